@@ -1,0 +1,31 @@
+# Builds batchmill._core from csrc/bindings, and one module for each python/batchmill/_*.pyx.
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -m pybind11 --cmakedir
+  OUTPUT_VARIABLE pybind11_ROOT
+  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(pybind11 CONFIG REQUIRED)
+
+file(GLOB binding_sources CONFIGURE_DEPENDS csrc/bindings/*.cpp)
+pybind11_add_module(_core NO_EXTRAS ${binding_sources})
+target_link_libraries(_core PRIVATE batchmill_core)
+# The codecs stay private, so that they cannot clash with the copies in h5py or torch.
+if(APPLE)
+  target_link_options(_core PRIVATE "LINKER:-exported_symbol,_PyInit__core")
+else()
+  target_link_options(_core PRIVATE "LINKER:--exclude-libs,ALL")
+endif()
+install(TARGETS _core DESTINATION batchmill)
+
+file(GLOB cython_sources CONFIGURE_DEPENDS python/batchmill/_*.pyx)
+foreach(source IN LISTS cython_sources)
+  cmake_path(GET source STEM name)
+  add_custom_command(
+    OUTPUT ${name}.c
+    COMMAND Python::Interpreter -m cython -3 --module-name batchmill.${name} "${source}" -o ${name}.c
+    DEPENDS "${source}"
+    VERBATIM)
+  python_add_library(${name} MODULE WITH_SOABI ${name}.c)
+  install(TARGETS ${name} DESTINATION batchmill)
+endforeach()

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <pybind11/pybind11.h>
+
+// Each file here binds the folder of its name. Sources are held by std::shared_ptr, and only
+// Python threads that hold the GIL destroy them, so they may own Python objects.
+namespace batchmill {
+
+namespace py = pybind11;
+
+void bind_io(py::module_& module);
+void bind_columns(py::module_& module);
+void bind_sources(py::module_& module);
+void bind_records(py::module_& module);
+void bind_engine(py::module_& module);
+
+}  // namespace batchmill

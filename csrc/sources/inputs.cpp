@@ -1,0 +1,45 @@
+#include "sources/inputs.h"
+
+#include "base/clock.h"
+#include "io/bus_guard.h"
+#include "sources/recent_blocks.h"
+
+namespace batchmill {
+
+Inputs::Inputs() : Inputs({}, false) {}
+
+Inputs::Inputs(std::vector<const Decoded*> decoded, bool prepared)
+    : decoded_(std::move(decoded)), prepared_(prepared) {}
+
+void Inputs::release() {
+  held_ = {};
+  blocks_.clear();
+  block_bytes_ = 0;
+  const auto files = std::exchange(files_, {});
+  for (const auto& [file, mapping] : files) file->check(*mapping, files.size());
+}
+
+Bytes Inputs::hold_file(const File& file) {
+  if (files_.empty()) bus_guard::install();
+  const Bytes bytes = files_.emplace_back(&file, file.map()).second->bytes();
+  held_.insert(file.key(), bytes);
+  return bytes;
+}
+
+Bytes Inputs::hold_block(Block block) {
+  auto decoded = recent_blocks::find(block.key());
+  if (!decoded) {
+    // The file is checked before other readers can find the block.
+    const int64_t start = now_ns();
+    Inputs own;
+    own.run([&] { decoded = std::make_shared<Buffer>(block.store->decode(block.index, own)); });
+    counts_ += {1, decoded->size(), now_ns() - start};
+    recent_blocks::remember(block.key(), decoded);
+  }
+  block_bytes_ += decoded->size();
+  const Bytes bytes = blocks_.emplace_back(std::move(decoded))->bytes();
+  held_.insert(block.key(), bytes);
+  return bytes;
+}
+
+}  // namespace batchmill

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace batchmill {
+
+// Where data has no blocks of its own, a block is about this large. Saved loader states depend on
+// it, as on everything in a Layout.
+inline constexpr uint64_t kBlockBytes = uint64_t{1} << 20;
+
+// How a source's rows are grouped into blocks: all that an order knows about the data.
+struct Layout {
+  // The first row of each block, and then the number of rows. No block is empty.
+  std::vector<uint64_t> bounds{0};
+  // The decoded size of all blocks.
+  uint64_t bytes = 0;
+  // Other datasets are chunked their own way. This is their decoded size, and the sum over the
+  // blocks of what each block's rows touch of them.
+  uint64_t side_bytes = 0;
+  uint64_t side_reach = 0;
+  bool compressed = false;
+
+  uint64_t rows() const { return bounds.back(); }
+  uint64_t blocks() const { return bounds.size() - 1; }
+
+  // Blocks of `block_rows` rows, each `block_bytes` when decoded; the last may have fewer rows.
+  static Layout chunked(uint64_t rows, uint64_t block_rows, uint64_t block_bytes);
+  // Uncompressed rows of about equal size, `bytes` in all.
+  static Layout plain(uint64_t rows, uint64_t bytes);
+
+  // Adds rows after the last.
+  void append(const Layout& next);
+
+  // Whether its blocks, rather than `other`'s, should group rows that are read from both.
+  bool outweighs(const Layout& other) const;
+  // Adds more data about the same rows, keeping these blocks.
+  void add_side(const Layout& side);
+};
+
+}  // namespace batchmill

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "columns/column.h"
+#include "sources/inputs.h"
+#include "sources/layout.h"
+#include "sources/needs.h"
+#include "sources/rows.h"
+
+namespace batchmill {
+
+// Rows that can be read by number, over all the files of a data set. Immutable and lock-free: any
+// number of threads may call it at once. Callers pass only rows below `size`.
+class Source {
+ public:
+  struct Traits {
+    // Some rows lie in blocks that must be decoded.
+    bool compressed = false;
+    // `fill` runs Python. It is then called on the consumer's thread, and once a batch.
+    bool calls_back = false;
+
+    Traits operator|(Traits other) const {
+      return {compressed || other.compressed, calls_back || other.calls_back};
+    }
+  };
+
+  Source(Schema schema, uint64_t size, Traits traits)
+      : schema_(std::move(schema)), size_(size), traits_(traits) {}
+  virtual ~Source() = default;
+  Source(const Source&) = delete;
+  Source& operator=(const Source&) = delete;
+
+  const Schema& schema() const { return schema_; }
+  uint64_t size() const { return size_; }
+  Traits traits() const { return traits_; }
+
+  // May take time in proportion to the number of blocks; a loader asks once.
+  virtual Layout layout() const = 0;
+
+  // Reports what `fill` would read for these rows, without reading it.
+  virtual void needs(Rows rows, Needs& needs) const = 0;
+
+  // Appends the rows to `out`, which has a column for each of the schema's. Errors name the place.
+  virtual void fill(Rows rows, Inputs& inputs, Columns out) const = 0;
+
+  // The place of a row, for an error message: `train-3.tfrecord, record 17`.
+  virtual std::string locate(uint64_t row) const = 0;
+
+ private:
+  Schema schema_;
+  uint64_t size_;
+  Traits traits_;
+};
+
+using SourcePtr = std::shared_ptr<Source>;
+
+// Has `fill` read the rows in ascending order, and appends them to `out` in the order given. A
+// compressed source reads through this unless its inputs are prepared, so that it decodes each
+// block once however little it may hold.
+void fill_ascending(const Schema& schema, Rows rows, Columns out,
+                    const std::function<void(Rows, Columns)>& fill);
+
+}  // namespace batchmill

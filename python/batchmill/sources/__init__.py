@@ -1,0 +1,1 @@
+"""Sources: rows that can be read by number."""

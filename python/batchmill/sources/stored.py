@@ -1,0 +1,64 @@
+"""What the sources that read files, rather than other sources, have in common."""
+
+import warnings
+from collections.abc import Iterable
+
+import numpy as np
+
+from batchmill import _core
+from batchmill.schema import Spec
+from batchmill.sources.source import FileRows, Int64s, Skipped, Source, digest
+
+
+class StoredSource(Source):
+    """Files that read as one run of rows. A part that lies in memory has None for its file."""
+
+    def __init__(
+        self,
+        schema: dict[str, Spec],
+        parts: Iterable[tuple[_core.File | None, int]],
+        skipped: Iterable[Skipped] = (),
+    ) -> None:
+        self._parts = list(parts)
+        self._skipped = list(skipped)
+        super().__init__(schema, sum(rows for _, rows in self._parts))
+        warn_skipped(self._skipped)
+
+    @property
+    def skipped(self) -> list[Skipped]:
+        return list(self._skipped)
+
+    def _bounds(self) -> Int64s:
+        return np.cumsum([0, *(rows for _, rows in self._parts)], dtype=np.int64)
+
+    def _count_by_file(self, rows: Int64s, weights: Int64s) -> list[FileRows]:
+        counts = np.zeros(len(self._parts), np.int64)
+        np.add.at(counts, np.searchsorted(self._bounds(), rows, "right") - 1, weights)
+        files = zip(self._parts, counts.tolist(), strict=True)
+        return [FileRows(file.path, count) for (file, _), count in files if file is not None]
+
+    def _layout_key(self) -> str:
+        return digest(self._bounds())
+
+    def _identity(self) -> str:
+        return digest(super()._identity(), [file.version for file, _ in self._parts if file])
+
+    def _release(self) -> None:
+        super()._release()
+        for file, _ in self._parts:
+            if file is not None:
+                file.release()
+
+
+def skips_damage(on_error: str) -> bool:
+    if on_error not in ("raise", "skip"):
+        raise ValueError(f'on_error must be "raise" or "skip", not {on_error!r}')
+    return on_error == "skip"
+
+
+def warn_skipped(skipped: list[Skipped]) -> None:
+    if skipped:
+        more = f" and {len(skipped) - 1} more" if len(skipped) > 1 else ""
+        path, reason = skipped[0]
+        first = reason if reason.startswith(path) else f"{path}: {reason}"
+        warnings.warn(f"Left out {first}{more}; `.skipped` lists everything", stacklevel=4)
