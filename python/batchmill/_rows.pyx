@@ -1,0 +1,151 @@
+# cython: auto_pickle=False
+"""Splitting batches into rows, with no Python code run for a row."""
+
+cimport cython
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.ref cimport Py_INCREF
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
+from libc.stdint cimport int64_t, uint8_t
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from batchmill.columns import Bytes, Ragged
+
+cdef enum Form:
+    DICT
+    TUPLE
+    BARE
+
+
+@cython.final
+cdef class RowIterator:
+    """The rows of `batches`. A batch is a dict or a tuple of columns, or one column.
+
+    A row has the form of its batch, or is a tuple of the columns in `names` if there are any.
+    The rows of a `(key, dict)` pair are `(key, row)` pairs.
+    """
+
+    cdef object batches
+    cdef tuple names
+    cdef Form form
+    cdef tuple keys
+    cdef tuple columns  # An iterator over each.
+    cdef Py_ssize_t left
+    cdef bint pooled
+    cdef object pool
+
+    def __init__(self, batches, tuple names):
+        self.batches = batches
+        self.names = names
+
+    def __iter__(self):
+        return self
+
+    @cython.boundscheck(False)
+    @cython.wraparound(False)
+    def __next__(self):
+        cdef Py_ssize_t i
+        while self.left <= 0:
+            self.columns = None
+            self.start(next(self.batches))
+        self.left -= 1
+        cdef tuple columns = self.columns
+        cdef tuple keys = self.keys
+        cdef Form form = self.form
+        if form == TUPLE:
+            row = PyTuple_New(len(columns))
+            for i in range(len(columns)):
+                value = next(columns[i])
+                Py_INCREF(value)
+                PyTuple_SET_ITEM(row, i, value)
+        elif form == DICT:
+            row = {}
+            for i in range(len(columns)):
+                (<dict>row)[keys[i]] = next(columns[i])
+        else:
+            row = next(columns[0])
+        return (self.pool, row) if self.pooled else row
+
+    def close(self):
+        """Ends the pass and lets go of what is upstream."""
+        self.left = 0
+        self.batches = iter(())
+
+    cdef start(self, batch):
+        self.pooled = type(batch) is tuple and len(batch) == 2 and isinstance(batch[1], Mapping)
+        if self.pooled:
+            self.pool, batch = batch
+        if isinstance(batch, Mapping):
+            for name in self.names:
+                if name not in batch:
+                    raise KeyError(f"there is no column {name!r}; the batch has {list(batch)}")
+            self.form = TUPLE if self.names else DICT
+            self.keys = self.names or tuple(batch)
+            columns = [batch[key] for key in self.keys]
+        elif self.names:
+            raise TypeError(f"only a dict has named columns, and this is a {type(batch).__name__}")
+        else:
+            self.form = TUPLE if isinstance(batch, tuple) else BARE
+            columns = list(batch) if self.form == TUPLE else [batch]
+            self.keys = tuple(range(len(columns)))
+
+        lengths = [count_rows(key, column) for key, column in zip(self.keys, columns)]
+        if len(set(lengths)) > 1:
+            raise ValueError(f"the columns differ in length: {dict(zip(self.keys, lengths))}")
+        self.columns = tuple([iterate(column) for column in columns])
+        self.left = lengths[0] if lengths else 0
+
+
+cdef Py_ssize_t count_rows(key, column) except -1:
+    if not isinstance(column, (str, bytes, Mapping)):
+        try:
+            return len(column)
+        except TypeError:
+            pass
+    raise TypeError(f"column {key!r} is one {type(column).__name__}, which has no rows")
+
+
+cdef iterate(column):
+    if isinstance(column, Bytes):
+        return ByteStrings(column.values, column.offsets)
+    if isinstance(column, Ragged):
+        return Slices(column.values, column.offsets)
+    return iter(column)
+
+
+@cython.final
+cdef class ByteStrings:
+    cdef const uint8_t[::1] values
+    cdef const int64_t[::1] offsets
+    cdef Py_ssize_t row
+
+    def __init__(self, values, offsets):
+        self.values = np.ascontiguousarray(values)
+        self.offsets = np.ascontiguousarray(offsets, np.int64)
+
+    def __next__(self):
+        cdef int64_t start = self.offsets[self.row]
+        cdef int64_t stop = self.offsets[self.row + 1]
+        if not 0 <= start <= stop <= self.values.shape[0]:
+            raise ValueError(f"row {self.row} of a Bytes column lies outside its values")
+        self.row += 1
+        if start == stop:
+            return b""
+        return PyBytes_FromStringAndSize(<const char*>&self.values[start], stop - start)
+
+
+@cython.final
+cdef class Slices:
+    cdef object values
+    cdef list offsets
+    cdef Py_ssize_t row
+
+    def __init__(self, values, offsets):
+        self.values = values
+        self.offsets = offsets.tolist()
+
+    def __next__(self):
+        self.row += 1
+        return self.values[self.offsets[self.row - 1] : self.offsets[self.row]]

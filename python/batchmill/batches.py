@@ -1,0 +1,200 @@
+"""The stage at the root of a loader: it draws batches from the engine and numbers them."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from time import perf_counter
+from typing import TYPE_CHECKING, Any
+
+from batchmill.epochs import Cursor, Epochs, Position
+from batchmill.plan import Plan, Settings, Stint
+from batchmill.state import read_state, write_state
+from batchmill.stats import Stats
+from batchmill.streams.stage import Items, Root
+from batchmill.threads import default_threads
+
+if TYPE_CHECKING:
+    from batchmill.plan import Reader
+
+
+class _Engine:
+    """What a loader keeps for one process and one rank. It is neither pickled nor inherited."""
+
+    def __init__(self, plan: Plan, ranks: tuple[int, int]) -> None:
+        self.plan = plan
+        self.owner = (os.getpid(), ranks)
+        self.parked: dict[int, Reader] = {}  # At most one: it has read ahead into that epoch.
+        self.readers: set[Reader] = set()  # Those whose figures are not in `totals` yet.
+        self.totals: Counter[str] = Counter()
+        self.threads = 0
+        self.fetching = 0.0
+        self.elapsed = 0.0
+
+    def retire(self, reader: Reader) -> None:
+        if self.owner[0] == os.getpid():
+            self.readers.discard(reader)
+            self.totals.update(reader.stats())
+            reader.cancel()
+
+    def retire_parked(self) -> None:
+        while self.parked:
+            self.retire(self.parked.popitem()[1])
+
+    def stats(self) -> Stats:
+        totals: Any = self.totals.copy()
+        for reader in list(self.readers):
+            totals.update(reader.stats())
+        totals["handover_seconds"] = max(0.0, self.fetching - totals["wait_seconds"])
+        totals["elapsed_seconds"] = self.elapsed
+        return Stats.of(totals, self.threads, self.plan.slow_paths)
+
+
+class Batches(Root):
+    """One rank's batches, epoch by epoch."""
+
+    resumable = True
+
+    def __init__(
+        self,
+        settings: Settings,
+        epochs: Epochs,
+        rank: int | None,
+        world_size: int | None,
+        num_threads: int | None,
+        read_ahead: int | None,
+    ) -> None:
+        super().__init__(epochs)
+        self.settings = settings
+        self.shuffled = settings.shuffle
+        self._rank = rank
+        self._world_size = world_size
+        self._num_threads = num_threads
+        self._read_ahead = read_ahead
+        self._engine: _Engine | None = None
+        self._warned_as: tuple[int, int] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_engine": None}
+
+    def ranks(self) -> tuple[int, int]:
+        """This process's rank, and the world size."""
+        if self._rank is None and self._world_size not in (None, 1):
+            raise ValueError(
+                f"world_size={self._world_size} needs a rank, or every process would read the "
+                "same share"
+            )
+        return self._rank or 0, self._world_size or 1
+
+    def make_plan(self, rank: int, world_size: int, *, quiet: bool) -> Plan:
+        return Plan(self.settings, rank, world_size, quiet=quiet)
+
+    def fetcher(self, reader: Reader) -> Callable[[], Any]:
+        return reader.next
+
+    def engine(self) -> _Engine:
+        ranks = self.ranks()
+        if self._engine is None or self._engine.owner != (os.getpid(), ranks):
+            self._engine = _Engine(self.make_plan(*ranks, quiet=self._warned_as == ranks), ranks)
+            self._warned_as = ranks
+        return self._engine
+
+    def length(self) -> int:
+        return self.engine().plan.steps(0)
+
+    def delivered(self, cursor: Cursor) -> int:
+        return cursor.earlier_steps + cursor.step if cursor.resumed else 0
+
+    def signature(self) -> list[object]:
+        settings = self.settings
+        return [settings.data._identity(), self.engine().plan.fingerprint, settings.batch_size]
+
+    def rows_per_item(self) -> int:
+        sizes = self.settings.batch_size
+        return sizes if isinstance(sizes, int) else max(sizes, default=1)
+
+    def locate(self, position: Position) -> Cursor:
+        rank, world_size = self.ranks()
+        batch_size = self.settings.batch_size
+        history = [stint for stint in position.stints if stint.steps]
+        continues = history and history[-1][:2] == (world_size, batch_size)
+        if position.turn and history and not continues:
+            raise ValueError(
+                "a state saved in a DataLoader worker needs the same world_size and batch_size"
+            )
+        step = history.pop().steps if continues else 0
+        rounds = position.rounds if position.resumed else 0
+        return Cursor(
+            position.epoch,
+            rank,
+            world_size,
+            batch_size,
+            tuple(history),
+            step,
+            rounds,
+            position.resumed,
+        )
+
+    def items(self, cursor: Cursor) -> Items:
+        engine = self.engine()
+        total = engine.plan.steps(cursor.epoch, cursor.history)
+        steps = range(cursor.step + cursor.skip, total, cursor.workers)
+        if not steps:
+            return
+        clock = perf_counter()
+        reader = self._reader(engine, cursor)
+        fetch, final, parked = self.fetcher(reader), total - 1, False
+        try:
+            for step in steps:
+                asked = perf_counter()
+                batch = fetch()
+                now = perf_counter()
+                engine.fetching += now - asked
+                engine.elapsed += now - clock
+                clock = now
+                if step == final and cursor.workers == 1:
+                    # Trainers stop after len() batches, so this cannot wait for the loop's end.
+                    engine.retire_parked()
+                    engine.parked[cursor.epoch + 1], parked = reader, True
+                yield batch, (cursor, step + 1, step == final)
+        finally:
+            if not parked:
+                engine.retire(reader)
+
+    def _reader(self, engine: _Engine, cursor: Cursor) -> Reader:
+        from_start = not cursor.history and cursor.step == 0 and cursor.workers == 1
+        reader = engine.parked.pop(cursor.epoch, None) if from_start else None
+        engine.retire_parked()
+        if reader is None:
+            engine.threads = self._num_threads or default_threads(cursor.workers)
+            reader = engine.plan.read(
+                cursor.epoch,
+                cursor.history,
+                cursor.step + cursor.skip,
+                stride=cursor.workers,
+                num_threads=engine.threads,
+                read_ahead=self._read_ahead,
+            )
+            engine.readers.add(reader)
+        return reader
+
+    def batch_at(self, step: int, epoch: int | None) -> Any:
+        plan = self.engine().plan
+        epoch = self.epochs.epoch() if epoch is None else epoch
+        steps = plan.steps(epoch)
+        if not -steps <= step < steps:
+            raise IndexError(f"step {step} is outside an epoch of {steps} batches")
+        return plan.batch_at(epoch, step % steps)
+
+    def state_dict(self) -> dict[str, Any]:
+        position = self.epochs.position()
+        if not position.stints:
+            stint = Stint(self.ranks()[1], self.settings.batch_size, 0)
+            position = replace(position, stints=(stint,))
+        return write_state(position, self.engine().plan.fingerprint)
+
+    def load_state_dict(self, state: Mapping[str, Any], *, resumed: bool) -> None:
+        position = read_state(state, self.engine().plan.fingerprint)
+        self.epochs.load(replace(position, resumed=resumed))

@@ -1,0 +1,99 @@
+"""The parts that a stream is a chain of.
+
+A stage holds no place of its own. It is told where to start by a cursor, and passes a receipt on
+with each item. Only the outermost iterator records receipts, so what was read ahead on the way
+never counts as received.
+"""
+
+from __future__ import annotations
+
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Generator
+from typing import Any, TypeAlias
+
+from batchmill.epochs import Cursor, Epochs, Pass, Position, Receipt
+
+Items: TypeAlias = Generator[tuple[Any, Receipt], None, None]
+
+ENDLESS = sys.maxsize
+"""The length of a pass that has no end."""
+
+
+class Stage(ABC):
+    resumable = False
+    """Whether each item is one batch of a loader, so that a loader's state can resume it."""
+    shuffled = False
+    cuts_short = False
+    """Whether a pass may end before the epoch does."""
+    repeats = False
+    endless = False
+
+    @property
+    @abstractmethod
+    def root(self) -> Root: ...
+
+    @abstractmethod
+    def items(self, cursor: Cursor) -> Items:
+        """Makes one pass. Closing the generator stops all work upstream."""
+
+    @abstractmethod
+    def length(self) -> int | None:
+        """The items in a whole pass, if that is known."""
+
+    @abstractmethod
+    def delivered(self, cursor: Cursor) -> int:
+        """The items that the pass resumed by `cursor` has given already."""
+
+    @abstractmethod
+    def signature(self) -> list[object]:
+        """What a cache of this stage depends on, as far as that can be known."""
+
+    def rows_per_item(self) -> int:
+        """The batch size to report to a trainer."""
+        return 1
+
+
+class Root(Stage):
+    """The first stage of a chain, which keeps the epoch for all of it."""
+
+    def __init__(self, epochs: Epochs) -> None:
+        self.epochs = epochs
+
+    @property
+    def root(self) -> Root:
+        return self
+
+    @abstractmethod
+    def locate(self, position: Position) -> Cursor: ...
+
+    def begin(self) -> Pass:
+        return self.epochs.begin(self.locate)
+
+
+class Follower(Stage):
+    """A stage that reads another, and unless it says otherwise gives one item for each."""
+
+    def __init__(self, upstream: Stage) -> None:
+        self.upstream = upstream
+        self.resumable = upstream.resumable
+        self.shuffled = upstream.shuffled
+        self.cuts_short = upstream.cuts_short
+        self.repeats = upstream.repeats
+        self.endless = upstream.endless
+
+    @property
+    def root(self) -> Root:
+        return self.upstream.root
+
+    def length(self) -> int | None:
+        return self.upstream.length()
+
+    def delivered(self, cursor: Cursor) -> int:
+        return self.upstream.delivered(cursor) if self.resumable else 0
+
+    def signature(self) -> list[object]:
+        return self.upstream.signature()
+
+    def rows_per_item(self) -> int:
+        return self.upstream.rows_per_item()

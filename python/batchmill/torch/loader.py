@@ -1,0 +1,77 @@
+"""The loader that yields tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from batchmill import loader
+from batchmill.plan import Settings
+from batchmill.torch.device import ToDevice
+from batchmill.torch.ranks import DistributedBatches
+from batchmill.torch.stream import Stream
+from batchmill.torch.workers import SharedEpochs
+
+if TYPE_CHECKING:
+    from batchmill.pools import Pools
+    from batchmill.sources.source import Source
+
+
+class Loader(loader.Loader, Stream):
+    """A `batchmill.Loader` that is an `IterableDataset` of tensors. It needs no DataLoader.
+
+    The tensors share the native buffers; times become int64. `rank` and `world_size` default to
+    those of `torch.distributed` when the loader is used. `device=d` is short for `.to(d)`.
+
+    Example:
+        >>> loader = batchmill.torch.Loader(bm.Arrays({"x": np.arange(3)}), batch_size=2)
+        >>> list(loader)
+        [{'x': tensor([0, 1])}, {'x': tensor([2])}]
+    """
+
+    def __init__(
+        self,
+        data: Source | Pools,
+        batch_size: int | Mapping[Any, int],
+        *,
+        shuffle: bool = False,
+        seed: int = 0,
+        drop_last: bool = False,
+        shuffle_window: int | str | None = None,
+        num_threads: int | None = None,
+        read_ahead: int | None = None,
+        rank: int | None = None,
+        world_size: int | None = None,
+        even: bool = True,
+        device: torch.device | str | int | None = None,
+    ) -> None:
+        super().__init__(
+            data,
+            batch_size,
+            shuffle=shuffle,
+            seed=seed,
+            drop_last=drop_last,
+            shuffle_window=shuffle_window,
+            num_threads=num_threads,
+            read_ahead=read_ahead,
+            rank=rank,
+            world_size=world_size,
+            even=even,
+        )
+        if device is not None:
+            self._stage = ToDevice(self._batches, torch.device(device))
+
+    def _make_batches(self, settings: Settings, *options: int | None) -> DistributedBatches:
+        return DistributedBatches(settings, SharedEpochs(lockstep=True), *options)
+
+    def batch_at(self, step: int, epoch: int | None = None) -> Any:
+        """Like `batchmill.Loader.batch_at`, with tensors on the loader's device.
+
+        Example:
+            >>> batchmill.torch.Loader(bm.Arrays({"x": np.arange(5)}), 2).batch_at(1)
+            {'x': tensor([2, 3])}
+        """
+        batch = super().batch_at(step, epoch)
+        return self._stage.move(batch) if isinstance(self._stage, ToDevice) else batch

@@ -1,0 +1,134 @@
+"""A loader's place in `torch.distributed`: its rank, and that all ranks have the same data."""
+
+from __future__ import annotations
+
+import os
+import time
+import traceback
+import warnings
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from torch import distributed
+from torch.utils.data import get_worker_info
+
+from batchmill.batches import Batches
+from batchmill.epochs import Epochs, Pass
+from batchmill.plan import Plan, Reader, Settings
+from batchmill.streams.iterables import group_ranks, launcher_ranks
+from batchmill.torch.tensors import converter, tensor_first
+
+PATIENCE_SECONDS = 2.0
+"""How long a loader's first pass waits to hear from the other ranks."""
+
+_built_at: Counter[str] = Counter()
+
+
+class DistributedBatches(Batches):
+    def __init__(self, settings: Settings, epochs: Epochs, *options: int | None) -> None:
+        super().__init__(settings, epochs, *options)
+        self._parent_group: tuple[int, int] | None = None
+        self._agreement = _Agreement()
+        if self._rank is not None and self._world_size is not None:
+            self.engine()
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A spawned DataLoader worker has no process group to ask.
+        return {**super().__getstate__(), "_parent_group": group_ranks() or self._parent_group}
+
+    def ranks(self) -> tuple[int, int]:
+        group = group_ranks() or self._parent_group
+        if group is None or self._world_size == 1:
+            return super().ranks()
+        return group[0] if self._rank is None else self._rank, self._world_size or group[1]
+
+    def make_plan(self, rank: int, world_size: int, *, quiet: bool) -> Plan:
+        worker = get_worker_info()
+        quiet = quiet or (worker is not None and worker.id > 0)
+        return Plan(self.settings, rank, world_size, converter, quiet=quiet)
+
+    def fetcher(self, reader: Reader) -> Callable[[], Any]:
+        return lambda: tensor_first(reader.next())
+
+    def batch_at(self, step: int, epoch: int | None) -> Any:
+        return tensor_first(super().batch_at(step, epoch))
+
+    def signature(self) -> list[object]:
+        return [*super().signature(), "tensors"]
+
+    def length(self) -> int:
+        self._compare_with_other_ranks(wait=False)
+        return super().length()
+
+    def begin(self) -> Pass:
+        if self._world_size is None and self.ranks()[1] == 1 and launcher_ranks()[1] > 1:
+            warnings.warn(
+                f"WORLD_SIZE is {launcher_ranks()[1]}, but torch.distributed has no process group, "
+                "so every process reads all the data. Call init_process_group() before iterating, "
+                "or give the loader rank and world_size.",
+                stacklevel=3,
+            )
+        self._compare_with_other_ranks(wait=True)
+        return super().begin()
+
+    def _compare_with_other_ranks(self, *, wait: bool) -> None:
+        ranks = self.ranks()
+        if ranks[1] > 1 and ranks == group_ranks():
+            plan = self.engine().plan
+            reading = f"fingerprint {plan.fingerprint}, batch_size {self.settings.batch_size}"
+            self._agreement.check(reading, *ranks, wait=wait)
+
+
+class _Agreement:
+    """Compares one loader with its twins on the other ranks.
+
+    It leaves notes in the process group's store and calls no collective, so one rank may use a
+    loader alone. Twins are known by the code that built them, so one rank may also build more.
+    """
+
+    def __init__(self) -> None:
+        package = os.path.dirname(os.path.dirname(__file__)) + os.sep
+        callers = (
+            f"{os.path.basename(frame.f_code.co_filename)}:{line}"
+            for frame, line in traceback.walk_stack(None)
+            if not frame.f_code.co_filename.startswith(package)
+        )
+        self._site = next(callers, "")
+        place = f"{self._site}/{next(callers, '')}"
+        _built_at[place] += 1
+        self._name = f"{place}/{_built_at[place]}"
+        self._signed_as: tuple[int, int] | None = None
+        self._waited = self._agreed = False
+
+    def check(self, reading: str, rank: int, world_size: int, *, wait: bool) -> None:
+        worker = get_worker_info()
+        if self._agreed or (worker is not None and worker.id > 0):
+            return
+        store = distributed.distributed_c10d._get_default_store()
+        if worker is not None:
+            store = store.clone()  # The connection that a fork inherits is still the parent's.
+        key = f"batchmill/{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}/{self._name}"
+        if self._signed_as != (rank, world_size):
+            mine = f"rank {rank} has {reading}"
+            first = store.compare_set(f"{key}/first", "", mine).decode()
+            if not first.endswith(f" has {reading}"):
+                store.set(f"{key}/conflict", f"{first}, but {mine}")
+            store.add(f"{key}/signed", 1)
+            self._signed_as = (rank, world_size)
+
+        deadline = time.monotonic() + (PATIENCE_SECONDS if wait and not self._waited else 0)
+        self._waited |= wait
+        while True:
+            everyone = store.add(f"{key}/signed", 0) >= world_size
+            if store.check([f"{key}/conflict"]):
+                raise ValueError(
+                    f"the ranks see different data in the loader built at {self._site}: "
+                    f"{store.get(f'{key}/conflict').decode()}. Give every rank the same files and "
+                    "arguments, the seed too: the loader divides the rows itself. A loader over "
+                    "data that is one rank's own needs world_size=1."
+                )
+            if everyone or time.monotonic() >= deadline:
+                self._agreed = everyone and worker is None
+                return
+            time.sleep(0.01)
