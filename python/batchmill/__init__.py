@@ -6,20 +6,27 @@ are not.
 
 from batchmill.columns import Bytes, Ragged
 from batchmill.errors import CorruptDataError, Error, SchemaError, UnsupportedError
+from batchmill.loader import Loader
 from batchmill.schema import Fixed, Sequence, VarLen
 from batchmill.sources.source import Source
+from batchmill.streams.background import AUTOTUNE
+from batchmill.streams.stream import Stream, from_generator
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "AUTOTUNE",
     "Bytes",
     "CorruptDataError",
     "Error",
     "Fixed",
+    "Loader",
     "Ragged",
     "SchemaError",
     "Sequence",
     "Source",
+    "Stream",
     "UnsupportedError",
     "VarLen",
+    "from_generator",
 ]

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from batchmill.arguments import as_count, as_seed
+from batchmill.arguments import as_count
 from batchmill.batches import Batches
 from batchmill.epochs import Epochs
 from batchmill.plan import Settings

@@ -231,7 +231,8 @@ def from_generator(function: Callable[..., Iterable[Any]], args: Iterable[Any] =
 def _deliver(stage: Stage) -> Iterator[Any]:
     """The outermost iterator: an item counts as received when it passes here."""
     run = stage.root.begin()
-    for item, run.receipt in stage.items(run.cursor):
+    for item, receipt in stage.items(run.cursor):
+        run.receipt = receipt
         yield item
     stage.root.epochs.end(run, cut_short=stage.cuts_short)
 

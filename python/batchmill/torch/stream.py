@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch.utils.data import IterableDataset
 
-from batchmill.arguments import as_count, as_seed
+from batchmill.arguments import as_count
 from batchmill.epochs import Cursor
 from batchmill.streams import stream
 from batchmill.streams.iterables import Generated, Iterated
