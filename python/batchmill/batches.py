@@ -196,5 +196,10 @@ class Batches(Root):
         return write_state(position, self.engine().plan.fingerprint)
 
     def load_state_dict(self, state: Mapping[str, Any], *, resumed: bool) -> None:
-        position = read_state(state, self.engine().plan.fingerprint)
+        plan = self.engine().plan
+        position = read_state(state, plan.fingerprint)
+        cursor = self.locate(position)
+        steps = plan.steps(cursor.epoch, cursor.history)
+        if cursor.step > steps and self.settings.even:  # Otherwise another rank may have more.
+            raise ValueError(f"this state is damaged: it has taken {cursor.step} of {steps} steps")
         self.epochs.load(replace(position, resumed=resumed))

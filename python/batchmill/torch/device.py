@@ -8,8 +8,8 @@ from contextlib import closing
 from typing import Any
 
 import numpy as np
-import torch
 
+import torch
 from batchmill.columns import Ragged
 from batchmill.epochs import Cursor
 from batchmill.streams.background import run_ahead
@@ -82,7 +82,7 @@ def _map_tensors(function: Callable[[torch.Tensor], torch.Tensor], item: Any) ->
                 return leaf
             return Ragged(apply(leaf.values), apply(leaf.offsets))
         if isinstance(leaf, np.ndarray) and leaf.dtype.kind in "biufcmM":
-            array = np.require(leaf, leaf.dtype.newbyteorder("="), "CW")
+            array = np.require(leaf, leaf.dtype.newbyteorder("="), ["C", "W"])
             leaf = converter(array.dtype)(array)
         return function(leaf) if isinstance(leaf, torch.Tensor) else leaf
 

@@ -10,7 +10,6 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
-from torch import distributed
 from torch.utils.data import get_worker_info
 
 from batchmill.batches import Batches
@@ -18,6 +17,7 @@ from batchmill.epochs import Epochs, Pass
 from batchmill.plan import Plan, Reader, Settings
 from batchmill.streams.iterables import group_ranks, launcher_ranks
 from batchmill.torch.tensors import converter, tensor_first
+from torch import distributed
 
 PATIENCE_SECONDS = 2.0
 """How long a loader's first pass waits to hear from the other ranks."""
@@ -105,8 +105,10 @@ class _Agreement:
         worker = get_worker_info()
         if self._agreed or (worker is not None and worker.id > 0):
             return
-        store = distributed.distributed_c10d._get_default_store()
+        store: Any = distributed.distributed_c10d._get_default_store()
         if worker is not None:
+            if not hasattr(store, "clone"):  # Older releases of torch lack it.
+                return
             store = store.clone()  # The connection that a fork inherits is still the parent's.
         key = f"batchmill/{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}/{self._name}"
         if self._signed_as != (rank, world_size):

@@ -1,0 +1,176 @@
+import gc
+import tempfile
+
+import pytest
+from torch.utils.data import DataLoader
+from torchdata.stateful_dataloader import StatefulDataLoader
+
+import batchmill as bm
+import batchmill.torch as bt
+import torch
+from support.passes import flat, numbers, read, saved
+
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:This DataLoader will create"),
+    pytest.mark.filterwarnings("ignore:'set_vital' is deprecated"),
+]
+RANK = {"rank": 1, "world_size": 2}
+persistence = pytest.mark.parametrize("persistent", [False, True])
+
+
+def make(**options):
+    return bt.Loader(numbers(56), 4, shuffle=True, **options)
+
+
+def epoch(number, **options):
+    loader = make(**options)
+    loader.set_epoch(number)
+    return read(loader)
+
+
+def wrap(stream, workers=3, persistent=False, method="fork", kind=DataLoader, **options):
+    if workers:
+        options.update(persistent_workers=persistent, multiprocessing_context=method, timeout=120)
+    return kind(stream, batch_size=None, num_workers=workers, **options)
+
+
+@persistence
+@pytest.mark.parametrize("options", [{}, RANK])
+def test_workers_give_the_loaders_own_order_and_a_new_one_each_epoch(persistent, options):
+    wrapper = wrap(make(**options), persistent=persistent)
+    for number in range(3):
+        torch.manual_seed(0)
+        assert read(wrapper, len(wrapper) if number else None) == epoch(number, **options)
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize(("method", "persistent"), [("spawn", True), ("spawn", False)])
+def test_spawned_workers_share_the_epoch_too(method, persistent):
+    loader = make()
+    wrapper = wrap(loader, 2, persistent, method)
+    assert [read(wrapper), read(wrapper)] == [epoch(0), epoch(1)]
+    assert read(loader) == epoch(2)
+
+
+@persistence
+def test_workers_see_the_parents_epoch_and_state(persistent):
+    loader, other = make(), make()
+    wrapper = wrap(loader, persistent=persistent)
+    read(loader)
+    assert read(wrapper) == epoch(1)
+    loader.set_epoch(7)
+    assert read(wrapper) == epoch(7)
+    assert saved(loader)["epoch"] == 8
+    assert read(loader) == epoch(8)
+    assert read(wrapper) == epoch(9)
+    read(other, 4)
+    loader.load_state_dict(saved(other))
+    loader.set_epoch(0)
+    assert [read(wrapper), read(wrapper)] == [epoch(0)[4:], epoch(1)]
+
+
+@persistence
+@pytest.mark.parametrize(("options", "following"), [({}, 1), (RANK, 0)])
+def test_an_abandoned_pass_means_the_same_as_without_workers(persistent, options, following):
+    wrapper = wrap(make(**options), 2, persistent, prefetch_factor=1)
+    read(wrapper, 1)
+    assert read(wrapper) == epoch(following, **options)
+
+
+def test_more_workers_than_batches():
+    wrapper = wrap(bt.Loader(numbers(3), 2), 4)
+    assert read(wrapper) == read(wrapper) == [[0, 1], [2]]
+
+
+def test_the_parent_refuses_a_state_that_only_the_dataloader_knows():
+    loader = make()
+    iterator = iter(wrap(loader, 2))
+    next(iterator)
+    with pytest.raises(RuntimeError, match="StatefulDataLoader"):
+        loader.state_dict()
+
+
+def name_epoch_five(worker):
+    torch.utils.data.get_worker_info().dataset.set_epoch(5)
+
+
+def test_an_epoch_named_inside_the_workers_counts():
+    assert read(wrap(make(), worker_init_fn=name_epoch_five)) == epoch(5)
+
+
+CHAINS = {
+    "take": lambda loader: loader.take(5),
+    "repeat": lambda loader: loader.repeat().prefetch().take(33),
+    "take-repeat": lambda loader: loader.take(2).repeat(4),
+    "seeded": lambda loader: loader.map(
+        lambda batch, rng: {"x": batch["x"] + rng.random()}, seed=1
+    ),
+}
+
+
+@pytest.mark.parametrize("chain", CHAINS.values(), ids=CHAINS)
+def test_a_stream_gives_the_same_items_with_and_without_workers(chain):
+    assert read(wrap(chain(make()))) == read(chain(make()))
+
+
+def test_each_worker_caches_its_own_share(tmp_path):
+    stream = bt.Loader(numbers(20), 2).cache(tmp_path / "cache")
+    for workers in (2, 2, 3, 0):
+        assert flat(read(wrap(stream, workers))) == list(range(20))
+
+
+def test_a_sequence_is_dealt_to_the_workers_and_shuffled_anew():
+    wrapper = wrap(bt.Stream(range(30)).shuffle(30))
+    first, second = list(wrapper), list(wrapper)
+    assert sorted(first) == sorted(second) == list(range(30))
+    assert first != second
+
+
+@pytest.mark.parametrize("stream", [bt.from_generator(range, (9,)), bt.Stream(bm.Stream([1]))])
+def test_what_workers_cannot_divide_is_refused_and_not_doubled(stream):
+    with pytest.raises(ValueError, match="cannot be divided among 2"):
+        list(wrap(stream, 2))
+
+
+def test_the_shared_file_exists_only_with_workers_and_goes_with_the_loader(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    loader = make()
+    read(loader)
+    assert not list(tmp_path.glob("batchmill-*"))
+    read(wrap(loader))
+    assert len(list(tmp_path.glob("batchmill-*"))) == 1
+    del loader
+    gc.collect()
+    assert not list(tmp_path.glob("batchmill-*"))
+
+
+@pytest.mark.parametrize(("workers", "persistent"), [(0, False), (1, False), (3, False), (3, True)])
+@pytest.mark.parametrize("count", [0, 1, 5, 13, 14, None])
+def test_stateful_dataloader_resumes_exactly_in_a_later_epoch(workers, persistent, count):
+    def stateful():
+        return wrap(make(), workers, persistent, kind=StatefulDataLoader)
+
+    first, second = stateful(), stateful()
+    read(first)
+    read(iter(first), count)
+    second.load_state_dict(first.state_dict())
+    if count is not None:
+        assert read(second) == epoch(1)[count:]
+    assert read(second) == epoch(2)
+
+
+@pytest.mark.parametrize("chain", CHAINS.values(), ids=CHAINS)
+def test_stateful_dataloader_resumes_a_stream_again_and_again(chain):
+    whole, received, state = read(chain(make())), [], None
+    for count in (1, 3, len(whole) // 2, None):
+        wrapper = wrap(chain(make()), kind=StatefulDataLoader)
+        if state:
+            wrapper.load_state_dict(state)
+        received += read(wrapper, count and min(count, len(whole) - len(received)))
+        state = wrapper.state_dict()
+    assert received == whole
+
+
+def test_a_workers_state_is_refused_outside_a_worker():
+    with pytest.raises(ValueError, match="one of 2 DataLoader workers"):
+        make().load_state_dict({**saved(make()), "turn": [1, 2]})
