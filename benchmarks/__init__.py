@@ -1,0 +1,1 @@
+"""batchmill beside its peers and its limits: see docs/benchmarks.md."""

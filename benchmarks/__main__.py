@@ -1,0 +1,102 @@
+"""Runs batchmill beside its peers and limits, and writes results.json, .md and .svg."""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from benchmarks import capped, report, suite, workloads
+from benchmarks.checksum import Rows
+from benchmarks.datasets import Dataset, Setup
+
+_CORES = 2
+_BUILD = Path(__file__).parents[1] / "build"
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    add = parser.add_argument
+    add("--quick", action="store_true", help="a tenth of the data and short timings: a rough check")
+    add("--only", default="", metavar="PATTERN", help="rerun the comparisons that a regex finds")
+    add("--list", action="store_true", help="print the comparisons' names, and run nothing")
+    add("--data", type=Path, default=_BUILD / "bench-data", metavar="DIR", help="for the workloads")
+    add("--out", type=Path, metavar="DIR", help="for the results (build/bench, build/bench-quick)")
+    return parser.parse_args()
+
+
+def _prepare(setup: Setup, needed: set[Dataset]) -> None:
+    """Writes the workloads that are absent, and reads those needed into the page cache."""
+    if workloads.missing(setup.folder, workloads.WRITERS):
+        quick = ["--quick"] if setup.scale < 1 else []
+        command = [sys.executable, "-m", workloads.__name__, str(setup.folder), *quick]
+        subprocess.run(command, check=True)
+    for path in (path for dataset in needed for path in dataset.paths):
+        with path.open("rb", buffering=0) as file:
+            while file.read(1 << 20):
+                pass
+
+
+def main() -> int:
+    args = _arguments()
+    if args.quick:
+        setup = Setup(args.data.resolve() / "quick", workloads.QUICK_SCALE, seconds=0.2)
+    else:
+        setup = Setup(args.data.resolve(), scale=1, seconds=1)
+    everything = list(suite.comparisons(setup))
+    chosen = [one for one in everything if re.search(args.only, one.name, re.IGNORECASE)]
+    if not chosen:
+        sys.exit(f"no comparison matches {args.only!r}: --list prints their names")
+    if args.list:
+        print(*(one.name for one in chosen), sep="\n")
+        return 0
+
+    out = args.out or _BUILD / ("bench-quick" if args.quick else "bench")
+    out.mkdir(parents=True, exist_ok=True)
+    saved, log = out / "results.json", out / "output.log"
+    document = {"scale": setup.scale, "comparisons": {}, "runs": {}}
+    if args.only and saved.exists():
+        document = json.loads(saved.read_text())
+        if document["scale"] != setup.scale:
+            sys.exit(f"{saved} holds figures for data of another size: give another --out")
+
+    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "2"
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:_CORES])
+    arguments = [value for one in chosen for run in one.runs for value in run.call.args]
+    _prepare(setup, {value for value in arguments if isinstance(value, Dataset)})
+    os.environ["BATCHMILL_CACHE"] = str(setup.derived("indexes"))
+    document["machine"] = report.machine()
+    log.write_text("")
+
+    results: dict[str, capped.Figures] = {}
+    lines, start = document["comparisons"], time.monotonic()
+    for comparison in chosen:
+        for run in comparison.runs:
+            if run.name not in results:
+                began = time.monotonic()
+                results[run.name] = capped.run(run.call, log)
+                results[run.name]["process_seconds"] = time.monotonic() - began
+        lines[comparison.name] = report.judge(comparison, results)
+        shown = filter(None, report.cells(comparison.name, lines[comparison.name]))
+        print(f"{time.monotonic() - start:4.0f} s", *shown, sep=" | ", flush=True)
+
+        document["comparisons"] = {
+            one.name: lines[one.name] for one in everything if one.name in lines
+        }
+        document["runs"] |= results
+        saved.write_text(json.dumps(document, indent=1, default=Rows.summary) + "\n")
+
+    (out / "results.md").write_text(report.table(document))
+    report.chart(list(document["comparisons"].values()), out / "results.svg")
+    print(f"Wrote results.json, results.md and results.svg in {out}")
+    broken = [one.name for one in chosen if lines[one.name]["verdict"] in report.BROKEN]
+    if broken:
+        print(f"These failed or gave other values (see {log}):", *broken, sep="\n", file=sys.stderr)
+    return 1 if broken else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""The functions that the suite runs. Each has a process to itself and returns its figures."""

@@ -1,0 +1,128 @@
+"""What the machine allows: the work that no reader can avoid, with nothing else."""
+
+import ctypes
+import functools
+import os
+import platform
+import subprocess
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from batchmill import _core
+from benchmarks.capped import Figures
+from benchmarks.cases.tfrecord import FRAME_BYTES, frames
+from benchmarks.datasets import Dataset, Setup
+from benchmarks.timing import calls_a_second
+
+_SOURCE = Path(__file__).with_suffix(".cpp")
+
+
+def _compiled(setup: Setup, name: str) -> Any:
+    library = setup.derived(f"limits-{platform.node()}.so")
+    if not library.exists() or library.stat().st_mtime < _SOURCE.stat().st_mtime:
+        native = "-march=native" if platform.machine() == "x86_64" else "-mcpu=native"
+        options = ["-std=c++20", "-O3", native, "-shared", "-fPIC", "-o", library]
+        subprocess.run([os.environ.get("CXX", "c++"), *options, _SOURCE], check=True)
+    function = getattr(ctypes.CDLL(library), name)
+    function.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t, ctypes.c_void_p]
+    function.restype = ctypes.c_size_t
+    return function
+
+
+def _passes_a_second(tasks: Sequence[Callable[[], object]], threads: int, seconds: float) -> float:
+    """How often the threads get through all the tasks, which release the GIL."""
+    with ThreadPoolExecutor(threads) as pool:
+
+        def one_pass() -> None:
+            list(pool.map(lambda task: task(), tasks))
+
+        one_pass()
+        return calls_a_second(one_pass, seconds)
+
+
+def _time_spans(
+    setup: Setup, name: str, spans: np.ndarray, batch: int, shuffle: bool, threads: int
+) -> float:
+    """Passes a second over (address, size) pairs. Their order is drawn beforehand."""
+    function = _compiled(setup, name)
+
+    def task(share: np.ndarray, out: np.ndarray) -> None:
+        if function(share.ctypes.data, len(share), batch, out.ctypes.data) != len(share):
+            raise RuntimeError("a record does not match its CRC")
+
+    spans = spans[np.random.default_rng(0).permutation(len(spans))] if shuffle else spans
+    tasks = [
+        functools.partial(task, share, np.empty(batch * spans[:, 1].max(), np.uint8))
+        for share in np.array_split(spans, threads)
+    ]
+    return _passes_a_second(tasks, threads, setup.seconds)
+
+
+def record_spans(paths: Sequence[Path]) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The address and size of each record, and the mappings that must outlive them."""
+    maps = [np.memmap(path, mode="r") for path in paths]
+    spans = [
+        frames(path) + np.array([mapped.ctypes.data + FRAME_BYTES - 4, -FRAME_BYTES])
+        for path, mapped in zip(paths, maps, strict=True)
+    ]
+    return np.concatenate(spans), maps
+
+
+def crc_and_copy(data: Dataset, shuffle: bool, threads: int) -> Figures:
+    spans, _maps = record_spans(data.paths)
+    rate = _time_spans(data.setup, "check_and_copy", spans, data.batch_size, shuffle, threads)
+    return {"rate": rate * len(spans)}
+
+
+def crc_and_copy_file(setup: Setup, path: Path) -> float:
+    """Passes a second of one thread over a file of TFRecord frames, each a batch."""
+    spans, _maps = record_spans([path])
+    return _time_spans(setup, "check_and_copy", spans, 12, False, 1)
+
+
+def copy(data: Dataset, threads: int) -> Figures:
+    """Cuts the files into as many equal spans as they have rows, and gathers those at random."""
+    loader = data.loader()
+    for _ in loader:
+        pass
+    rows = loader.stats()["rows"]
+    maps = [np.memmap(path, mode="r") for path in data.paths]
+    size = sum(map(len, maps)) // rows
+    starts = np.concatenate([m.ctypes.data + np.arange(len(m) // size) * size for m in maps])
+    spans = np.stack([starts, np.full_like(starts, size)], axis=1)
+    rate = _time_spans(data.setup, "copy", spans, data.batch_size, True, threads)
+    return {"rate": rate * len(spans)}
+
+
+def chunk_decoders(path: Path, name: str) -> tuple[int, list[Callable[[], object]]]:
+    """A dataset's rows, and tasks that together decode its chunks with batchmill's codec."""
+    chunks: list[Any] = []
+    with h5py.File(path) as file:
+        dataset = file[name]
+        dataset.id.chunk_iter(chunks.append)
+        codec, _, options, _ = dataset.id.get_create_plist().get_filter(0)
+        rows, size = len(dataset), int(np.prod(dataset.chunks)) * dataset.dtype.itemsize
+    mapped = np.memmap(path, mode="r")
+    extents = [(chunk.byte_offset, chunk.size, chunk.filter_mask) for chunk in chunks]
+    return rows, [
+        functools.partial(_core.decode_chunks, mapped, extents[i::8], codec, options, size)
+        for i in range(8)
+    ]
+
+
+def codec(data: Dataset, threads: int) -> Figures:
+    """Decodes every block once with batchmill's own decoder, and throws the bytes away."""
+    if data.name == "sparse-zlib":
+        rows = len(data.open(data.paths))
+        maps = [np.memmap(path, mode="r") for path in data.paths]
+        tasks: list[Any] = [functools.partial(_core.inflate_stream, mapped) for mapped in maps]
+    else:
+        name = "df/table" if data.name == "table" else "x"
+        files = [chunk_decoders(path, name) for path in data.paths]
+        rows, tasks = sum(rows for rows, _ in files), [task for _, some in files for task in some]
+    return {"rate": rows * _passes_a_second(tasks, threads, data.setup.seconds)}

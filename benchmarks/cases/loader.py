@@ -1,0 +1,146 @@
+"""batchmill's loader: its speed, warm and cold, and how it treats the thread that trains."""
+
+import gc
+import itertools
+import os
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from typing import Any
+
+import psutil
+
+from benchmarks.capped import Figures, Unavailable
+from benchmarks.checksum import count_rows
+from benchmarks.datasets import Dataset
+from benchmarks.timing import calls_a_second, drain, time_epochs
+
+BATCHES_IN_FLIGHT = 16
+
+
+def epochs(data: Dataset, shuffle: bool, threads: int | None = None) -> Figures:
+    loader = data.loader(shuffle=shuffle, num_threads=threads)
+    figures = time_epochs(loader.__iter__, data.setup.seconds)
+    stats, rows = loader.stats(), len(figures["rows"].hashes)
+    index = 16 * rows if data.pattern.endswith(".tfrecord") else 0
+    allowed = BATCHES_IN_FLIGHT * stats["bytes"] / stats["batches"] + 2 * (data.window or 0) + index
+    return figures | {
+        "epoch_ms": 1e3 * rows / figures["rate"],
+        "allowed_mb": allowed / 1e6 + 64,
+        "stats": dict(stats),
+    }
+
+
+def opening(data: Dataset) -> Figures:
+    """Files opened a second."""
+    paths = data.paths
+    return {"rate": len(paths) * calls_a_second(lambda: len(data.loader()), data.setup.seconds)}
+
+
+def first_epoch(data: Dataset, shuffle: bool) -> Figures:
+    """From naming the files, with no index yet, to the last batch. The median of three."""
+    times, openings = [], []
+    for _ in range(3):
+        with tempfile.TemporaryDirectory(dir=data.setup.derived("")) as empty:
+            os.environ["BATCHMILL_CACHE"] = empty
+            start = time.perf_counter()
+            loader = data.loader(shuffle=shuffle)
+            openings.append(1e3 * (time.perf_counter() - start))
+            drain(loader)
+            times.append(1e3 * (time.perf_counter() - start))
+            del loader
+            time.sleep(0.1)  # It was reading the next epoch ahead.
+    return {"epoch_ms": statistics.median(times), "open_ms": statistics.median(openings)}
+
+
+def cold_epoch(data: Dataset, shuffle: bool) -> Figures:
+    """The start of an epoch, opening included, with an index but no data in the page cache."""
+    data.open(data.paths)
+    gc.collect()
+    for path in data.paths:
+        with path.open("rb") as file:
+            os.fsync(file.fileno())  # Dirty pages are not dropped.
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    before, start, rows = psutil.Process().io_counters().read_bytes, time.perf_counter(), 0
+    for batch in data.loader(shuffle=shuffle):
+        rows += count_rows(batch)
+        if time.perf_counter() - start > 2 * data.setup.seconds:
+            break
+    elapsed, read = time.perf_counter() - start, psutil.Process().io_counters().read_bytes - before
+    if not read:
+        raise Unavailable("this file system keeps the files in memory")
+    return {"rate": rows / elapsed, "disk_mb_s": read / elapsed / 1e6}
+
+
+def stalls(data: Dataset) -> Figures:
+    """Trains over several epochs with a step twice as long as a batch takes to make.
+
+    The step sleeps, as one that waits for a GPU does.
+    """
+    loader = data.loader(shuffle=True)
+    drain(loader)
+    step = 2 / (len(loader) * calls_a_second(lambda: drain(loader), data.setup.seconds / 4))
+    batches = itertools.chain.from_iterable(itertools.repeat(loader))
+    next(batches)
+    before, start, calls = loader.stats()["wait_seconds"], time.perf_counter(), []
+    while len(calls) < 1.25 * len(loader) or time.perf_counter() - start < data.setup.seconds:
+        time.sleep(step)
+        called = time.perf_counter()
+        batch = next(batches)
+        calls.append(time.perf_counter() - called)
+        del batch
+    elapsed = time.perf_counter() - start
+    return {
+        "waiting_percent": 100 * (loader.stats()["wait_seconds"] - before) / elapsed,
+        "in_next_percent": 100 * sum(calls) / elapsed,
+        "longest_ms": 1e3 * max(calls),
+        "step_ms": 1e3 * step,
+    }
+
+
+def _spin() -> None:
+    for _ in range(20_000):
+        pass
+
+
+def _sleep() -> None:
+    time.sleep(0.0005)
+
+
+def _until_workers_rest(meanwhile: Callable[[], None]) -> tuple[float, float]:
+    """How long other threads go on using the CPU, and the calls a second of `meanwhile` by then."""
+    start = now = busy_until = time.perf_counter()
+    used, calls, calls_while_busy = time.process_time() - time.thread_time(), 0, 0
+    while now - busy_until < 0.03:
+        meanwhile()
+        now, calls = time.perf_counter(), calls + 1
+        if (others := time.process_time() - time.thread_time()) > used + 1e-3:
+            used, busy_until, calls_while_busy = others, now, calls
+    if not calls_while_busy:
+        raise Unavailable("the queue filled too quickly to time")
+    return busy_until - start, calls_while_busy / (busy_until - start)
+
+
+def beside_python(data: Dataset) -> Figures:
+    """One worker fills a deep queue while the main thread sleeps, and while it spins in Python."""
+    source = data.open(data.paths)
+    probe = data.loader(source, shuffle=True, num_threads=1)
+    drain(itertools.islice(probe, 8))
+    depth = int(256e6 / (probe.stats()["bytes"] / probe.stats()["batches"]))
+    del probe
+
+    def fill(meanwhile: Callable[[], None]) -> tuple[float, float]:
+        batches: Any = iter(data.loader(source, shuffle=True, num_threads=1, read_ahead=depth))
+        next(batches)
+        return _until_workers_rest(meanwhile)
+
+    fill(_sleep)
+    trials = [(fill(_sleep)[0], calls_a_second(_spin, 0.05), *fill(_spin)) for _ in range(3)]
+    asleep, alone, spinning, beside = map(statistics.median, zip(*trials, strict=True))
+    return {
+        "asleep_ms": 1e3 * asleep,
+        "spinning_ms": 1e3 * spinning,
+        "spins_alone": alone,
+        "spins_beside": beside,
+    }

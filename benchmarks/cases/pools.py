@@ -1,0 +1,54 @@
+"""Other ways to take batches from many `torch.save` files in turn."""
+
+import collections
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import torch
+from torch.utils.data import DataLoader, StackDataset
+
+from benchmarks.capped import Figures
+from benchmarks.datasets import Dataset
+from benchmarks.timing import calls_a_second, time_best, time_epochs
+
+
+def indexed_batches(columns: Mapping[str, torch.Tensor], size: int, shuffle: bool) -> Iterator[Any]:
+    count = len(next(iter(columns.values())))
+    for rows in (torch.randperm(count) if shuffle else torch.arange(count)).split(size):
+        yield {name: column.index_select(0, rows) for name, column in columns.items()}
+
+
+def _round_robin(loaders: Mapping[str, Iterable[Any]]) -> Iterator[Any]:
+    turns = collections.deque((key, iter(loader)) for key, loader in loaders.items())
+    while turns:
+        key, batches = turns.popleft()
+        if (batch := next(batches, None)) is not None:
+            turns.append((key, batches))
+            yield key, batch
+
+
+def dataloader_per_pool(data: Dataset, shuffle: bool) -> Figures:
+    """Each pool loaded beforehand, behind a DataLoader of its own."""
+    loaders = {
+        str(path): DataLoader(StackDataset(**torch.load(path)), data.batch_size, shuffle)
+        for path in data.paths
+    }
+    return time_best({"one process": lambda: _round_robin(loaders)}, data.setup.seconds)
+
+
+def mapped_and_indexed(data: Dataset, shuffle: bool) -> Figures:
+    """Each pool mapped beforehand, and each batch as one index into its tensors."""
+    pools = {str(path): torch.load(path, mmap=True) for path in data.paths}
+
+    def epoch() -> Iterator[Any]:
+        size = data.batch_size
+        return _round_robin({key: indexed_batches(p, size, shuffle) for key, p in pools.items()})
+
+    return time_epochs(epoch, data.setup.seconds)
+
+
+def torch_load(data: Dataset) -> Figures:
+    """Files opened a second, to learn how many rows each has."""
+    paths = data.paths
+    rate = calls_a_second(lambda: [len(torch.load(p)["y"]) for p in paths], data.setup.seconds)
+    return {"rate": rate * len(paths)}

@@ -1,0 +1,95 @@
+"""The workloads as batchmill reads them: their files, their source and their batch size."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import batchmill as bm
+
+FRAME_COLUMNS = {"labels": ["label"], "variables": [f"v{i}" for i in range(20)]}
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What is the same for every measurement of a run."""
+
+    folder: Path
+    scale: float  # The share of the full workloads' rows that `folder` holds.
+    seconds: float  # The least time to measure for.
+
+    def __str__(self) -> str:
+        return "setup"
+
+    def derived(self, name: str) -> Path:
+        """A place for what can be made again: peers' indexes, compiled code, caches."""
+        (self.folder / "derived").mkdir(exist_ok=True)
+        return self.folder / "derived" / name
+
+
+@dataclass(frozen=True)
+class Dataset:
+    setup: Setup
+    name: str
+    pattern: str
+    open: Callable[[list[Path]], Any]
+    batch_size: int
+    # Set for compressed data, and far below its size, so that each epoch decodes every block.
+    window_mb: int | None = None
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def paths(self) -> list[Path]:
+        return sorted(self.setup.folder.glob(self.pattern))
+
+    @property
+    def window(self) -> int | None:
+        return self.window_mb and int(self.window_mb * 1e6 * self.setup.scale)
+
+    def loader(self, source: Any = None, **options: Any) -> Any:
+        """A torch loader of this data, or of `source`, with all else left at its default."""
+        from batchmill.torch import Loader
+
+        source = self.open(self.paths) if source is None else source
+        return Loader(source, self.batch_size, shuffle_window=self.window, **options)
+
+
+def _records(paths: list[Path]) -> Any:
+    return bm.TFRecord(paths)
+
+
+def _images(paths: list[Path]) -> Any:
+    return bm.HDF5(paths)
+
+
+def _frames(paths: list[Path]) -> Any:
+    return bm.PandasHDF(paths).select(FRAME_COLUMNS, dtype="float32")
+
+
+def _pools(paths: list[Path]) -> Any:
+    return bm.Pools.from_files(paths)
+
+
+def _arrays(paths: list[Path]) -> Any:
+    return bm.Arrays(paths)
+
+
+def datasets(setup: Setup) -> dict[str, Dataset]:
+    listed = [
+        Dataset(setup, "sparse", "sparse-*.tfrecord", _records, 1024),
+        Dataset(setup, "wide", "wide-*.tfrecord", _records, 1024),
+        Dataset(setup, "tokens", "tokens-*.tfrecord", _records, 256),
+        Dataset(setup, "blobs", "blobs-*.tfrecord", _records, 64),
+        Dataset(setup, "sparse-zlib", "sparsez-*.tfrecord", _records, 1024, window_mb=32),
+        Dataset(setup, "img-raw", "img-raw.h5", _images, 256),
+        Dataset(setup, "img-gzip", "img-gzip.h5", _images, 256, window_mb=32),
+        Dataset(setup, "img-lzf", "img-lzf.h5", _images, 256, window_mb=32),
+        Dataset(setup, "img-auto", "img-auto.h5", _images, 256, window_mb=64),
+        Dataset(setup, "fixed", "frame-*.h5", _frames, 1024),
+        Dataset(setup, "table", "table-*.h5", _frames, 1024, window_mb=32),
+        Dataset(setup, "pools", "pools/*.pt", _pools, 256),
+        Dataset(setup, "one-pool", "one-pool.pt", _arrays, 256),
+    ]
+    return {dataset.name: dataset for dataset in listed}

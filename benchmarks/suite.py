@@ -1,0 +1,181 @@
+"""Every comparison and its target. To add one, write a function in `cases/` and a line here."""
+
+from collections.abc import Iterator
+
+from benchmarks.cases import growth, hdf5, limits, loader, pools, streams, tables, tfrecord
+from benchmarks.comparison import Comparison, Run
+from benchmarks.datasets import Dataset, Setup, datasets
+
+Data = dict[str, Dataset]
+ORDERS = {"in order": False, "shuffled": True}
+RECORDS = ["sparse", "wide", "tokens", "blobs", "sparse-zlib"]
+IMAGES = ["img-raw", "img-gzip", "img-lzf", "img-auto"]
+SOURCES = [*RECORDS, *IMAGES, "fixed", "table", "pools"]
+
+
+def ours(data: Dataset, shuffle: bool = True, threads: int | None = None) -> Run:
+    return Run(loader.epochs, data, shuffle=shuffle, threads=threads)
+
+
+def limit(data: Dataset, threads: int, shuffle: bool = True) -> Run:
+    if data.window:
+        return Run(limits.codec, data, threads=threads)
+    if data.name in RECORDS:
+        return Run(limits.crc_and_copy, data, shuffle=shuffle, threads=threads)
+    return Run(limits.copy, data, threads=threads)
+
+
+def _tfrecord(data: Data) -> Iterator[Comparison]:
+    for name, target in zip(RECORDS, [10, 5, 5, 2, 2], strict=True):
+        for order, shuffle in ORDERS.items():
+            at, mine = f"TFRecord/{name}, {order}", ours(data[name], shuffle)
+            headline = f"TFRecord {name} / tf.data" if shuffle else None
+            peer = Run(tfrecord.tf_data, data[name], shuffle=shuffle)
+            yield Comparison(f"{at}: tf.data", mine, peer, target, headline=headline)
+            yield Comparison(
+                f"{at}: DALI", mine, Run(tfrecord.dali, data[name], shuffle=shuffle), 1
+            )
+            if name == "sparse":
+                peer = Run(tfrecord.tfrecord_package, data[name], shuffle=shuffle)
+                yield Comparison(f"{at}: the tfrecord package", mine, peer, 200)
+            if share := {"sparse": 0.3, "blobs": 0.8}.get(name):
+                one, best = ours(data[name], shuffle, 1), limit(data[name], 1, shuffle)
+                yield Comparison(f"{at}, one thread: limit, CRC and copy", one, best, share)
+
+
+def _hdf5(data: Data) -> Iterator[Comparison]:
+    for name, target in zip(IMAGES, [15, 60, 60, 1000], strict=True):
+        at, mine = f"HDF5/{name}, shuffled", ours(data[name])
+        peer, headline = Run(hdf5.h5py_rows, data[name]), f"HDF5 {name} / h5py by row"
+        yield Comparison(f"{at}: h5py row by row", mine, peer, target, headline=headline)
+        if name == "img-raw":
+            yield Comparison(f"{at}: numpy.take", mine, Run(hdf5.numpy_take, data[name]), 1.5)
+            continue
+        alone, two = (Run(hdf5.h5py_chunks, data[name], workers=n) for n in (0, 2))
+        headline = f"HDF5 {name} / h5py by chunk, in order" if name == "img-gzip" else None
+        yield Comparison(f"{at}: h5py by chunk, in order", mine, alone, 2.5, headline=headline)
+        yield Comparison(f"{at}: h5py by chunk, in order, two workers", mine, two, 1)
+
+
+def _pandas(data: Data) -> Iterator[Comparison]:
+    for name, target in {"fixed": 5, "table": 3}.items():
+        for order, shuffle in ORDERS.items():
+            at, mine = f"pandas/{name}, {order}", ours(data[name], shuffle)
+            peer = Run(tables.rows_collated, data[name], shuffle=shuffle)
+            yield Comparison(f"{at}: read_hdf, rows collated", mine, peer, 50)
+            peer = Run(tables.tensors_indexed, data[name], shuffle=shuffle)
+            headline = f"pandas {name} / read_hdf, indexed by batch" if shuffle else None
+            yield Comparison(f"{at}: read_hdf, by batch", mine, peer, target, headline=headline)
+
+
+def _pools(data: Data) -> Iterator[Comparison]:
+    many = data["pools"]
+    for order, shuffle in ORDERS.items():
+        at, mine = f"Pools/{order}", ours(many, shuffle)
+        peer = Run(pools.dataloader_per_pool, many, shuffle=shuffle)
+        headline = "200 pools / a DataLoader each" if shuffle else None
+        yield Comparison(f"{at}: a DataLoader per pool", mine, peer, 30, headline=headline)
+        peer = Run(pools.mapped_and_indexed, many, shuffle=shuffle)
+        yield Comparison(f"{at}: torch.load(mmap=True), by batch", mine, peer, 3)
+        one = ours(data["one-pool"], shuffle)["rate"]
+        yield Comparison(f"{at}: one source of the same size", mine, one, 0.8)
+    opening, loading = Run(loader.opening, many), Run(pools.torch_load, many)
+    yield Comparison("Pools/opening: torch.load of each", opening, loading, 3, unit="files/s")
+
+
+def _streams(setup: Setup, data: Data) -> Iterator[Comparison]:
+    mine, peer = Run(streams.ready_batch), Run(streams.ready_batch_dataloader)
+    yield Comparison("Streams/next() of a ready batch: DataLoader", mine, peer, 3, unit="batches/s")
+    for kind, tensors in {"arrays": False, "tensors": True}.items():
+        mine, peer = (
+            Run(f, setup, tensors=tensors) for f in (streams.rows, streams.rows_in_memory)
+        )
+        yield Comparison(f"Streams/rows(): {kind} in memory", mine, peer, 1)
+    mine, peer = Run(streams.generator, setup), Run(streams.generator_tf_data, setup)
+    yield Comparison("Streams/from_generator, prefetch: tf.data", mine, peer, 5, unit="items/s")
+    mine, peer = (Run(f, data["img-raw"]) for f in (streams.cache_replay, streams.cache_limit))
+    yield Comparison("Streams/cache(path) of img-raw: limit, CRC and copy", mine, peer, 0.7)
+    for stages in ["plain", "prefetch", "map", "map, cache"]:
+        run, name = Run(streams.overlap, stages), f"Streams/sleeping generator, {stages}: ideal"
+        yield Comparison(name, run["ms"], run["ideal_ms"], at_most=1.05, unit="ms")
+
+
+def _every_source(data: Dataset) -> Iterator[Comparison]:
+    name, two, one = data.name, ours(data), ours(data, threads=1)
+    if data.window:
+        yield Comparison(f"Codecs/{name}, shuffled: the codec alone", two, limit(data, 2), 0.85)
+
+    gains = two / one, limit(data, 2) / limit(data, 1)
+    notes = {"one thread {} rows/s": one, "two {} rows/s": two}
+    yield Comparison(f"Threads/{name}: the limit's gain", *gains, 0.9, unit="x", notes=notes)
+
+    run = Run(loader.stalls, data)
+    notes = {
+        "step {} ms": run["step_ms"],
+        "inside next() {}%": run["in_next_percent"],
+        "longest next() {} ms": run["longest_ms"],
+    }
+    waiting = run["waiting_percent"]
+    yield Comparison(f"Stalls/{name}: time waiting", waiting, at_most=1, unit="%", notes=notes)
+
+    run = Run(loader.beside_python, data)
+    fills, spins = (run["spinning_ms"], run["asleep_ms"]), (run["spins_beside"], run["spins_alone"])
+    yield Comparison(f"GIL/{name}, filling beside Python: asleep", *fills, at_most=1.2, unit="ms")
+    yield Comparison(f"GIL/{name}, Python beside a worker: alone", *spins, 0.9, unit="loops/s")
+
+    peak, allowed = two["private_mb"], two["allowed_mb"]
+    yield Comparison(f"Memory/{name}, peak: allowed", peak, allowed, at_most=1, unit="MB")
+
+
+def _growth(data: Data) -> Iterator[Comparison]:
+    for name, run in {
+        "1,000 epochs": Run(growth.many_epochs, data["sparse"], epochs=1_000),
+        "10,000 abandoned iterators": Run(growth.abandoned_iterators, data["sparse"], 10_000),
+    }.items():
+        yield Comparison(f"Growth/{name}: memory gained", run["growth_mb"], at_most=4, unit="MB")
+    for name in ["sparse", "table"]:
+        at = f"Growth/{name}, ten times the data"
+        ten, one = (Run(growth.more_data, data[name], copies=copies) for copies in (10, 1))
+        yield Comparison(f"{at}: time", ten["epoch_ms"], one["epoch_ms"], at_most=12, unit="ms")
+        gained = ten["private_mb"] - one["private_mb"] - (ten["index_mb"] - one["index_mb"])
+        notes = {"peak {} MB": ten["private_mb"], "at the plain size {} MB": one["private_mb"]}
+        yield Comparison(
+            f"{at}: memory beyond the index", gained, at_most=16, unit="MB", notes=notes
+        )
+
+
+def _start(data: Data) -> Iterator[Comparison]:
+    mine, numpy = (Run(growth.importing, module)["import_ms"] for module in ("batchmill", "numpy"))
+    yield Comparison("Start/import batchmill: import numpy", mine, numpy, at_most=2, unit="ms")
+    for name in RECORDS:
+        for order, shuffle in ORDERS.items():
+            first = Run(loader.first_epoch, data[name], shuffle=shuffle)
+            times = first["epoch_ms"], ours(data[name], shuffle)["epoch_ms"]
+            at, notes = f"Start/{name}, {order}, no index", {"opening {} ms": first["open_ms"]}
+            yield Comparison(f"{at}: a warm epoch", *times, at_most=2.5, unit="ms", notes=notes)
+
+
+def _cold(data: Data) -> Iterator[Comparison]:
+    for name in ["sparse", "blobs", "img-raw", "img-gzip", "fixed", "pools"]:
+        for order, shuffle in ORDERS.items():
+            run, warm = (
+                Run(loader.cold_epoch, data[name], shuffle=shuffle),
+                ours(data[name], shuffle),
+            )
+            notes = {"disk {} MB/s": run["disk_mb_s"]}
+            yield Comparison(f"Cold page cache/{name}, {order}: warm", run, warm, notes=notes)
+
+
+def comparisons(setup: Setup) -> Iterator[Comparison]:
+    """In the order to run them: those that empty the page cache come last."""
+    data = datasets(setup)
+    yield from _tfrecord(data)
+    yield from _hdf5(data)
+    yield from _pandas(data)
+    yield from _pools(data)
+    yield from _streams(setup, data)
+    for name in SOURCES:
+        yield from _every_source(data[name])
+    yield from _growth(data)
+    yield from _start(data)
+    yield from _cold(data)
