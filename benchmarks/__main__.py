@@ -1,6 +1,7 @@
 """Runs batchmill beside its peers and limits, and writes results.json, .md and .svg."""
 
 import argparse
+import functools
 import json
 import os
 import re
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from benchmarks import capped, report, suite, workloads
 from benchmarks.checksum import Rows
+from benchmarks.comparison import Run
 from benchmarks.datasets import Dataset, Setup
 
 _CORES = 2
@@ -28,16 +30,29 @@ def _arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def _prepare(setup: Setup, needed: set[Dataset]) -> None:
-    """Writes the workloads that are absent, and reads those needed into the page cache."""
+def _write_workloads(setup: Setup) -> None:
     if workloads.missing(setup.folder, workloads.WRITERS):
         quick = ["--quick"] if setup.scale < 1 else []
         command = [sys.executable, "-m", workloads.__name__, str(setup.folder), *quick]
         subprocess.run(command, check=True)
-    for path in (path for dataset in needed for path in dataset.paths):
+
+
+@functools.lru_cache(maxsize=1)
+def _warm(data: Dataset) -> None:
+    """Reads the files into the page cache, whenever the runs turn to other data."""
+    buffer = bytearray(1 << 20)
+    for path in data.paths:
         with path.open("rb", buffering=0) as file:
-            while file.read(1 << 20):
+            while file.readinto(buffer):
                 pass
+
+
+def _measure(run: Run, log: Path) -> capped.Figures:
+    start = time.monotonic()
+    for argument in run.call.args:
+        if isinstance(argument, Dataset):
+            _warm(argument)
+    return capped.run(run.call, log) | {"process_seconds": time.monotonic() - start}
 
 
 def main() -> int:
@@ -65,8 +80,7 @@ def main() -> int:
 
     os.environ["TF_CPP_MIN_LOG_LEVEL"] = "2"
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:_CORES])
-    arguments = [value for one in chosen for run in one.runs for value in run.call.args]
-    _prepare(setup, {value for value in arguments if isinstance(value, Dataset)})
+    _write_workloads(setup)
     os.environ["BATCHMILL_CACHE"] = str(setup.derived("indexes"))
     document["machine"] = report.machine()
     log.write_text("")
@@ -76,9 +90,7 @@ def main() -> int:
     for comparison in chosen:
         for run in comparison.runs:
             if run.name not in results:
-                began = time.monotonic()
-                results[run.name] = capped.run(run.call, log)
-                results[run.name]["process_seconds"] = time.monotonic() - began
+                results[run.name] = _measure(run, log)
         lines[comparison.name] = report.judge(comparison, results)
         shown = filter(None, report.cells(comparison.name, lines[comparison.name]))
         print(f"{time.monotonic() - start:4.0f} s", *shown, sep=" | ", flush=True)

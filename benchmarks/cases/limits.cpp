@@ -40,12 +40,13 @@ T load(const uint8_t* at) {
   return value;
 }
 
-void prefetch(const Span* spans, size_t index, size_t count) {
+// Inlined by force: GCC sees no effect in a function that only prefetches, and drops the call.
+[[gnu::always_inline]] inline void prefetch(const Span* spans, size_t index, size_t count) {
   if (index >= count) return;
   const Span span = spans[index];
-  for (size_t at = 0; at < std::min(span.size + kLine, kBytesAhead); at += kLine) {
-    __builtin_prefetch(span.data + at);
-  }
+  const size_t size = std::min(span.size, kBytesAhead);
+  for (size_t at = 0; at < size; at += kLine) __builtin_prefetch(span.data + at);
+  __builtin_prefetch(span.data + size + 3);
 }
 
 // A record on its way into the batch.

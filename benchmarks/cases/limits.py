@@ -99,6 +99,11 @@ def copy(data: Dataset, threads: int) -> Figures:
     return {"rate": rate * len(spans)}
 
 
+def _padded(path: Path) -> bytes:
+    """A file's bytes, and the few more that the decoders may load."""
+    return path.read_bytes() + bytes(64)
+
+
 def chunk_decoders(path: Path, name: str) -> tuple[int, list[Callable[[], object]]]:
     """A dataset's rows, and tasks that together decode its chunks with batchmill's codec."""
     chunks: list[Any] = []
@@ -107,10 +112,10 @@ def chunk_decoders(path: Path, name: str) -> tuple[int, list[Callable[[], object
         dataset.id.chunk_iter(chunks.append)
         codec, _, options, _ = dataset.id.get_create_plist().get_filter(0)
         rows, size = len(dataset), int(np.prod(dataset.chunks)) * dataset.dtype.itemsize
-    mapped = np.memmap(path, mode="r")
+    stored = _padded(path)
     extents = [(chunk.byte_offset, chunk.size, chunk.filter_mask) for chunk in chunks]
     return rows, [
-        functools.partial(_core.decode_chunks, mapped, extents[i::8], codec, options, size)
+        functools.partial(_core.decode_chunks, stored, extents[i::8], codec, options, size)
         for i in range(8)
     ]
 
@@ -119,8 +124,8 @@ def codec(data: Dataset, threads: int) -> Figures:
     """Decodes every block once with batchmill's own decoder, and throws the bytes away."""
     if data.name == "sparse-zlib":
         rows = len(data.open(data.paths))
-        maps = [np.memmap(path, mode="r") for path in data.paths]
-        tasks: list[Any] = [functools.partial(_core.inflate_stream, mapped) for mapped in maps]
+        files: list[Any] = [path.read_bytes() for path in data.paths]
+        tasks: list[Any] = [functools.partial(_core.inflate_stream, file) for file in files]
     else:
         name = "df/table" if data.name == "table" else "x"
         files = [chunk_decoders(path, name) for path in data.paths]

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
+import torch
 from benchmarks.capped import Figures, Unavailable, require
 from benchmarks.checksum import Lists
 from benchmarks.datasets import Dataset
@@ -61,9 +61,9 @@ def tf_data(data: Dataset, shuffle: bool) -> Figures:
     files = tf.data.Dataset.from_tensor_slices(list(map(str, data.paths)))
     files = files.shuffle(len(data.paths)) if shuffle else files
 
-    def records(paths: Any, **options: Any) -> Any:
+    def records(paths: Any) -> Any:
         compression = "ZLIB" if data.window else None
-        found = tf.data.TFRecordDataset(paths, compression, buffer_size=1 << 18, **options)
+        found = tf.data.TFRecordDataset(paths, compression, buffer_size=1 << 20)
         return (found.shuffle(_shuffle_buffer(data)) if shuffle else found).batch(data.batch_size)
 
     def parse(batch: Any) -> Any:
@@ -82,6 +82,7 @@ def tf_data(data: Dataset, shuffle: bool) -> Figures:
         options = tf.data.Options()
         options.autotune.enabled = False
         options.deterministic = False
+        options.threading.max_intra_op_parallelism = 1
         for batch in dataset.prefetch(4).with_options(options).as_numpy_iterator():
             yield {name: to_torch(column) for name, column in batch.items()}
 

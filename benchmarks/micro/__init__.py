@@ -1,0 +1,1 @@
+"""Microbenchmarks, run by `pytest benchmarks/micro`."""
