@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import batchmill as bm
-from batchmill.streams import background
+from batchmill.streams.crew import Crew
 from support.passes import PATIENCE, Watched, stream_threads
 
 THREADED = {
@@ -39,14 +39,14 @@ def test_prefetch_makes_just_its_depth_of_items_while_the_consumer_is_busy(depth
 
 def make_consumer_wait(monkeypatch, source):
     """Gives an iterator whose consumer has had to wait for each of its first four items."""
-    waits, wait_for = threading.Semaphore(0), background.wait_for
+    waits, wait_for = threading.Semaphore(0), Crew.wait_for
 
     def after_waits(number):
         if number < 4:
             assert waits.acquire(timeout=PATIENCE)
         return number
 
-    monkeypatch.setattr(background, "wait_for", lambda *args: waits.release() or wait_for(*args))
+    monkeypatch.setattr(Crew, "wait_for", lambda *args: waits.release() or wait_for(*args))
     numbered = bm.from_generator(enumerate, (source,))
     iterator = iter(numbered.map(lambda pair: (after_waits(pair[0]), pair[1])).prefetch())
     assert [next(iterator)[0] for _ in range(4)] == [0, 1, 2, 3]
@@ -138,11 +138,17 @@ def test_an_iterator_inherited_by_a_fork_raises_instead_of_hanging(chain):
     assert list(inherited) == list(range(1, 10_000))
 
 
-def test_the_interpreter_exits_quietly_with_live_iterators():
-    code = (
-        "import itertools, batchmill as bm;"
-        "it = iter(bm.from_generator(itertools.count).map(str, num_threads=2).prefetch());"
-        "next(it)"
-    )
-    result = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=60)
+LIVE_AT_EXIT = """
+import itertools, torch, batchmill as bm
+square = torch.ones(300, 300)
+stream = bm.from_generator(itertools.count).map(lambda _: (square @ square).sum(), num_threads=2)
+iterator = iter(stream.prefetch().cache("cache").prefetch(10_000))
+next(iterator)
+"""
+
+
+def test_the_interpreter_exits_quietly_and_leaves_no_cache_while_threads_work(tmp_path):
+    command = [sys.executable, "-c", LIVE_AT_EXIT]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=60)
     assert (result.returncode, result.stderr) == (0, b"")
+    assert list(tmp_path.iterdir()) == []

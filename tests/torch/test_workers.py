@@ -128,7 +128,7 @@ def test_a_sequence_is_dealt_to_the_workers_and_shuffled_anew():
 
 @pytest.mark.parametrize("stream", [bt.from_generator(range, (9,)), bt.Stream(bm.Stream([1]))])
 def test_what_workers_cannot_divide_is_refused_and_not_doubled(stream):
-    with pytest.raises(ValueError, match="cannot be divided among 2"):
+    with pytest.raises(ValueError, match="cannot be divided among"):
         list(wrap(stream, 2))
 
 

@@ -2,27 +2,20 @@
 
 from __future__ import annotations
 
-import os
-import sys
-import threading
-import time
-from collections.abc import Callable, Iterable
 from contextlib import closing
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 from batchmill.epochs import Cursor
+from batchmill.streams.crew import Crew, stopped_error
 from batchmill.streams.nests import size_in_bytes
 from batchmill.streams.stage import Follower, Items, Stage
-
-T = TypeVar("T")
 
 AUTOTUNE = -1
 
 FIRST_DEPTH = 2
 MAX_DEPTH = 128
 BUDGET_BYTES = 256 << 20
-_GRACE_SECONDS = 0.5
 
 
 class Prefetch(Follower):
@@ -37,25 +30,23 @@ class Prefetch(Follower):
 def run_ahead(items: Items, depth: int) -> Items:
     """Gives `items`, of which a thread makes up to `depth` before they are asked for."""
     buffer = _Buffer(depth)
-    thread = start_thread("batchmill-prefetch", lambda: buffer.fill(items))
-    pid = os.getpid()
-    try:
+    with Crew(buffer.stop) as crew:
+        crew.start("batchmill-prefetch", lambda: buffer.fill(items))
         while True:
             try:
                 entry, size = buffer.ready.get_nowait()
             except Empty:
                 buffer.note_wait()
-                entry, size = wait_for(buffer.ready, pid)
+                entry, size = crew.wait_for(buffer.ready)
             if size < 0:
-                if entry is None:
-                    return
-                raise entry
+                break
             buffer.note_taken(size)
             yield entry
-    finally:
-        entry = None  # An error's traceback holds this frame, which must not hold the error.
-        buffer.stop()
-        wait_to_end([thread])
+    if entry is not None:
+        try:
+            raise entry
+        finally:
+            del entry  # The error's traceback holds this frame, which must not hold the error.
 
 
 class _Buffer:
@@ -84,7 +75,8 @@ class _Buffer:
                         if self._is_full(size):  # The consumer may just have missed the flag.
                             self._wake.get()
                     if self._stopped:
-                        break
+                        self.ready.put((stopped_error(), -1))
+                        return
         except BaseException as error:
             self.ready.put((error, -1))
         else:
@@ -109,27 +101,3 @@ class _Buffer:
     def stop(self) -> None:
         self._stopped = True
         self._wake.put(None)
-
-
-def start_thread(name: str, target: Callable[[], None]) -> threading.Thread:
-    thread = threading.Thread(target=target, name=name, daemon=True)
-    thread.start()
-    return thread
-
-
-def wait_for(queue: SimpleQueue[T], pid: int) -> T:
-    """Takes from a queue that threads of process `pid` fill."""
-    if pid != os.getpid():
-        raise RuntimeError(
-            "this iterator was started before a fork, and its threads stayed in the parent. "
-            "Call iter() on the stream again."
-        )
-    return queue.get()
-
-
-def wait_to_end(threads: Iterable[threading.Thread]) -> None:
-    """Joins threads that were told to stop, but does not hang on user code that is stuck."""
-    deadline = time.monotonic() + _GRACE_SECONDS
-    for thread in threads:
-        if not sys.is_finalizing() and thread is not threading.current_thread():
-            thread.join(max(0.0, deadline - time.monotonic()))

@@ -43,9 +43,9 @@ class _Cache(Follower):
         share = f".rank{cursor.rank}of{cursor.world_size}" if cursor.world_size > 1 else ""
         share += f".worker{cursor.worker}of{cursor.workers}" if cursor.workers > 1 else ""
         stored = self._stored(share)
-        receipt = (cursor, 0, False)
-        for item in self._fill(cursor, share) if stored is None else stored:
-            yield item, receipt
+        last = self.length() if cursor.workers == 1 else None
+        for count, item in enumerate(self._fill(cursor, share) if stored is None else stored, 1):
+            yield item, (cursor, 0, count == last)
 
     def _fill(self, cursor: Cursor, share: str) -> Iterator[Any]:
         # Always epoch 0: shares that were filled at different times must still fit together.

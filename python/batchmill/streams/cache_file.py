@@ -44,9 +44,10 @@ def holds_cache(path: str) -> bool:
             return False
         with open(path, "rb") as file:
             # Either end will do, so that one damaged spot cannot disguise a cache.
-            for frame in (0, max(0, status.st_size - _END_FRAME)):
+            end = max(0, status.st_size - _END_FRAME)
+            for frame, expected in [(0, MAGIC), (end, _END.pack(MAGIC, end))]:
                 file.seek(frame + _FRAME_HEAD)
-                if file.read(len(MAGIC)) == MAGIC:
+                if file.read(len(expected)) == expected:
                     return True
     raise FileExistsError(
         errno.EEXIST, "This is not a batchmill cache and is left alone; cache elsewhere", path

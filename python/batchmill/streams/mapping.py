@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import os
 from collections.abc import Callable
 from contextlib import closing
 from queue import SimpleQueue
@@ -12,7 +11,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from batchmill.epochs import Cursor
-from batchmill.streams.background import run_ahead, start_thread, wait_for, wait_to_end
+from batchmill.streams.background import run_ahead
+from batchmill.streams.crew import Crew, stopped_error
 from batchmill.streams.stage import Follower, Items, Stage
 
 _Outcome: TypeAlias = "SimpleQueue[tuple[bool, Any]]"
@@ -62,35 +62,54 @@ def _in_turn(function: Callable[[Any], Any], items: Items) -> Items:
 
 
 def _on_threads(function: Callable[[Any], Any], items: Items, count: int) -> Items:
-    calls: SimpleQueue[tuple[Any, _Outcome] | None] = SimpleQueue()
-    stopped = False
+    calls, depth = _Calls(function), _CALLS_PER_THREAD * count
+    with Crew(calls.stop) as crew:
+        for _ in range(count):
+            crew.start("batchmill-map", calls.work)
+        # A thread of its own reads upstream, so a slow item never holds a finished one back.
+        with closing(run_ahead(_in_turn(calls.submit, items), depth)) as submitted:
+            try:
+                for outcome, receipt in submitted:
+                    yield _result(*crew.wait_for(outcome)), receipt
+            finally:
+                calls.stop()  # At once: closing what is upstream may take a while.
 
-    def submit(item: Any) -> _Outcome:
+
+def _result(returned: bool, value: Any) -> Any:
+    if returned:
+        return value
+    try:
+        raise value
+    finally:
+        del value  # The error's traceback holds this frame, which must not hold the error.
+
+
+class _Calls:
+    """Calls of one function that wait for a thread."""
+
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self._function = function
+        self._waiting: SimpleQueue[tuple[Any, _Outcome] | None] = SimpleQueue()
+        self._stopped = False
+
+    def submit(self, item: Any) -> _Outcome:
         outcome: _Outcome = SimpleQueue()
-        calls.put((item, outcome))
+        self._waiting.put((item, outcome))
+        if self._stopped:
+            raise stopped_error()
         return outcome
 
-    def work() -> None:
-        while (call := calls.get()) is not None and not stopped:
+    def work(self) -> None:
+        while (call := self._waiting.get()) is not None:
+            item, outcome = call
             try:
-                call[1].put((True, function(call[0])))
+                if self._stopped:
+                    raise stopped_error()
+                outcome.put((True, self._function(item)))
             except BaseException as error:
-                call[1].put((False, error))
+                outcome.put((False, error))
+        self._waiting.put(None)  # For the next thread.
 
-    pid = os.getpid()
-    threads = []
-    try:
-        for _ in range(count):
-            threads.append(start_thread("batchmill-map", work))
-        # A thread of its own reads upstream, so a slow item never holds a finished one back.
-        with closing(run_ahead(_in_turn(submit, items), _CALLS_PER_THREAD * count)) as outcomes:
-            for outcome, receipt in outcomes:
-                returned, result = wait_for(outcome, pid)
-                if not returned:
-                    raise result
-                yield result, receipt
-    finally:
-        stopped, result = True, None
-        for _ in threads:
-            calls.put(None)
-        wait_to_end(threads)
+    def stop(self) -> None:
+        self._stopped = True
+        self._waiting.put(None)

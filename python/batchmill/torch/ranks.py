@@ -35,6 +35,7 @@ class DistributedBatches(Batches):
 
     def __getstate__(self) -> dict[str, Any]:
         # A spawned DataLoader worker has no process group to ask.
+        self._compare_with_other_ranks(wait=False)
         return {**super().__getstate__(), "_parent_group": group_ranks() or self._parent_group}
 
     def ranks(self) -> tuple[int, int]:
@@ -116,7 +117,8 @@ class _Agreement:
             first = store.compare_set(f"{key}/first", "", mine).decode()
             if not first.endswith(f" has {reading}"):
                 store.set(f"{key}/conflict", f"{first}, but {mine}")
-            store.add(f"{key}/signed", 1)
+            if store.add(f"{key}/signed/{rank}", 1) == 1:  # A rank's workers sign again.
+                store.add(f"{key}/signed", 1)
             self._signed_as = (rank, world_size)
 
         deadline = time.monotonic() + (PATIENCE_SECONDS if wait and not self._waited else 0)

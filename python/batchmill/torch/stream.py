@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
-import torch
-from torch.utils.data import IterableDataset
+from torch.utils.data import IterableDataset, get_worker_info
 
+import torch
 from batchmill.arguments import as_count
 from batchmill.epochs import Cursor
 from batchmill.streams import stream
 from batchmill.streams.iterables import Generated, Iterated
-from batchmill.streams.stage import Stage
+from batchmill.streams.stage import Follower, Items, Stage
 from batchmill.torch.device import ToDevice
 from batchmill.torch.workers import SharedEpochs
 
@@ -29,8 +29,9 @@ class Stream(stream.Stream, IterableDataset[Any]):
 
     def __init__(self, iterable: Iterable[Any]) -> None:
         if isinstance(iterable, stream.Stream) and not isinstance(iterable, Stream):
-            iterable = Generated(iter, (iterable,))  # Its root knows nothing of workers.
-        super().__init__(iterable)
+            self._adopt(_Undivided(iterable._stage))
+        else:
+            super().__init__(iterable)
 
     def _root_over(self, iterable: Iterable[Any]) -> Stage:
         return _Dealt(iterable, SharedEpochs(lockstep=False))
@@ -91,6 +92,18 @@ class _BatchSampler:
     def __init__(self, stage: Stage) -> None:
         self.sampler = _Sampler(stage)
         self.batch_size = stage.rows_per_item()
+
+
+class _Undivided(Follower):
+    """A stream from outside `batchmill.torch`, whose root knows nothing of DataLoader workers."""
+
+    def items(self, cursor: Cursor) -> Items:
+        if get_worker_info() is not None:
+            raise ValueError(
+                "this stream cannot be divided among DataLoader workers. Start it with "
+                "batchmill.torch.Loader or batchmill.torch.Stream, or use num_workers=0."
+            )
+        return self.upstream.items(cursor)
 
 
 class _Dealt(Iterated):
