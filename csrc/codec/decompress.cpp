@@ -1,0 +1,107 @@
+#include "codec/decompress.h"
+
+#include <algorithm>
+#include <limits>
+#include <memory>
+#include <new>
+
+#include "base/error.h"
+#include "codec/byte_reader.h"
+#include "codec/zlib_ng.h"
+
+#ifdef BATCHMILL_LIBDEFLATE
+#include <libdeflate.h>
+#endif
+
+// The archive that we link has no headers for these.
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" {
+uint32_t zng_crc32_z(uint32_t crc, const uint8_t* data, size_t size);
+size_t ZSTD_decompress(void* out, size_t capacity, const void* in, size_t size);
+int LZ4_decompress_safe(const char* in, char* out, int size, int capacity);
+}
+// NOLINTEND(readability-identifier-naming)
+
+namespace batchmill {
+namespace {
+
+#ifdef BATCHMILL_LIBDEFLATE
+
+bool inflate(Bytes in, std::span<uint8_t> out, bool raw) {
+  const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> state(
+      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+  if (!state) throw std::bad_alloc();
+  const auto decompress = raw ? libdeflate_deflate_decompress : libdeflate_zlib_decompress;
+  return decompress(state.get(), in.data(), in.size(), out.data(), out.size(), nullptr) ==
+         LIBDEFLATE_SUCCESS;
+}
+
+#else
+
+bool inflate(Bytes in, std::span<uint8_t> out, bool raw) {
+  constexpr size_t kMostAtOnce = std::numeric_limits<uint32_t>::max();
+  zng_stream stream{};
+  if (zng_inflateInit2(&stream, raw ? zng::kRaw : zng::kZlib) != zng::kOk) throw std::bad_alloc();
+  const std::unique_ptr<zng_stream, decltype(&zng_inflateEnd)> owner(&stream, zng_inflateEnd);
+  stream.next_in = in.data();
+  stream.next_out = out.data();
+  int32_t status = zng::kOk;
+  while (status == zng::kOk) {
+    stream.avail_in = std::min(kMostAtOnce, in.size() - stream.total_in);
+    stream.avail_out = std::min(kMostAtOnce, out.size() - stream.total_out);
+    status = zng_inflate(&stream, zng::kNoFlush);
+  }
+  if (status == zng::kMemoryError) throw std::bad_alloc();
+  return status == zng::kStreamEnd && stream.total_out == out.size();
+}
+
+#endif
+
+}  // namespace
+
+void inflate_zlib(Bytes in, std::span<uint8_t> out) {
+  if (!inflate(in, out, false)) throw CorruptData("its gzip data is damaged");
+}
+
+void inflate_raw(Bytes in, std::span<uint8_t> out) {
+  if (!inflate(in, out, true)) throw CorruptData("its deflated data is damaged");
+}
+
+uint32_t zip_crc32(Bytes data) { return zng_crc32_z(0, data.data(), data.size()); }
+
+void decode_zstd(Bytes in, std::span<uint8_t> out) {
+  // An error is a size near the largest.
+  if (ZSTD_decompress(out.data(), out.size(), in.data(), in.size()) != out.size()) {
+    throw CorruptData("its zstd data is damaged");
+  }
+}
+
+void decode_lz4(Bytes in, std::span<uint8_t> out) {
+  constexpr size_t kLargest = std::numeric_limits<int>::max();
+  const auto size = static_cast<int>(out.size());
+  if (std::max(in.size(), out.size()) > kLargest ||
+      LZ4_decompress_safe(as_text(in).data(), reinterpret_cast<char*>(out.data()),
+                          static_cast<int>(in.size()), size) != size) {
+    throw CorruptData("its LZ4 data is damaged");
+  }
+}
+
+void decode_lz4_blocks(Bytes in, std::span<uint8_t> out) {
+  ByteReader reader(in);
+  const uint64_t size = reader.big_endian(8);
+  const uint64_t block_size = reader.big_endian(4);
+  if (size != out.size() || block_size == 0)
+    throw CorruptData("its LZ4 header gives the wrong size");
+  while (!out.empty()) {
+    const auto block = out.first(std::min<uint64_t>(block_size, out.size()));
+    const Bytes stored = reader.take(reader.big_endian(4));
+    if (stored.size() == block.size()) {
+      std::ranges::copy(stored, block.begin());
+    } else {
+      decode_lz4(stored, block);
+    }
+    out = out.subspan(block.size());
+  }
+}
+
+}  // namespace batchmill

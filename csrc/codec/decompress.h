@@ -1,0 +1,28 @@
+// Whole-buffer decompressors, for any thread. Each fills all of `out` or throws CorruptData.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "base/bytes.h"
+
+namespace batchmill {
+
+// A zlib stream, whose Adler-32 is checked.
+void inflate_zlib(Bytes in, std::span<uint8_t> out);
+
+// Deflate with no header and no checksum, as in a zip file.
+void inflate_raw(Bytes in, std::span<uint8_t> out);
+
+uint32_t zip_crc32(Bytes data);
+
+void decode_zstd(Bytes in, std::span<uint8_t> out);
+
+// One LZ4 block, with no framing.
+void decode_lz4(Bytes in, std::span<uint8_t> out);
+
+// LZ4 blocks as HDF5's LZ4 filter frames them.
+void decode_lz4_blocks(Bytes in, std::span<uint8_t> out);
+
+}  // namespace batchmill

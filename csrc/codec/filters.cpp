@@ -1,0 +1,144 @@
+#include "codec/filters.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <utility>
+
+#include "base/error.h"
+#include "codec/blosc.h"
+#include "codec/decompress.h"
+#include "codec/fletcher32.h"
+#include "codec/lzf.h"
+#include "codec/shuffle.h"
+#include "columns/buffer.h"
+
+namespace batchmill {
+namespace {
+
+uint32_t option(const Filter& filter, size_t index) {
+  return index < filter.options.size() ? filter.options[index] : 0;
+}
+
+bool compresses(const Filter& filter) {
+  if (filter.id == FilterId::kBitshuffle) return option(filter, 4) != 0;
+  return filter.id != FilterId::kShuffle && filter.id != FilterId::kFletcher32;
+}
+
+bool is_known(const Filter& filter) {
+  switch (filter.id) {
+    case FilterId::kShuffle:
+      return option(filter, 0) > 0;
+    case FilterId::kBitshuffle:
+      return can_unbitshuffle({option(filter, 2), option(filter, 3), option(filter, 4)});
+    case FilterId::kBlosc:
+    case FilterId::kBlosc2:
+      return blosc_has(option(filter, 5), option(filter, 6));
+    case FilterId::kGzip:
+    case FilterId::kFletcher32:
+    case FilterId::kLzf:
+    case FilterId::kLz4:
+    case FilterId::kZstd:
+    case FilterId::kZipDeflate:
+      return true;
+  }
+  return false;
+}
+
+bool is_skipped(uint32_t skipped, size_t index) { return ((skipped >> index) & 1U) != 0; }
+
+void require_size(size_t found, size_t expected) {
+  if (found != expected) {
+    throw CorruptData(message("it holds ", found, " bytes, not ", expected));
+  }
+}
+
+void undo(const Filter& filter, Bytes in, std::span<uint8_t> out) {
+  if (!compresses(filter)) require_size(in.size(), out.size());
+  switch (filter.id) {
+    case FilterId::kGzip:
+      return inflate_zlib(in, out);
+    case FilterId::kZipDeflate:
+      return inflate_raw(in, out);
+    case FilterId::kShuffle:
+      return unshuffle(option(filter, 0), in, out);
+    case FilterId::kLzf:
+      if (!decode_lzf(in, out)) throw CorruptData("its LZF data is damaged");
+      return;
+    case FilterId::kBlosc:
+      return decode_blosc_chunk(in, out);
+    case FilterId::kBlosc2:
+      return decode_blosc_frame(in, out);
+    case FilterId::kLz4:
+      return decode_lz4_blocks(in, out);
+    case FilterId::kBitshuffle:
+      return unbitshuffle({option(filter, 2), option(filter, 3), option(filter, 4)}, in, out);
+    case FilterId::kZstd:
+      return decode_zstd(in, out);
+    case FilterId::kFletcher32:
+      std::ranges::copy(in, out.begin());
+  }
+}
+
+}  // namespace
+
+bool can_undo(std::span<const Filter> filters) {
+  return filters.size() <= kMaxFilters && std::ranges::all_of(filters, is_known) &&
+         std::ranges::count_if(filters, compresses) <= 1;
+}
+
+uint64_t largest_decoded_size(std::span<const Filter> filters, uint32_t skipped, uint64_t stored) {
+  constexpr uint64_t kBloscLimit = std::numeric_limits<int32_t>::max();
+  uint64_t ratio = 1;
+  for (size_t i = 0; i < std::min(filters.size(), kMaxFilters); ++i) {
+    if (is_skipped(skipped, i) || !compresses(filters[i])) continue;
+    switch (filters[i].id) {
+      case FilterId::kBlosc:
+      case FilterId::kBlosc2:
+        return kBloscLimit;  // a header alone can stand for a run of any length
+      case FilterId::kZstd:
+      case FilterId::kBitshuffle:
+        ratio = 32768;  // four bytes make a run of 128 KiB
+        break;
+      default:
+        ratio = 1032;  // deflate's limit, which is above those of LZF and LZ4
+    }
+  }
+  return std::min(stored, std::numeric_limits<uint64_t>::max() / ratio) * ratio;
+}
+
+void undo_filters(std::span<const Filter> filters, uint32_t skipped, Bytes stored,
+                  std::span<uint8_t> out) {
+  if (!can_undo(filters)) throw Unsupported("its filters have no native decoder");
+  std::array<const Filter*, kMaxFilters> applied{};
+  size_t count = 0;
+  size_t checksums = 0;
+  for (size_t i = 0; i < filters.size(); ++i) {
+    if (is_skipped(skipped, i)) continue;
+    applied[count++] = &filters[i];
+    checksums += filters[i].id == FilterId::kFletcher32 ? 1 : 0;
+  }
+
+  Bytes data = stored;
+  Buffer held;  // owns `data` between two filters
+  while (count > 0) {
+    const Filter& filter = *applied[--count];
+    if (filter.id == FilterId::kFletcher32) {
+      data = strip_fletcher32(data);
+      --checksums;
+    } else if (count == 0) {
+      return undo(filter, data, out);
+    } else {
+      const size_t size =
+          compresses(filter) ? out.size() + checksums * kFletcher32Size : data.size();
+      Buffer next(size);
+      undo(filter, data, {next.data(), size});
+      held = std::move(next);
+      data = held.bytes();
+    }
+  }
+  require_size(data.size(), out.size());
+  std::ranges::copy(data, out.begin());
+}
+
+}  // namespace batchmill
