@@ -1,0 +1,67 @@
+// Items that stand for something else than their own bytes: text, a code, or a reference.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "columns/column.h"
+#include "io/file.h"
+#include "sources/inputs.h"
+
+namespace batchmill {
+
+// One column of one batch, while its items are decoded.
+struct Decoding {
+  const ColumnType& type;
+  Inputs& inputs;
+  Column& out;
+  // Where the last item's data ended. Data is mostly stored in order, so a search may start there.
+  const void* last_file = nullptr;
+  uint64_t last_group = 0;
+  uint64_t last_end = 0;
+};
+
+// Immutable, and safe to share between threads.
+class ItemDecoder {
+ public:
+  virtual ~ItemDecoder() = default;
+
+  // The size of an item; zero if any will do.
+  virtual uint64_t item_size() const { return 0; }
+
+  // How much the items of all rows refer to, where that is known.
+  virtual uint64_t referenced_bytes() const { return 0; }
+
+  // Appends the item's values to the column, and gives the length of the list that they make.
+  virtual uint64_t append(Bytes item, Decoding& decoding) const = 0;
+};
+
+using ItemDecoderPtr = std::shared_ptr<ItemDecoder>;
+
+enum class Padding : uint8_t {
+  kNone,
+  kZeros,       // Trailing NULs.
+  kTerminator,  // All from the first NUL on.
+  kSpaces,      // Trailing spaces and NULs.
+};
+
+// Fixed-width strings. One that equals `missing` becomes empty.
+ItemDecoderPtr padded_text(Padding padding, std::string missing);
+
+// NumPy's fixed-width text, as UTF-8.
+ItemDecoderPtr utf32_text();
+
+// Signed codes into a table. Code i stands for steps [ends[i + 1], ends[i + 2]) of `steps`, and -1
+// for the first entry if `has_missing`. `steps` must outlive the decoder.
+ItemDecoderPtr lookup(Bytes steps, uint64_t step_size, std::vector<uint64_t> ends,
+                      bool has_missing);
+
+// HDF5's references to variable-length data in its global heap. Addresses count from `base`.
+ItemDecoderPtr heap_reference(FilePtr file, uint64_t base, uint64_t swap_width);
+
+// Strided arrays, each given as int64s: its offset in the file, its shape and its byte strides.
+ItemDecoderPtr strided_reference(FilePtr file, uint64_t rank, uint64_t swap_width, uint64_t bytes);
+
+}  // namespace batchmill

@@ -1,0 +1,63 @@
+// How to copy some columns out of one row of an array. It is worked out once, and files that are
+// laid out alike have equal plans.
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "arrays/array.h"
+#include "arrays/strided.h"
+
+namespace batchmill {
+
+// The part of each row that a column takes: a box over the other axes, and of each item in it some
+// bytes. They are gathered in C order.
+struct Slice {
+  std::vector<uint64_t> start;
+  std::vector<uint64_t> extent;
+  uint64_t item_offset = 0;
+  uint64_t item_size = 0;
+
+  uint64_t items() const;
+  uint64_t bytes() const { return items() * item_size; }
+};
+
+// What one column takes from one chunk.
+struct Move {
+  size_t column;
+  ptrdiff_t source;  // From the row's first item in the chunk.
+  size_t target;     // From the start of the column's row.
+  StridedCopy copy;
+  uint64_t item_offset;
+  uint64_t item_size;
+  auto operator<=>(const Move&) const = default;
+};
+
+// What all columns take from one of the chunks that a row runs through.
+struct Lane {
+  uint64_t cell;  // Among those of the row.
+  std::vector<Move> moves;
+  std::vector<ptrdiff_t> lines;  // An offset into each of the first cache lines that they read.
+  auto operator<=>(const Lane&) const = default;
+};
+
+struct Plan {
+  std::vector<Lane> lanes;
+  ptrdiff_t row_stride = 0;
+  // One column takes whole rows, so consecutive rows are a single copy.
+  bool dense = false;
+  auto operator<=>(const Plan&) const = default;
+};
+
+struct PlannedColumn {
+  size_t column;
+  const Slice* slice;
+  size_t row_size;  // The distance between rows where it is gathered.
+};
+
+// Throws std::invalid_argument if a slice is not inside the array.
+Plan make_plan(const Array& array, std::span<const PlannedColumn> columns);
+
+}  // namespace batchmill

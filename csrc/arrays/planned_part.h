@@ -1,0 +1,45 @@
+// What a file's arrays mean to the order and the engine: its blocks, and which of them rows need.
+#pragma once
+
+#include <set>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "arrays/array_source.h"
+#include "arrays/plan.h"
+
+namespace batchmill {
+
+// A plan for each array of a file.
+using Plans = std::vector<Plan>;
+
+// Valid while its part and the set that holds its plans live.
+struct PlannedPart {
+  const Plans* plans;
+  std::vector<const Array*> arrays;
+  // The array whose rows of chunks are the part's blocks: the largest, a compressed one if any.
+  size_t leader;
+};
+
+// `row_sizes` are those of the places where the columns are gathered.
+PlannedPart plan_part(const ArrayPart& part, std::span<const size_t> row_sizes,
+                      std::set<Plans>& known);
+
+Layout layout_of(const ArrayPart& part, const PlannedPart& planned);
+
+// Reports needs, and passes over a row of chunks that it has just reported.
+class PartNeeds {
+ public:
+  explicit PartNeeds(Needs& needs) : needs_(needs) {}
+  void add(const PlannedPart& part, Range rows);
+
+ private:
+  void add_blocks(const Array& array, const Plan& plan, uint64_t cell);
+  void add_extents(const Array& array, const Plan& plan, uint64_t cell, Range rows);
+
+  Needs& needs_;
+  std::vector<std::pair<const Array*, uint64_t>> last_;  // An array and a cell, for each plan.
+};
+
+}  // namespace batchmill
