@@ -1,0 +1,226 @@
+"""Plain descriptions of where a file keeps its columns. They pickle, and the core reads by them."""
+
+import enum
+import functools
+import math
+import struct
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from batchmill import _core
+from batchmill.columns import Bytes, Ragged
+from batchmill.errors import CorruptDataError
+from batchmill.schema import Fixed, Spec
+
+Shape: TypeAlias = tuple[int, ...]
+Filters: TypeAlias = Sequence[tuple[int, Sequence[int]]]
+# A function of the core that makes an item decoder, and its arguments.
+Decoder: TypeAlias = tuple[str, tuple[Any, ...]]
+
+ZIP_DEFLATE: Filters = ((65536, ()),)
+# A chunk's cell in the grid, its offset and size in the file, and the filters that it skips.
+CHUNK = struct.Struct("<4Q")
+
+
+class Padding(enum.IntEnum):
+    """What ends a fixed-width string, as the core numbers it."""
+
+    NONE = 0
+    ZEROS = 1
+    TERMINATOR = 2
+    SPACES = 3
+
+
+@dataclass(slots=True, frozen=True)
+class Extent:
+    """Bytes of a file that hold `size` bytes, as they are or through filters."""
+
+    file: _core.File
+    offset: int
+    size: int
+    stored_size: int
+    filters: Filters = ()
+    crc32: int | None = None
+
+
+class Array:
+    """A grid of chunks, checked against its file on creation. See csrc/arrays/array.h."""
+
+    __slots__ = ("_arguments", "file", "native", "shape")
+
+    def __init__(self, file: _core.File | None, shape: Shape, *arguments: Any) -> None:
+        self.file = file
+        self.shape = shape
+        self._arguments = arguments
+        if file is None:
+            self.native = _core.memory_array(*arguments)
+        else:
+            self.native = _core.stored_array(file, *arguments)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
+        return type(self), (self.file, self.shape, *self._arguments)
+
+    @property
+    def values(self) -> np.ndarray | None:
+        """The array itself, if it lies in memory."""
+        return self._arguments[1] if self.file is None else None
+
+    @classmethod
+    def in_memory(cls, place: str, values: np.ndarray) -> Self:
+        return cls(None, values.shape, encoded(place), values)
+
+    @classmethod
+    def strided(
+        cls, place: str, extent: Extent, item_size: int, shape: Shape, strides: Shape, origin: int
+    ) -> Self:
+        """A single chunk."""
+        numbers = (extent.offset, extent.size, extent.stored_size, origin, *shape, *strides)
+        if min(numbers) < 0 or max(numbers) >= 2**63:
+            raise CorruptDataError(f"{place}: its shape or its place in the file is impossible")
+        table = CHUNK.pack(0, extent.offset, extent.stored_size, 0)
+        grid = (item_size, shape, shape, strides, origin, extent.size, table)
+        return cls(extent.file, shape, encoded(place), *grid, extent.filters, b"", extent.crc32)
+
+    @classmethod
+    def chunked(
+        cls,
+        place: str,
+        file: _core.File,
+        item_size: int,
+        shape: Shape,
+        chunk_shape: Shape,
+        table: bytes,
+        filters: Filters,
+        fill: bytes,
+    ) -> Self:
+        """Chunks in C order. `table` has a `CHUNK` for each one that was written."""
+        chunk_size = item_size * math.prod(chunk_shape)
+        strides = c_strides(chunk_shape, item_size)
+        if max(chunk_size, *strides) >= 2**63:
+            raise CorruptDataError(f"{place}: its chunks of shape {chunk_shape} are impossible")
+        grid = (item_size, shape, chunk_shape, strides, 0, chunk_size, table)
+        return cls(file, shape, encoded(place), *grid, filters, fill, None)
+
+
+@dataclass(slots=True)
+class Column:
+    """A column that the core reads: `size` bytes at `offset` of each item of `array`."""
+
+    spec: Spec
+    array: Array
+    offset: int
+    size: int
+    swap: int = 0  # The width of big-endian units.
+    decoder: Decoder | None = None
+    strings: int = 1  # How many of the decoder's items those bytes hold.
+    index: int | None = None  # Takes only this index of the second and last axis.
+    # Rows were stored one by one, so their first axis may differ in another file.
+    listed: bool = False
+
+    @property
+    def rows(self) -> int:
+        return self.array.shape[0]
+
+
+@dataclass(slots=True)
+class SlowColumn:
+    """A column that Python reads. `read` takes row numbers, and must pickle."""
+
+    spec: Spec
+    rows: int
+    read: Callable[[np.ndarray], np.ndarray | Bytes | Ragged]
+    reason: str
+
+
+@dataclass(slots=True)
+class Unreadable:
+    """Something that is an error only if it is selected."""
+
+    reason: str
+    has_rows: bool = True  # Otherwise it is no column at all, and nobody will miss it.
+
+
+Entry: TypeAlias = Column | SlowColumn | Unreadable
+
+
+@dataclass(slots=True)
+class Part:
+    """One file's columns, or some in memory."""
+
+    file: _core.File | None
+    rows: int
+    columns: dict[str, Entry] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return "memory" if self.file is None else self.file.path
+
+
+def encoded(text: str) -> bytes:
+    return text.encode(errors="backslashreplace")
+
+
+def c_strides(shape: Shape, item_size: int) -> Shape:
+    strides = [item_size]
+    for size in reversed(shape[1:]):
+        strides.append(strides[-1] * size)
+    return tuple(reversed(strides))
+
+
+def swap_width(dtype: np.dtype[Any]) -> int:
+    if dtype.isnative:
+        return 0
+    return 4 if dtype.kind == "U" else dtype.itemsize // (2 if dtype.kind == "c" else 1)
+
+
+@functools.lru_cache(4096)
+def fixed(dtype: Any, shape: Shape) -> Fixed:
+    """`Fixed`, remembered, since thousands of files repeat a few."""
+    return Fixed(dtype, shape)
+
+
+def item_columns(
+    name: str, array: Array, dtype: np.dtype[Any], offset: int = 0
+) -> dict[str, Entry]:
+    """The columns of an array of NumPy items: one, or `name/field` for each field."""
+    if dtype.names is None:
+        return {name: item_column(array, dtype, offset)}
+    columns: dict[str, Entry] = {}
+    for key in dtype.names:
+        assert dtype.fields is not None
+        inner, inner_offset = dtype.fields[key][:2]
+        columns |= item_columns(join(name, key), array, inner, offset + inner_offset)
+    return columns
+
+
+def item_column(array: Array, dtype: np.dtype[Any], offset: int = 0) -> Column | Unreadable:
+    """The column of one such item, or of one field of it."""
+    base, shape = dtype.base, array.shape[1:] + dtype.shape
+    if base.kind in "biufcmM":
+        return Column(fixed(base, shape), array, offset, dtype.itemsize, swap_width(base))
+    if base.kind not in "SUV" or base.names is not None:
+        return Unreadable(f"it holds {base}. Store it as numbers or as fixed-width text")
+    padding = Padding.NONE if base.kind == "V" else Padding.ZEROS
+    decoder = ("utf32_text", ()) if base.kind == "U" else padded_text(padding)
+    spec = fixed("bytes", shape)
+    strings = math.prod(dtype.shape)
+    return Column(spec, array, offset, dtype.itemsize, swap_width(base), decoder, strings=strings)
+
+
+def padded_text(padding: Padding, missing: bytes = b"") -> Decoder:
+    return "padded_text", (int(padding), missing)
+
+
+def lookup(steps: np.ndarray, ends: np.ndarray, has_missing: bool) -> Decoder:
+    """Code `i` stands for `steps[ends[i + 1] : ends[i + 2]]`, and -1 for the entry before those."""
+    steps = np.ascontiguousarray(steps, steps.dtype.newbyteorder("="))
+    step_size = steps.itemsize * math.prod(steps.shape[1:])
+    arguments = (steps.reshape(-1).view(np.uint8), step_size, ends.astype(np.uint64), has_missing)
+    return "lookup", arguments
+
+
+def join(prefix: str, name: str) -> str:
+    return f"{prefix}/{name}" if prefix else name

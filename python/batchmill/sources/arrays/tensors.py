@@ -1,0 +1,82 @@
+"""Tensors that lie in a file, as columns: one tensor for all rows, or one for each."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from batchmill.sources.arrays.agreement import ragged_spec
+from batchmill.sources.arrays.tables import Array, Column, Extent, Shape, Unreadable, fixed
+
+_MAX_RANK = 64
+_MAX_VALUES = 2**40
+
+
+@dataclass(slots=True)
+class StoredTensor:
+    """A view of a storage. `origin` and `strides` are in bytes."""
+
+    extent: Extent
+    dtype: str
+    item_size: int
+    swap: int
+    origin: int
+    shape: Shape
+    strides: Shape
+
+    @classmethod
+    def checked(
+        cls,
+        extent: Extent,
+        dtype: str,
+        item_size: int,
+        big_endian: bool,
+        start: int,
+        shape: tuple[Any, ...],
+        steps: tuple[Any, ...],
+    ) -> Self:
+        """From torch's numbers, which count items. ValueError unless the view is in its storage."""
+        if len(shape) != len(steps) or len(shape) > _MAX_RANK:
+            raise ValueError("a tensor's shape does not match its strides")
+        last, values = start, 1
+        for size, step in zip(shape, steps, strict=True):
+            if type(size) is not int or type(step) is not int or size < 0 or not 0 <= step < 2**56:
+                raise ValueError("a tensor's shape or strides are damaged")
+            last += (size - 1) * step
+            values *= size or 1
+        if values > _MAX_VALUES:
+            raise ValueError(f"a tensor of shape {shape} has more than 2**40 values")
+        if 0 in shape:
+            start = 0
+        elif start < 0 or (last + 1) * item_size > extent.size:
+            raise ValueError(
+                f"a tensor of shape {shape} runs past the {extent.size} bytes of its storage at "
+                f"byte offset {extent.offset}"
+            )
+        swap = item_size // (2 if dtype.startswith("complex") else 1) if big_endian else 0
+        strides = tuple([step * item_size for step in steps])
+        return cls(extent, dtype, item_size, swap, start * item_size, shape, strides)
+
+    def column(self, place: str) -> Column:
+        """Its first axis as the rows."""
+        layout = (self.item_size, self.shape, self.strides, self.origin)
+        array = Array.strided(place, self.extent, *layout)
+        return Column(fixed(self.dtype, self.shape[1:]), array, 0, self.item_size, self.swap)
+
+
+def listed_column(place: str, rows: Sequence[StoredTensor]) -> Column | Unreadable:
+    """A row for each tensor. They agree in dtype, and in shape after the first axis."""
+    first = rows[0]
+    if any(row.extent.filters for row in rows):
+        return Unreadable("its tensors were compressed afterwards. Save them with torch.save alone")
+    table = np.array([(r.extent.offset + r.origin, *r.shape, *r.strides) for r in rows], np.int64)
+    items = table.view(f"V{table.strides[0]}")[:, 0]
+    size = min(2**62, first.item_size * sum(math.prod(row.shape) for row in rows))
+    decoder = "strided_reference", (first.extent.file, len(first.shape), first.swap, size)
+    if all(row.shape == first.shape for row in rows):
+        spec: Any = fixed(first.dtype, first.shape)
+    else:
+        spec = ragged_spec(first.dtype, first.shape[1:])
+    return Column(spec, Array.in_memory(place, items), 0, items.itemsize, 0, decoder, listed=True)

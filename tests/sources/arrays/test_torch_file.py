@@ -1,0 +1,188 @@
+import collections
+import os
+import pickle
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pytest
+
+import batchmill as bm
+import torch
+from batchmill.torch import Loader
+from support.arrays import NUMERIC, assert_reads, objects, random_values, slow_paths
+
+WRITERS = {
+    "zip": {},
+    "protocol-4": {"pickle_protocol": 4},
+    "legacy": {"_use_new_zipfile_serialization": False},
+}
+
+
+@pytest.fixture(params=WRITERS)
+def save(request, tmp_path):
+    def save(value, name="data.pt"):
+        torch.save(value, tmp_path / name, **WRITERS[request.param])
+        return tmp_path / name
+
+    return save
+
+
+def random_view(rng, rows):
+    """Sliced, permuted and broadcast."""
+    rank = int(rng.integers(1, 5))
+    base = torch.from_numpy(random_values(rng, rng.choice(NUMERIC), (2 * rows + 3, 5, 6, 4)[:rank]))
+    view = base[3::2, ...] if rng.random() < 0.5 else base[1 : rows + 1]
+    view = view.permute(0, *(1 + rng.permutation(rank - 1)).tolist())
+    if rank > 1 and rng.random() < 0.5:
+        view = view[..., 1::2]
+    if rng.random() < 0.2:
+        view = view.transpose(0, -1).contiguous().transpose(0, -1)
+    return view[:1].expand_as(view) if rng.random() < 0.1 else view
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_views_read_as_in_torch(save, seed):
+    rng = np.random.default_rng(seed)
+    rows = int(rng.integers(1, 40))
+    saved = {name: random_view(rng, rows) for name in "abcde"}
+    saved["shared"] = saved["a"]
+    source = bm.Arrays(save(saved))
+    expected = {name: tensor.numpy() for name, tensor in saved.items()}
+    assert_reads(source, expected)
+    assert_reads(pickle.loads(pickle.dumps(source)), expected)
+
+
+def test_containers_name_the_columns(save):
+    x, y = torch.arange(6.0).reshape(3, 2), torch.arange(3)
+    assert_reads(bm.Arrays(save(torch.nn.Parameter(x))), {"data": x.numpy()})
+    assert_reads(bm.Arrays(save((x, y))), {"0": x.numpy(), "1": y.numpy()})
+    dataset = torch.utils.data.TensorDataset(x, y)
+    assert_reads(bm.Arrays(save(dataset)), {"0": x.numpy(), "1": y.numpy()})
+    nested = collections.OrderedDict(
+        a={"x": x, 7: (y,)}, epoch=3, note="hi", loss=torch.tensor(1.0)
+    )
+    assert_reads(bm.Arrays(save(nested)), {"a/x": x.numpy(), "a/7/0": y.numpy()})
+
+
+def test_numpy_arrays_and_lists_beside_tensors(save):
+    plain = {
+        "array": np.asfortranarray(np.arange(6, dtype=">i2").reshape(3, 2)),
+        "times": np.arange(3).astype("M8[ms]"),
+        "names": ["a", "é", ""],
+        "numbers": [1, 2.5, np.float32(3)],
+        "tokens": [[1, 2], [], [3]],
+    }
+    expected = {**plain, **{name: objects(plain[name]) for name in ("names", "tokens")}}
+    assert_reads(bm.Arrays(save(plain)), expected | {"numbers": np.array([1, 2.5, 3])})
+
+
+def test_a_list_is_rows(save):
+    images, labels = torch.rand(9, 4, 5, 3), torch.arange(9)
+    chw = images.permute(0, 3, 1, 2)
+    assert_reads(bm.Arrays(save([x.clone() for x in images])), {"data": images.numpy()})
+    pairs = [(x, int(y)) for x, y in zip(chw, labels, strict=True)]
+    assert_reads(bm.Arrays(save(pairs)), {"0": chw.numpy(), "1": labels.numpy()})
+    mixed = [
+        {"x": x.contiguous() if y % 2 else x, "y": y} for x, y in zip(chw, labels, strict=True)
+    ]
+    source = bm.Arrays(save(mixed))
+    assert_reads(source, {"x": chw.numpy(), "y": labels.numpy()})
+    assert not slow_paths(source)
+
+
+def test_rows_of_different_lengths_are_ragged(save):
+    rows = [{"ids": torch.arange(n), "mel": torch.rand(3, n).T} for n in (2, 2, 0, 5, 1)]
+    expected = {name: objects([row[name].numpy() for row in rows]) for name in rows[0]}
+    source = bm.Arrays([save(rows[:2], "a.pt"), save([], "b.pt"), save(rows[2:], "c.pt")])
+    assert source.schema == {"ids": bm.VarLen("int64"), "mel": bm.Sequence(bm.Fixed("float32", 3))}
+    assert_reads(source, expected)
+
+
+def test_rows_that_differ_otherwise_are_an_error(save):
+    with pytest.raises(bm.SchemaError, match=r"data\.pt.*row 1 is int64 \(4,\).*use a tuple"):
+        bm.Arrays(save([torch.zeros(4, 2), torch.arange(4)]))
+    with pytest.raises(bm.SchemaError, match=r"data\.pt.*row 1 has the columns \['b'\]"):
+        bm.Arrays(save([{"a": 1}, {"b": 1}]))
+
+
+def test_bfloat16_goes_to_the_torch_loader_or_through_a_cast(save):
+    values = torch.rand(5, 3).bfloat16()
+    for saved in (values, list(values)):
+        source = bm.Arrays(save(saved))
+        assert torch.equal(next(iter(Loader(source, 5)))["data"], values)
+        assert_reads(source.select(["data"], dtype="float32"), {"data": values.float().numpy()})
+        with pytest.raises(bm.UnsupportedError, match="bfloat16"):
+            source[0]
+
+
+def test_what_cannot_be_read_is_an_error_only_if_selected(save):
+    z = torch.ones(2, dtype=torch.complex64)
+    odd = {"conj": z.conj(), "sparse": z.to_sparse(), "f8": torch.ones(2).to(torch.float8_e5m2)}
+    source = bm.Arrays(save({"z": z, **odd}))
+    assert_reads(source.select(["z"]), {"z": z.numpy()})
+    for name in odd:
+        with pytest.raises(bm.UnsupportedError, match=rf"data\.pt.*'{name}'"):
+            source.select([name])
+
+
+def test_no_pickle_is_run(save, tmp_path):
+    class MakesFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    with pytest.raises(bm.UnsupportedError, match="mkdir"):
+        bm.Arrays(save(MakesFolder()))
+    assert not (tmp_path / "ran").exists()
+
+
+def test_nesting_and_repetition_have_limits(save):
+    loop, doubled = {}, (torch.zeros(1),)
+    loop["self"] = loop
+    for _ in range(30):
+        doubled = (doubled, doubled)
+    for value in (loop, doubled):
+        with pytest.raises(bm.UnsupportedError, match="nests over 32 deep, or repeats"):
+            bm.Arrays(save(value))
+
+
+def rezip(path, change, compression):
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w", compression) as archive:
+        for name, data in members.items():
+            archive.writestr(name, change(name, data))
+
+
+def test_a_file_that_was_deflated_afterwards(tmp_path):
+    values = torch.arange(600).reshape(20, 30)[2:].T
+    torch.save(values, tmp_path / "a.pt")
+    rezip(tmp_path / "a.pt", lambda _, data: data, zipfile.ZIP_DEFLATED)
+    assert_reads(bm.Arrays(tmp_path / "a.pt"), {"data": values.numpy()})
+
+
+def test_a_file_from_a_big_endian_machine(tmp_path):
+    def to_big_endian(name, data):
+        if "/data/" in name:
+            return np.frombuffer(data, "<f4").astype(">f4").tobytes()
+        return b"big" if name.endswith("byteorder") else data
+
+    torch.save({"a": torch.rand(3, 2), "b": list(torch.rand(3, 2))}, tmp_path / "a.pt")
+    rezip(tmp_path / "a.pt", to_big_endian, zipfile.ZIP_STORED)
+    loaded = torch.load(tmp_path / "a.pt")
+    expected = {"a": loaded["a"].numpy(), "b": torch.stack(loaded["b"]).numpy()}
+    assert_reads(bm.Arrays(tmp_path / "a.pt"), expected)
+
+
+def test_opening_reads_no_data_and_does_not_import_torch(save):
+    path = save({"x": torch.ones(2**21)})
+    script = """if True:
+        import os, sys, batchmill as bm
+        sizes, pread = [], os.pread
+        os.pread = lambda file, size, offset: sizes.append(size) or pread(file, size, offset)
+        source = bm.Arrays(sys.argv[1])
+        assert len(source) == 2**21 and 0 < sum(sizes) < 2**16
+        assert source[5] == {"x": 1} and "torch" not in sys.modules
+    """
+    subprocess.run([sys.executable, "-c", script, path], check=True)
