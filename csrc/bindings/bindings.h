@@ -11,6 +11,7 @@ namespace py = pybind11;
 void bind_io(py::module_& module);
 void bind_columns(py::module_& module);
 void bind_sources(py::module_& module);
+void bind_arrays(py::module_& module);
 void bind_records(py::module_& module);
 void bind_engine(py::module_& module);
 

@@ -8,6 +8,9 @@ from batchmill.columns import Bytes, Ragged
 from batchmill.errors import CorruptDataError, Error, SchemaError, UnsupportedError
 from batchmill.loader import Loader
 from batchmill.schema import Fixed, Sequence, VarLen
+from batchmill.sources.arrays.arrays import Arrays
+from batchmill.sources.arrays.hdf5 import HDF5
+from batchmill.sources.arrays.pandas_hdf import PandasHDF
 from batchmill.sources.source import Source
 from batchmill.streams.background import AUTOTUNE
 from batchmill.streams.stream import Stream, from_generator
@@ -16,11 +19,14 @@ __version__ = "0.1.0"
 
 __all__ = [
     "AUTOTUNE",
+    "HDF5",
+    "Arrays",
     "Bytes",
     "CorruptDataError",
     "Error",
     "Fixed",
     "Loader",
+    "PandasHDF",
     "Ragged",
     "SchemaError",
     "Sequence",
