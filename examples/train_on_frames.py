@@ -1,7 +1,8 @@
 """Trains a classifier on many `DataFrame.to_hdf` files, with no pause between them.
 
-python examples/train_on_frames.py              # on simulated events
-python examples/train_on_frames.py 'run-*.h5'   # on frames with the columns below
+Usage: python examples/train_on_frames.py [PATH ...]
+
+The frames need the columns below. Without a path, it trains on simulated events.
 """
 
 import sys
@@ -9,16 +10,16 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import torch
 
 import batchmill as bm
-import torch
 from batchmill.torch import Loader
 
 LABELS = ["signal"]
 VARIABLES = ["pt", "eta", "mass"]
 
 
-def simulate(folder, runs=8, events=5_000):
+def simulate(folder: str, runs: int = 8, events: int = 5_000) -> None:
     import pandas as pd
 
     rng = np.random.default_rng(0)
@@ -29,7 +30,7 @@ def simulate(folder, runs=8, events=5_000):
         frame.to_hdf(Path(folder, f"run-{run}.h5"), key="df")
 
 
-def train(paths, epochs=3):
+def train(paths: str | list[str], epochs: int = 3) -> None:
     events = bm.PandasHDF(paths).select({"labels": LABELS, "variables": VARIABLES}, dtype="float32")
     training, validation = events.split([0.9, 0.1])
     batches = Loader(training, batch_size=256, shuffle=True)

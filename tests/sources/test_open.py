@@ -2,9 +2,9 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import batchmill as bm
-import torch
 
 X = np.arange(3)
 

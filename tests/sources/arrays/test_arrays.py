@@ -3,9 +3,9 @@ import pickle
 
 import numpy as np
 import pytest
+import torch
 
 import batchmill as bm
-import torch
 from batchmill.torch import Loader
 from support.arrays import NUMERIC, assert_reads, objects, random_values
 

@@ -6,9 +6,9 @@ import hdf5plugin
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import batchmill as bm
-import torch
 from support.arrays import assert_reads, plain
 
 X = np.arange(24, dtype="i2").reshape(8, 3)

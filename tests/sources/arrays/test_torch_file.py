@@ -7,9 +7,9 @@ import zipfile
 
 import numpy as np
 import pytest
+import torch
 
 import batchmill as bm
-import torch
 from batchmill.torch import Loader
 from support.arrays import NUMERIC, assert_reads, objects, random_values, slow_paths
 
