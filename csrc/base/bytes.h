@@ -16,7 +16,7 @@ using Bytes = std::span<const uint8_t>;
 
 // Every mapped file and Buffer is followed by this many readable bytes of no meaning, so a kernel
 // may load a whole vector at any address inside them.
-inline constexpr size_t kSlack = 64;
+inline constexpr size_t kSlack = 128;
 
 inline constexpr size_t kCacheLine = 64;
 

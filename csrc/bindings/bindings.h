@@ -13,6 +13,8 @@ void bind_columns(py::module_& module);
 void bind_sources(py::module_& module);
 void bind_arrays(py::module_& module);
 void bind_records(py::module_& module);
+void bind_example(py::module_& module);
+void bind_order(py::module_& module);
 void bind_engine(py::module_& module);
 
 }  // namespace batchmill

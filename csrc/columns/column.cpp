@@ -1,5 +1,6 @@
 #include "columns/column.h"
 
+#include <algorithm>
 #include <functional>
 #include <numeric>
 
@@ -25,6 +26,17 @@ void Column::append_rows(const ColumnType& type, const Column& from, uint64_t fi
 void Column::clear() {
   values.truncate(0);
   for (Buffer& ends : offsets) ends.truncate(0);
+}
+
+bool offsets_fit(std::span<const std::span<const int64_t>> levels, uint64_t items, uint64_t rows) {
+  for (const auto ends : levels) {
+    if (ends.empty() || ends.front() < 0 || !std::is_sorted(ends.begin(), ends.end()) ||
+        static_cast<uint64_t>(ends.back()) > items) {
+      return false;
+    }
+    items = ends.size() - 1;
+  }
+  return items == rows;
 }
 
 }  // namespace batchmill

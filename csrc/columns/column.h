@@ -59,4 +59,8 @@ struct Column {
 
 using Columns = std::span<Column>;
 
+// Whether levels of offsets that came from outside, innermost first, cut no more than `items` items
+// into exactly `rows` rows.
+bool offsets_fit(std::span<const std::span<const int64_t>> levels, uint64_t items, uint64_t rows);
+
 }  // namespace batchmill

@@ -33,6 +33,13 @@ void Layout::append(const Layout& next) {
   compressed = compressed || (next.compressed && next.rows() > 0);
 }
 
+void Layout::scale_costs(uint64_t base_blocks) {
+  if (base_blocks == 0) return;
+  bytes = blocks() * ceil_div(bytes, base_blocks);
+  side_reach = blocks() * ceil_div(side_reach, base_blocks);
+  side_bytes = std::min(side_bytes, side_reach);
+}
+
 bool Layout::outweighs(const Layout& other) const {
   return std::pair(compressed, bytes) > std::pair(other.compressed, other.bytes);
 }

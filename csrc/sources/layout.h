@@ -32,6 +32,10 @@ struct Layout {
   // Adds rows after the last.
   void append(const Layout& next);
 
+  // For a view that copied a layout of `base_blocks` blocks and then set its own bounds: makes each
+  // of its blocks cost what one of those did.
+  void scale_costs(uint64_t base_blocks);
+
   // Whether its blocks, rather than `other`'s, should group rows that are read from both.
   bool outweighs(const Layout& other) const;
   // Adds more data about the same rows, keeping these blocks.

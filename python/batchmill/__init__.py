@@ -7,13 +7,18 @@ are not.
 from batchmill.columns import Bytes, Ragged
 from batchmill.errors import CorruptDataError, Error, SchemaError, UnsupportedError
 from batchmill.loader import Loader
+from batchmill.pools import Pools
 from batchmill.schema import Fixed, Sequence, VarLen
 from batchmill.sources.arrays.arrays import Arrays
 from batchmill.sources.arrays.hdf5 import HDF5
 from batchmill.sources.arrays.pandas_hdf import PandasHDF
+from batchmill.sources.joins import concat, zip
+from batchmill.sources.open import open
+from batchmill.sources.records.tfrecord import TFRecord
 from batchmill.sources.source import Source
 from batchmill.streams.background import AUTOTUNE
 from batchmill.streams.stream import Stream, from_generator
+from batchmill.writer import TFRecordWriter
 
 __version__ = "0.1.0"
 
@@ -27,12 +32,18 @@ __all__ = [
     "Fixed",
     "Loader",
     "PandasHDF",
+    "Pools",
     "Ragged",
     "SchemaError",
     "Sequence",
     "Source",
     "Stream",
+    "TFRecord",
+    "TFRecordWriter",
     "UnsupportedError",
     "VarLen",
+    "concat",
     "from_generator",
+    "open",
+    "zip",
 ]

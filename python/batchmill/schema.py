@@ -234,7 +234,7 @@ def column_type(name: str, spec: Spec) -> _core.ColumnType:
     else:
         depth += 1
         pad = b"" if spec.pad is None else value_bytes(spec.pad, spec.dtype, "pad")
-    label = name.encode(errors="backslashreplace")
+    label = name.encode(errors="surrogateescape")
     return _core.ColumnType(label, scalar_name(spec.dtype), shape, depth, is_bytes(spec.dtype), pad)
 
 

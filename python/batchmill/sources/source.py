@@ -5,7 +5,7 @@ from __future__ import annotations
 import abc
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +40,13 @@ class Source(abc.ABC):
     >>> source[[3, 0]]
     {'x': array([3, 0])}
     """
+
+    __module__ = "batchmill"
+
+    # Cached native objects, which are not pickled and which `close` lets go of.
+    _DERIVED: ClassVar[tuple[str, ...]] = ("_native", "_packer")
+    # How often any source was closed, so that a reader need not ask each of its own at every batch.
+    _closings: ClassVar[int] = 0
 
     def __init__(self, schema: dict[str, Spec], rows: int, parents: Iterable[Source] = ()) -> None:
         self._schema = schema
@@ -101,9 +108,9 @@ class Source(abc.ABC):
 
         >>> frames.select({"labels": ["signal"], "variables": ["pt", "eta"]}, dtype="float32")
         """
-        from batchmill.sources.select import Select
+        from batchmill.sources.select import select
 
-        return Select(self, columns, dtype)
+        return select(self, columns, dtype)
 
     def subset(self, indices: Any) -> Source:
         """A view of these rows, given as for `read`. Keep them sorted if the data is compressed.
@@ -141,6 +148,7 @@ class Source(abc.ABC):
     def close(self) -> None:
         """Releases the files. This source and views of it can no longer be read; batches stay."""
         self._closed = True
+        Source._closings += 1
         for source in (self, *self._ancestors):
             source._release()
 
@@ -154,7 +162,7 @@ class Source(abc.ABC):
         return f"<batchmill.{type(self).__name__} of {self._rows:,} rows: {self._schema}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in self.__dict__.items() if k not in ("_native", "_packer")}
+        return {k: v for k, v in self.__dict__.items() if k not in self._DERIVED}
 
     @abc.abstractmethod
     def _build(self, names: list[str]) -> _core.Source:
@@ -191,7 +199,8 @@ class Source(abc.ABC):
 
     def _release(self) -> None:
         """Lets go of mappings and native objects. A source that is not closed makes them again."""
-        self.__dict__.pop("_native", None)
+        for name in self._DERIVED:
+            self.__dict__.pop(name, None)
 
     def _check_open(self) -> None:
         if self._closed or any(source._closed for source in self._ancestors):

@@ -1,11 +1,11 @@
 """What the sources that read files, rather than other sources, have in common."""
 
-import warnings
 from collections.abc import Iterable
 
 import numpy as np
 
 from batchmill import _core
+from batchmill.advice import warn
 from batchmill.schema import Spec
 from batchmill.sources.source import FileRows, Int64s, Skipped, Source, digest
 
@@ -61,4 +61,4 @@ def warn_skipped(skipped: list[Skipped]) -> None:
         more = f" and {len(skipped) - 1} more" if len(skipped) > 1 else ""
         path, reason = skipped[0]
         first = reason if reason.startswith(path) else f"{path}: {reason}"
-        warnings.warn(f"Left out {first}{more}; `.skipped` lists everything", stacklevel=4)
+        warn(f"Left out {first}{more}; `.skipped` lists everything")

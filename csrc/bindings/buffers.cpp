@@ -1,0 +1,26 @@
+#include "bindings/buffers.h"
+
+#include <memory>
+
+namespace batchmill {
+
+py::array to_array(Buffer buffer, const py::dtype& dtype, const std::vector<uint64_t>& shape) {
+  if (buffer.data() == nullptr) buffer.reserve(0);
+  auto owned = std::make_unique<Buffer>(std::move(buffer));
+  const auto owner =
+      py::reinterpret_steal<py::object>(PyCapsule_New(owned.get(), nullptr, [](PyObject* capsule) {
+        const std::unique_ptr<Buffer> freed(
+            static_cast<Buffer*>(PyCapsule_GetPointer(capsule, nullptr)));
+      }));
+  if (!owner) throw py::error_already_set();
+  return {dtype, shape, owned.release()->data(), owner};
+}
+
+py::str to_text(std::string_view text) {
+  PyObject* const decoded =
+      PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "surrogateescape");
+  if (decoded == nullptr) throw py::error_already_set();
+  return py::reinterpret_steal<py::str>(decoded);
+}
+
+}  // namespace batchmill

@@ -1,0 +1,67 @@
+#include "bindings/callback.h"
+
+#include <pybind11/stl.h>
+
+#include "base/error.h"
+#include "bindings/buffers.h"
+
+namespace batchmill {
+namespace {
+
+using Flat = std::pair<py::array, std::vector<Int64Array>>;
+
+void append(const ColumnType& type, const Flat& flat, uint64_t rows, Column& out) {
+  const auto& [values, offsets] = flat;
+  std::vector<std::span<const int64_t>> levels;
+  levels.reserve(offsets.size());
+  for (const Int64Array& ends : offsets) levels.push_back(span_of(ends));
+  const auto items = static_cast<uint64_t>(values.shape(0));
+  const auto bytes = static_cast<uint64_t>(values.nbytes());
+  if (levels.size() != type.depth || bytes != items * type.item_bytes() ||
+      !offsets_fit(levels, items, rows)) {
+    throw SchemaMismatch(message("the offsets of ", quote(type.name), " do not fit its values"));
+  }
+  Column given;
+  given.values.append({static_cast<const uint8_t*>(values.data()), bytes});
+  for (size_t level = 0; level < levels.size(); ++level) {
+    for (const int64_t end : levels[level]) given.offsets[level].push(end);
+  }
+  out.append_rows(type, given, 0, rows);
+}
+
+class Callback final : public Source {
+ public:
+  Callback(SourcePtr base, Schema schema, py::function function)
+      : Source(std::move(schema), base->size(), {base->traits().compressed, true}),
+        base_(std::move(base)),
+        function_(std::move(function)) {}
+
+  Layout layout() const override { return base_->layout(); }
+  void needs(Rows rows, Needs& needs) const override { base_->needs(rows, needs); }
+  std::string locate(uint64_t row) const override { return base_->locate(row); }
+
+  void fill(Rows rows, Inputs& inputs, Columns out) const override {
+    Column given;
+    base_->fill(rows, inputs, {&given, 1});
+    inputs.release();
+    py::object offsets = py::none();
+    if (base_->schema()[0].depth > 0) offsets = to_array<int64_t>(std::move(given.offsets[0]));
+    const auto columns =
+        function_(to_array<uint8_t>(std::move(given.values)), offsets).cast<std::vector<Flat>>();
+    for (size_t i = 0; i < out.size(); ++i) {
+      append(schema()[i], columns.at(i), count_rows(rows), out[i]);
+    }
+  }
+
+ private:
+  SourcePtr base_;
+  py::function function_;
+};
+
+}  // namespace
+
+SourcePtr callback(SourcePtr base, Schema schema, py::function function) {
+  return std::make_shared<Callback>(std::move(base), std::move(schema), std::move(function));
+}
+
+}  // namespace batchmill

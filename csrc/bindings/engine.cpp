@@ -1,0 +1,113 @@
+#include <pybind11/stl.h>
+
+#include "base/clock.h"
+#include "base/fork.h"
+#include "bindings/bindings.h"
+#include "bindings/gil.h"
+#include "bindings/order.h"
+#include "bindings/packer.h"
+#include "engine/reader.h"
+
+namespace batchmill {
+namespace {
+
+constexpr std::chrono::milliseconds kBetweenSignalChecks{20};
+
+// A Reader for a Python consumer, which gives up the GIL only when it has to wait.
+class Consumer {
+ public:
+  Consumer(std::shared_ptr<Plan> plan, Position position, size_t threads,
+           std::optional<size_t> read_ahead, py::list packers, py::object keys)
+      : plan_(std::move(plan)),
+        reader_(std::make_shared<Reader>(*plan_, std::move(position), threads, read_ahead)),
+        threads_(threads),
+        packers_(std::move(packers)),
+        keys_(std::move(keys)) {}
+
+  ~Consumer() {
+    cancel();
+    // In a forked child it may be in any state, and its threads are gone.
+    if (forked()) new std::shared_ptr<Reader>(std::move(reader_));  // NOLINT(*NewDeleteLeaks)
+  }
+  Consumer(const Consumer&) = delete;
+  Consumer& operator=(const Consumer&) = delete;
+
+  py::object next() {
+    if (forked()) {
+      throw std::runtime_error(
+          "this iterator was made before fork(), and its threads are gone; make a new one");
+    }
+    if (std::exchange(busy_, true)) {
+      throw std::runtime_error("another thread is already waiting for this iterator's next batch");
+    }
+    const std::unique_ptr<bool, void (*)(bool*)> done(&busy_, [](bool* busy) { *busy = false; });
+    if (!reader_->poll()) wait();
+    auto [pool, batch] = reader_->take();
+    py::object packed = packers_[pool].cast<const Packer&>().pack(std::move(batch));
+    if (keys_.is_none()) return packed;
+    return py::make_tuple(keys_[py::int_(pool)], packed);
+  }
+
+  void cancel() {
+    if (!forked()) without_gil([&] { reader_->cancel(); });
+  }
+
+  py::dict stats() const {
+    using namespace py::literals;
+    const ReaderStats stats = forked() ? ReaderStats{} : reader_->stats();
+    const auto seconds = [](int64_t ns) { return static_cast<double>(ns) / 1e9; };
+    return py::dict("batches"_a = stats.batches, "rows"_a = stats.rows, "bytes"_a = stats.bytes,
+                    "blocks_decoded"_a = stats.decoded.blocks,
+                    "bytes_decoded"_a = stats.decoded.bytes,
+                    "decode_seconds"_a = seconds(stats.decoded.ns),
+                    "fill_seconds"_a = seconds(stats.fill_ns), "wait_seconds"_a = seconds(wait_ns_),
+                    "threads"_a = threads_);
+  }
+
+ private:
+  bool forked() const { return generation_ != process_generation(); }
+
+  void wait() {
+    for (bool ready = false; !ready;) {
+      const int64_t start = now_ns();
+      without_gil([&] { ready = reader_->wait_for(kBetweenSignalChecks); });
+      wait_ns_ += now_ns() - start;
+      if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    }
+  }
+
+  std::shared_ptr<Plan> plan_;
+  std::shared_ptr<Reader> reader_;
+  size_t threads_;
+  py::list packers_;
+  py::object keys_;
+  uint64_t generation_ = process_generation();
+  int64_t wait_ns_ = 0;
+  bool busy_ = false;
+};
+
+}  // namespace
+
+void bind_engine(py::module_& module) {
+  py::class_<Plan, std::shared_ptr<Plan>>(module, "Plan")
+      .def(py::init<std::vector<SourcePtr>, const OrderOptions&>())
+      .def_property_readonly("order", &Plan::order);
+
+  py::class_<Consumer>(module, "Reader")
+      .def(py::init([](const std::shared_ptr<Plan>& plan, uint64_t epoch,
+                       const std::vector<GivenStint>& history, uint64_t world_size,
+                       std::vector<uint64_t> batch_sizes, uint64_t rank, uint64_t start,
+                       uint64_t stride, size_t threads, std::optional<size_t> read_ahead,
+                       py::list packers, py::object keys) {
+        Position position{epoch, checked_history(plan->order(), history),
+                          checked_ranks(plan->order(), world_size, std::move(batch_sizes)),
+                          rank, start, stride};
+        return std::make_unique<Consumer>(plan, std::move(position), threads, read_ahead,
+                                          std::move(packers), std::move(keys));
+      }))
+      .def("next", &Consumer::next)
+      .def("cancel", &Consumer::cancel)
+      .def("stats", &Consumer::stats);
+}
+
+}  // namespace batchmill

@@ -1,0 +1,92 @@
+#include <pybind11/stl.h>
+
+#include <tuple>
+
+#include "bindings/bindings.h"
+#include "bindings/buffers.h"
+#include "bindings/gil.h"
+#include "records/example/encode.h"
+#include "records/example/parser.h"
+#include "records/example/survey.h"
+
+namespace batchmill {
+namespace {
+
+using namespace example;
+
+ParserPtr example_parser(std::vector<FeatureSpec> specs,
+                         const std::vector<std::tuple<std::string, std::string, bool>>& spellings,
+                         bool all_features) {
+  Advice advice;
+  for (const auto& [key, spec, inferred] : spellings) advice.features.push_back({key, spec, inferred});
+  return std::make_shared<ExampleParser>(std::move(specs), std::move(advice), all_features);
+}
+
+py::tuple survey_file(const RecordFile& file, const Framing& framing,
+                      const std::vector<std::pair<uint64_t, uint64_t>>& runs, const Stop& stop) {
+  std::vector<Range> records;
+  for (const auto& [first, count] : runs) {
+    if (!inside(first, count, file.index().size())) throw std::out_of_range("no such records");
+    add_rows(records, {first, count});
+  }
+  Survey found;
+  without_gil([&] { found = survey(file, framing, records, stop); });
+
+  py::list features;
+  for (const auto& [key, seen] : found.features) {
+    py::dict places;
+    for (const auto& [kind, record] : seen.first_record) {
+      places[to_text(name_of(kind))] = to_text(file.locate(record));
+    }
+    features.append(
+        py::make_tuple(to_text(key.first), key.second, seen.records, seen.fewest, seen.most, places));
+  }
+  return py::make_tuple(found.records, found.foreign, to_text(found.first_error.value_or("")),
+                        features);
+}
+
+using GivenColumn = std::tuple<std::string, Kind, py::array, std::vector<Int64Array>>;
+
+// Keeps the GIL, so that the offsets cannot change between being checked and being used.
+py::array encode(const std::vector<GivenColumn>& given, uint64_t rows) {
+  std::vector<ColumnToWrite> columns;
+  for (const auto& [key, kind, values, offsets] : given) {
+    const Bytes bytes(static_cast<const uint8_t*>(values.data()), values.nbytes());
+    columns.push_back({key, kind, bytes, {}});
+    for (const Int64Array& ends : offsets) columns.back().offsets.push_back(span_of(ends));
+  }
+  return to_array<uint8_t>(encode_records(columns, rows));
+}
+
+}  // namespace
+
+void bind_example(py::module_& module) {
+  py::enum_<Kind>(module, "Kind")
+      .value("none", Kind::kNone)
+      .value("bytes", Kind::kBytes)
+      .value("float32", Kind::kFloat)
+      .value("int64", Kind::kInt64);
+  py::enum_<Encoding>(module, "Encoding")
+      .value("raw", Encoding::kRaw)
+      .value("tensor", Encoding::kTensor);
+
+  py::class_<FeatureSpec>(module, "FeatureSpec")
+      .def(py::init([](ColumnType type, bool is_list, Kind kind) {
+        FeatureSpec spec;
+        spec.type = std::move(type);
+        spec.is_list = is_list;
+        spec.kind = kind;
+        return spec;
+      }))
+      .def_readwrite("count", &FeatureSpec::count)
+      .def_readwrite("fallback", &FeatureSpec::fallback)
+      .def_readwrite("encoding", &FeatureSpec::encoding)
+      .def_readwrite("max_len", &FeatureSpec::max_len)
+      .def_readwrite("pad", &FeatureSpec::pad);
+
+  module.def("example_parser", &example_parser);
+  module.def("survey", &survey_file);
+  module.def("encode_records", &encode);
+}
+
+}  // namespace batchmill

@@ -1,0 +1,44 @@
+#include "base/error.h"
+#include "bindings/bindings.h"
+#include "bindings/buffers.h"
+
+namespace batchmill {
+namespace {
+
+void raise(const char* name, const std::exception& error) {
+  py::set_error(py::module_::import("batchmill.errors").attr(name), to_text(error.what()));
+}
+
+void translate(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-value-param)
+  try {
+    if (thrown) std::rethrow_exception(thrown);
+  } catch (const CorruptData& error) {
+    raise("CorruptDataError", error);
+  } catch (const SchemaMismatch& error) {
+    raise("SchemaError", error);
+  } catch (const Unsupported& error) {
+    raise("UnsupportedError", error);
+  } catch (const Error& error) {
+    raise("Error", error);
+  } catch (const IoError& error) {
+    py::set_error(PyExc_OSError, py::make_tuple(error.code(), error.what(), to_text(error.path())));
+  } catch (const std::invalid_argument& error) {
+    py::set_error(PyExc_ValueError, to_text(error.what()));
+  }
+}
+
+}  // namespace
+}  // namespace batchmill
+
+PYBIND11_MODULE(_core, module) {
+  using namespace batchmill;
+  py::register_local_exception_translator(translate);
+  bind_io(module);
+  bind_columns(module);
+  bind_order(module);
+  bind_sources(module);
+  bind_arrays(module);
+  bind_records(module);
+  bind_example(module);
+  bind_engine(module);
+}

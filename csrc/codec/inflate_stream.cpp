@@ -1,0 +1,100 @@
+#include "codec/inflate_stream.h"
+
+#include <algorithm>
+#include <new>
+
+#include "base/error.h"
+
+namespace batchmill {
+namespace {
+
+constexpr size_t kLongestCall = size_t{1} << 30;  // The stream's counts are 32 bits wide.
+
+int32_t window_bits(Compression compression) {
+  return compression == Compression::kGzip ? zng::kGzip : zng::kZlib;
+}
+
+}  // namespace
+
+Compression sniff_compression(Bytes file) {
+  if (file.size() < 2) return Compression::kNone;
+  if (file[0] == 0x1f && file[1] == 0x8b) return Compression::kGzip;
+  const bool deflate = (file[0] & 0x0f) == 8 && (file[0] >> 4) <= 7;
+  return deflate && ((file[0] << 8) | file[1]) % 31 == 0 ? Compression::kZlib : Compression::kNone;
+}
+
+InflateStream::InflateStream(Bytes file, Compression compression, const AccessPoint& from,
+                             const uint8_t* window)
+    : file_(file),
+      compression_(compression),
+      consumed_(from.in),
+      decoded_(from.out),
+      raw_(from.in != 0) {
+  if (from.in > file.size() || from.bits > 7 || from.window_size > sizeof(InflateWindow)) {
+    throw CorruptData("the index does not match the file");
+  }
+  if (zng_inflateInit2(&stream_, raw_ ? zng::kRaw : window_bits(compression)) != zng::kOk) {
+    throw std::bad_alloc();
+  }
+  if (!raw_) return;
+  const auto bits = static_cast<int32_t>(from.bits);
+  zng_inflatePrime(&stream_, bits, file[from.in - 1] >> (8 - bits));
+  if (from.window_size > 0) zng_inflateSetDictionary(&stream_, window, from.window_size);
+}
+
+InflateStream::~InflateStream() { zng_inflateEnd(&stream_); }
+
+size_t InflateStream::read(std::span<uint8_t> out, bool by_block) {
+  while (!ended_) {
+    if (!failure_.empty()) throw CorruptData(failure_);
+    stream_.next_in = file_.data() + consumed_;
+    stream_.avail_in = static_cast<uint32_t>(std::min(file_.size() - consumed_, kLongestCall));
+    stream_.next_out = out.data();
+    stream_.avail_out = static_cast<uint32_t>(std::min(out.size(), kLongestCall));
+    const int32_t status = zng_inflate(&stream_, by_block ? zng::kBlock : zng::kNoFlush);
+    const auto produced = static_cast<size_t>(stream_.next_out - out.data());
+    consumed_ = static_cast<uint64_t>(stream_.next_in - file_.data());
+    decoded_ += produced;
+
+    if (status == zng::kStreamEnd) {
+      next_member();
+    } else if (status == zng::kMemoryError) {
+      throw std::bad_alloc();
+    } else if (status == zng::kBufferError && consumed_ == file_.size()) {
+      failure_ = message("the file is cut: its compressed stream stops at byte ", consumed_);
+    } else if (status != zng::kOk && status != zng::kBufferError) {
+      failure_ = message("the compressed stream is damaged before byte ", consumed_,
+                         " of the file (", stream_.msg != nullptr ? stream_.msg : "bad header", ")");
+    }
+    if (produced > 0) return produced;
+  }
+  return 0;
+}
+
+void InflateStream::next_member() {
+  const uint64_t trailer = compression_ == Compression::kGzip ? 8 : 4;
+  if (raw_) consumed_ = std::min<uint64_t>(consumed_ + trailer, file_.size());
+  raw_ = false;
+  ended_ = consumed_ == file_.size();
+  if (file_.size() - consumed_ >= 2 && sniff_compression(file_.subspan(consumed_)) != compression_) {
+    failure_ = message("the compressed stream ends at byte ", consumed_, " of the file, and ",
+                       file_.size() - consumed_, " bytes of something else follow it");
+  }
+  zng_inflateReset2(&stream_, window_bits(compression_));
+  stream_.data_type = 0;
+}
+
+bool InflateStream::at_point() const {
+  constexpr int kBetweenBlocks = 128;
+  constexpr int kInLastBlock = 64;
+  return (stream_.data_type & (kBetweenBlocks | kInLastBlock)) == kBetweenBlocks &&
+         (stream_.data_type & 63) < 8 && failure_.empty();
+}
+
+AccessPoint InflateStream::point(InflateWindow& window) {
+  AccessPoint point{consumed_, decoded_, static_cast<uint32_t>(stream_.data_type & 7), 0};
+  zng_inflateGetDictionary(&stream_, window.data(), &point.window_size);
+  return point;
+}
+
+}  // namespace batchmill

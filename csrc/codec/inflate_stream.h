@@ -1,0 +1,62 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "base/bytes.h"
+#include "codec/zlib_ng.h"
+
+namespace batchmill {
+
+enum class Compression : uint8_t { kNone, kGzip, kZlib };
+
+// The wrapper whose header `file` starts with. Uncompressed data can look like one by chance.
+Compression sniff_compression(Bytes file);
+
+// A place between two deflate blocks from which decoding can start. All zeros is the file's start.
+// It is stored in index files as it is.
+struct AccessPoint {
+  uint64_t in = 0;           // The first whole byte of the next block in the file.
+  uint64_t out = 0;          // How many decoded bytes come before.
+  uint32_t bits = 0;         // How many bits of the block lie in the byte before `in`.
+  uint32_t window_size = 0;  // How many of those bytes the next blocks may refer to.
+};
+
+using InflateWindow = std::array<uint8_t, size_t{32} << 10>;
+
+// Decodes a GZIP or ZLIB file of any number of members. Used by one thread; `file` must outlive it.
+class InflateStream {
+ public:
+  InflateStream(Bytes file, Compression compression, const AccessPoint& from = {},
+                const uint8_t* window = nullptr);
+  ~InflateStream();
+  InflateStream(const InflateStream&) = delete;
+  InflateStream& operator=(const InflateStream&) = delete;
+
+  // Decodes some bytes into `out`, which is not empty, and gives their number: 0 only at the proper
+  // end of the file. Throws CorruptData for a cut or damage once all bytes before it were given.
+  // With `by_block` it stops at the end of each deflate block.
+  size_t read(std::span<uint8_t> out, bool by_block = false);
+
+  // Whether the last `read` stopped at a place that `point` can describe.
+  bool at_point() const;
+  AccessPoint point(InflateWindow& window);
+
+  uint64_t decoded() const { return decoded_; }
+
+ private:
+  void next_member();
+
+  Bytes file_;
+  Compression compression_;
+  zng_stream stream_{};
+  uint64_t consumed_;
+  uint64_t decoded_;
+  bool raw_;  // The member was entered in the middle, so its trailer cannot be checked.
+  bool ended_ = false;
+  std::string failure_;
+};
+
+}  // namespace batchmill

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "columns/column.h"
+
+namespace batchmill {
+
+// The columns of one batch, from being filled to being handed over. One thread at a time uses it.
+class Batch {
+ public:
+  // How many bytes of values each column of an earlier batch had.
+  using Sizes = std::vector<size_t>;
+
+  Batch() = default;
+  // Makes room for `rows` rows, going by `expected` (if not empty) where their size can vary.
+  // The schema must outlive the batch.
+  Batch(const Schema& schema, uint64_t rows, const Sizes& expected);
+
+  Columns columns() { return columns_; }
+
+  // Ends the filling: every level has its offsets, and columns with a `pad` are padded.
+  void finish();
+
+  uint64_t rows() const { return rows_; }
+  uint64_t bytes() const;
+  Sizes sizes() const;
+
+  // After `finish`: a column's levels of offsets, and the shape of its values.
+  size_t depth(size_t column) const;
+  std::vector<uint64_t> shape(size_t column) const;
+  bool is_bytes(size_t column) const { return (*schema_)[column].is_bytes; }
+
+ private:
+  const Schema* schema_ = nullptr;
+  uint64_t rows_ = 0;
+  std::vector<Column> columns_;
+  std::vector<uint64_t> padded_to_;
+};
+
+// Writes `count` copies of `value`.
+void repeat_value(Bytes value, uint64_t count, uint8_t* to);
+
+}  // namespace batchmill

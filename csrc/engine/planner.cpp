@@ -1,0 +1,101 @@
+#include "engine/planner.h"
+
+#include <algorithm>
+
+namespace batchmill {
+
+Planner::Planner(const Plan& plan, Position position)
+    : plan_(plan), position_(std::move(position)) {}
+
+std::optional<Step> Planner::next_own_step() {
+  // The end of this epoch and all of the next may both be without a step of ours.
+  for (int epochs_begun = 0; epochs_begun < 2 || step_ < epoch_->steps();) {
+    if (!epoch_ || step_ >= epoch_->steps()) {
+      if (epoch_) {
+        ++position_.epoch;
+        position_.history.clear();
+        position_.start %= position_.stride;
+      }
+      epoch_.emplace(plan_.order(), position_.epoch, position_.history, position_.ranks,
+                     position_.rank);
+      step_ = position_.start;
+      epoch_->seek(step_);
+      ++epochs_begun;
+      continue;
+    }
+    Step step = epoch_->next();
+    if ((step_++ - position_.start) % position_.stride == 0) return step;
+    if (step.pool_ends) current_.erase(step.pool);
+  }
+  return std::nullopt;
+}
+
+std::optional<PlannedStep> Planner::next() {
+  std::optional<Step> step = next_own_step();
+  if (!step) return std::nullopt;
+  PlannedStep planned{.step = std::move(*step), .epoch = position_.epoch, .leases = {}};
+  const Step& at = planned.step;
+
+  const Range loads = at.pass->loads(at.in_pass);
+  uint64_t room = plan_.order().fits() ? UINT64_MAX : plan_.order().memory_limit();
+  for (uint64_t load = loads.first; load < loads.end() && planned.prepared; ++load) {
+    Current& current = current_[at.pool];
+    if (current.pass != at.pass || current.load != load) {
+      current = {at.pass, load, make_lease(at, load, room, planned.new_bytes)};
+    }
+    planned.leases.push_back(current.lease);
+    planned.prepared = current.lease->whole;
+    room -= std::min(room, current.lease->bytes);
+  }
+  if (at.pool_ends) current_.erase(at.pool);
+  return planned;
+}
+
+std::shared_ptr<Lease> Planner::make_lease(const Step& step, uint64_t load, uint64_t room,
+                                           uint64_t& new_bytes) {
+  Needs needs(plan_.order().options().window_given);
+  plan_.pool(step.pool).needs(step.pass->rows_of_load(load), needs);
+  if (loads_.size() >= sweep_at_) {
+    std::erase_if(loads_, [](const auto& entry) { return entry.second.expired(); });
+    sweep_at_ = (2 * loads_.size()) + 1024;
+  }
+
+  auto lease = std::make_shared<Lease>();
+  for (const Needs::Wanted& wanted : needs.blocks()) {
+    const uint64_t size = wanted.block.size();
+    if (lease->bytes > 0 && lease->bytes + size > room) {
+      lease->whole = false;
+      break;
+    }
+    std::weak_ptr<Load>& known = loads_[wanted.block.key()];
+    auto shared = known.lock();
+    if (!shared) {
+      known = shared = std::make_shared<Load>();
+      shared->wanted = wanted;
+      shared->size = size;
+      shared->decoded = plan_.kept(wanted.block.key());
+      shared->done = shared->decoded != nullptr;
+      new_bytes += size;
+    }
+    lease->loads.push_back(std::move(shared));
+    lease->bytes += size;
+  }
+  if (!needs.extents().empty()) {
+    Load& reading = *lease->loads.emplace_back(std::make_shared<Load>());
+    reading.extents = needs.extents();
+    for (const Needs::Extent& extent : reading.extents) reading.size += extent.size;
+    new_bytes += reading.size;
+  }
+  return lease;
+}
+
+// Always the highest, so that under a round robin the others stay.
+bool Planner::evict_other_than(size_t pool) {
+  const auto other = std::find_if(current_.rbegin(), current_.rend(),
+                                  [&](const auto& entry) { return entry.first != pool; });
+  if (other == current_.rend()) return false;
+  current_.erase(std::next(other).base());
+  return true;
+}
+
+}  // namespace batchmill

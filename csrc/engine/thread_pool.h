@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+// The process's one set of worker threads. They never touch Python. They start when needed and end
+// when idle, and a forked child gets its own. Any thread may call these.
+namespace batchmill::thread_pool {
+
+// Runs `task`, which must not throw, in its turn. The pool may grow to `threads` threads for it.
+void submit(std::function<void()> task, size_t threads);
+
+// Whether tasks are waiting for a thread, so that a long one should give way.
+bool has_waiting_tasks();
+
+}  // namespace batchmill::thread_pool

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "order/order.h"
+
+namespace batchmill {
+
+// How the pools' rows are dealt.
+struct Ranks {
+  uint64_t world_size = 1;
+  std::vector<uint64_t> batch_sizes;  // By pool, or one for all.
+};
+
+// A part of an epoch that ran before a resume under other Ranks.
+struct Stint {
+  Ranks ranks;
+  uint64_t steps;
+};
+
+struct Step {
+  size_t pool = 0;
+  std::shared_ptr<const Pass> pass;
+  uint64_t in_pass = 0;
+  bool pool_ends = false;  // The pool has no later step in this epoch.
+
+  std::vector<Range> rows() const { return pass->rows(in_pass); }
+};
+
+// One rank's steps in what `history` leaves of an epoch. A cursor, for one thread; the order must
+// outlive it. Neither making one nor seeking takes work in proportion to rows or steps.
+class Epoch {
+ public:
+  Epoch(const Order& order, uint64_t number, const std::vector<Stint>& history, Ranks ranks,
+        uint64_t rank);
+
+  uint64_t steps() const { return schedule_.steps(); }
+  void seek(uint64_t step) { schedule_.seek(step); }
+  // Only before the end.
+  Step next();
+
+  // Table entries built and steps walked so far, for tests of how the order scales.
+  uint64_t work() const { return table_entries_ + schedule_.turns_made(); }
+
+ private:
+  // Where the history left a pool.
+  struct Progress {
+    uint64_t pass = 0;
+    uint64_t rows_left = 0;
+    std::vector<Taken> history;
+  };
+
+  // Where a pool's batch lies among its passes, counted from Progress::pass.
+  struct Place {
+    uint64_t passes_later;
+    uint64_t in_pass;
+  };
+
+  Deal deal(const Ranks& ranks, size_t pool, uint64_t rows) const;
+  Place place(const Ranks& ranks, uint64_t rank, size_t pool, uint64_t batch) const;
+  uint64_t whole_steps(const Ranks& ranks, uint64_t rank) const;
+  Schedule schedule(const Ranks& ranks, uint64_t rank) const;
+  void replay(const Stint& stint);
+
+  const Order* order_;
+  uint64_t key_;
+  Ranks ranks_;
+  uint64_t rank_;
+  std::vector<size_t> turn_order_;
+  std::vector<Progress> progress_;
+  // Under rules that restart pools, the history leaves this fraction of the epoch.
+  uint64_t fraction_left_ = 1;
+  uint64_t fraction_of_ = 1;
+  Schedule schedule_;
+  std::vector<std::pair<uint64_t, std::shared_ptr<const Pass>>> passes_;  // By pool; the latest.
+  uint64_t table_entries_ = 0;
+};
+
+}  // namespace batchmill

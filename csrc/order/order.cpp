@@ -1,0 +1,60 @@
+#include "order/order.h"
+
+#include <algorithm>
+
+#include "base/bytes.h"
+#include "order/random.h"
+
+namespace batchmill {
+namespace {
+
+// Reading in order gains nothing from holding more than this.
+constexpr uint64_t kInOrderLoad = uint64_t{2} << 20;
+constexpr uint64_t kInOrderWindow = uint64_t{32} << 20;
+
+}  // namespace
+
+Order::Order(std::vector<Layout> layouts, OrderOptions options)
+    : layouts_(std::move(layouts)), options_(std::move(options)) {
+  uint64_t windowed = 0;
+  for (const Layout& layout : layouts_) {
+    if (!has_windows(layout)) continue;
+    ++windowed;
+    block_bytes_ = std::max(block_bytes_, ceil_div(layout.bytes + layout.side_reach, layout.blocks()));
+  }
+  const uint64_t blocks_that_fit = std::max<uint64_t>(1, options_.window_bytes / block_bytes_);
+  const bool crowded = options_.rule == Rule::kInterleave && !fits() && windowed > blocks_that_fit;
+  max_active_ = std::min<uint64_t>(
+      pools(), options_.max_active.value_or(crowded ? blocks_that_fit : pools()));
+  sharers_ = std::max<uint64_t>(1, std::min(max_active_, windowed));
+  for (const Layout& layout : layouts_) {
+    mixings_.push_back(choose_mixing(layout, options_.window_bytes / sharers_));
+  }
+}
+
+bool Order::has_windows(const Layout& layout) const {
+  return layout.rows() > 0 && (layout.compressed || options_.window_given);
+}
+
+Mixing Order::choose_mixing(const Layout& layout, uint64_t share) const {
+  Mixing mixing{.shuffle = options_.shuffle};
+  if (!has_windows(layout)) return mixing;
+  mixing.load_bytes = std::clamp<uint64_t>(share / 2, 1, kInOrderLoad);
+  if (!options_.shuffle || fits() || layout.bytes + layout.side_bytes <= share) return mixing;
+
+  // Side blocks are counted either for each block that touches them, or once for all.
+  const uint64_t apart = scaled(share, layout.blocks(), layout.bytes + layout.side_reach);
+  const uint64_t together =
+      scaled(share - std::min(share, layout.side_bytes), layout.blocks(), layout.bytes + 1);
+  mixing.window_blocks = std::clamp<uint64_t>(std::max(apart, together), 1, layout.blocks());
+  return mixing;
+}
+
+uint64_t Order::memory_limit() const {
+  uint64_t window = options_.window_bytes;
+  if (!options_.shuffle) window = std::min(window, sharers_ * kInOrderWindow);
+  window = std::max(window, block_bytes_);
+  return (2 * window) + (window / 4);  // Blocks vary in size, and two windows must still fit.
+}
+
+}  // namespace batchmill

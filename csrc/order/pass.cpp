@@ -1,0 +1,118 @@
+#include "order/pass.h"
+
+#include <algorithm>
+
+#include "base/bytes.h"
+#include "order/random.h"
+
+namespace batchmill {
+
+uint64_t Taken::rows() const {
+  uint64_t total = 0;
+  for (uint64_t rank = 0; rank < deal.world_size; ++rank) {
+    total += deal.received(rank, steps_of(rank));
+  }
+  return total;
+}
+
+Pass::Pass(const Layout& layout, const Mixing& mixing, uint64_t key,
+           const std::vector<Taken>& history, const Deal& deal, uint64_t rank)
+    : mixing_(mixing), key_(key), pool_rows_(layout.rows()), deal_(deal), rank_(rank) {
+  const uint64_t rows_per_load =
+      scaled(mixing.load_bytes, pool_rows_, layout.bytes + layout.side_reach + mixing.load_bytes + 1);
+  steps_per_load_ = std::max<uint64_t>(1, rows_per_load / (deal.world_size * deal.batch_size));
+
+  std::vector<WindowPtr> windows;
+  if (mixing.window_blocks > 0) {
+    const Deal& first = history.empty() ? deal : history.front().deal;
+    windows = shuffled_windows(layout, mixing.window_blocks, first, key);
+  } else {
+    windows.push_back(std::make_shared<Window>(std::vector<Range>{{0, pool_rows_}},
+                                               mixing.shuffle ? std::optional(key) : std::nullopt));
+  }
+  std::vector<Piece> pieces;
+  for (const WindowPtr& window : windows) {
+    pieces.push_back({window, {0, window->size()}});
+    table_entries_ += window->rows().size();
+  }
+  set_pieces(std::move(pieces));
+  for (const Taken& taken : history) remove(taken);
+}
+
+void Pass::set_pieces(std::vector<Piece> pieces) {
+  pieces_ = std::move(pieces);
+  bounds_ = {0};
+  for (const Piece& piece : pieces_) bounds_.push_back(bounds_.back() + piece.positions.count);
+  table_entries_ += pieces_.size();
+}
+
+void Pass::remove(const Taken& taken) {
+  const Deal& deal = taken.deal;
+  std::vector<Range> left;
+  if (mixing_.window_blocks > 0) {
+    for (uint64_t rank = 0; rank < deal.world_size; ++rank) {
+      const uint64_t had = deal.received(rank, taken.steps_of(rank));
+      add_rows(left, {deal.span(rank).first + had, deal.span(rank).count - had});
+    }
+  } else {
+    // Ranks differ in their steps only when the deal is not even.
+    const auto [fewest, most] = std::minmax_element(taken.steps.begin(), taken.steps.end());
+    for (uint64_t step = *fewest; step < *most; ++step) {
+      for (uint64_t rank = 0; rank < deal.world_size; ++rank) {
+        if (step >= taken.steps_of(rank)) add_rows(left, deal.in_turn(rank, step));
+      }
+    }
+    const uint64_t end = std::min(deal.rows, *most * deal.world_size * deal.batch_size);
+    add_rows(left, {end, deal.rows - end});
+  }
+  std::vector<Piece> pieces;
+  for_each_part(bounds_, left, [&](size_t part, Range range) {
+    const Piece& piece = pieces_[part];
+    pieces.push_back({piece.window, {piece.positions.first + range.first, range.count}});
+  });
+  set_pieces(std::move(pieces));
+}
+
+Range Pass::positions(uint64_t step) const {
+  return mixing_.window_blocks > 0 ? deal_.in_span(rank_, step) : deal_.in_turn(rank_, step);
+}
+
+std::vector<Range> Pass::rows(uint64_t step) const {
+  const Range wanted = positions(step);
+  if (wanted.count == 0) {
+    // Fewer rows than ranks were left, so this rank repeats one.
+    uint64_t row = (rank_ - deal_.rest()) % pool_rows_;
+    if (mixing_.shuffle) Permutation(pool_rows_, key_).values(row, {&row, 1});
+    return {{row, 1}};
+  }
+  std::vector<Range> rows;
+  for_each_part(bounds_, {&wanted, 1}, [&](size_t part, Range range) {
+    const Piece& piece = pieces_[part];
+    piece.window->append_rows({piece.positions.first + range.first, range.count}, rows);
+  });
+  return rows;
+}
+
+Range Pass::loads(uint64_t step) const {
+  const Range wanted = positions(step);
+  if (mixing_.load_bytes == 0 || wanted.count == 0) return {0, 0};
+  if (!mixing_.shuffle) return {step / steps_per_load_, 1};
+  if (mixing_.window_blocks == 0) return {0, 1};
+  const uint64_t first = part_of(bounds_, wanted.first);
+  return {first, part_of(bounds_, wanted.end() - 1) - first + 1};
+}
+
+std::vector<Range> Pass::rows_of_load(uint64_t load) const {
+  if (mixing_.shuffle) {
+    const Rows rows = pieces_[load].window->rows();
+    return {rows.begin(), rows.end()};
+  }
+  std::vector<Range> loaded;
+  const uint64_t end = std::min((load + 1) * steps_per_load_, deal_.steps(rank_));
+  for (uint64_t step = load * steps_per_load_; step < end; ++step) {
+    for (const Range range : rows(step)) add_rows(loaded, range);
+  }
+  return loaded;
+}
+
+}  // namespace batchmill

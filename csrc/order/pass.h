@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "order/deal.h"
+#include "order/window.h"
+#include "sources/layout.h"
+
+namespace batchmill {
+
+// How one pool's rows are mixed.
+struct Mixing {
+  bool shuffle = false;
+  // Shuffles within windows of this many blocks; 0 shuffles all rows uniformly.
+  uint64_t window_blocks = 0;
+  // If not 0, the pool's blocks are loaded ahead of its batches. Where no shuffle decides what is
+  // loaded together, it is about this many bytes.
+  uint64_t load_bytes = 0;
+};
+
+// The part of a pass that was delivered before a resume: so many steps of this deal on each rank.
+struct Taken {
+  Deal deal;
+  std::vector<uint64_t> steps;  // By rank, or one for all.
+
+  uint64_t steps_of(uint64_t rank) const { return steps[steps.size() == 1 ? 0 : rank]; }
+  uint64_t rows() const;
+};
+
+// One rank's batches in one trip through a pool's rows. Immutable.
+//
+// A pass is a sequence of pieces of windows, the same on every rank, and a deal of its positions.
+// A resume under another deal removes the positions that were delivered and deals the rest.
+class Pass {
+ public:
+  // `deal.rows` is what is left after `history`.
+  Pass(const Layout& layout, const Mixing& mixing, uint64_t key, const std::vector<Taken>& history,
+       const Deal& deal, uint64_t rank);
+
+  std::vector<Range> rows(uint64_t step) const;
+
+  // The groups of rows whose blocks are loaded together: a step needs these consecutive numbers.
+  Range loads(uint64_t step) const;
+  std::vector<Range> rows_of_load(uint64_t load) const;
+
+  // The size of the tables that it built.
+  uint64_t table_entries() const { return table_entries_; }
+
+ private:
+  struct Piece {
+    WindowPtr window;
+    Range positions;
+  };
+
+  void set_pieces(std::vector<Piece> pieces);
+  void remove(const Taken& taken);
+  Range positions(uint64_t step) const;
+
+  Mixing mixing_;
+  uint64_t key_;
+  uint64_t pool_rows_;
+  Deal deal_;
+  uint64_t rank_;
+  uint64_t steps_per_load_;
+  uint64_t table_entries_ = 0;
+  std::vector<Piece> pieces_;
+  std::vector<uint64_t> bounds_;
+};
+
+}  // namespace batchmill

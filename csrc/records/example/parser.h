@@ -1,0 +1,33 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "records/example/feature_spec.h"
+#include "records/example/key_table.h"
+#include "records/parser.h"
+
+namespace batchmill::example {
+
+// Parses Example and SequenceExample records.
+//
+// One pass over each record notes where the wanted features are, and skips the others unread. Then
+// each column is decoded for all the records, in a loop whose branches are the same every time.
+class ExampleParser final : public Parser {
+ public:
+  // With `all_features`, the specs claim to be everything there is, and another feature is an error.
+  ExampleParser(std::vector<FeatureSpec> specs, Advice advice, bool all_features);
+
+  void parse(std::span<const Bytes> records, Columns out, size_t& at) const override;
+
+ private:
+  void refuse_unknown(bool is_list, Entry entry, Scratch& scratch) const;
+  [[noreturn]] void refuse(const FeatureSpec& spec, const Misfit& misfit, Bytes record) const;
+
+  std::vector<FeatureSpec> specs_;
+  Advice advice_;
+  bool all_features_;
+  std::array<KeyTable, 2> keys_;  // Of features, and of feature lists.
+};
+
+}  // namespace batchmill::example

@@ -1,0 +1,140 @@
+#include "records/index.h"
+
+#include <atomic>
+
+#include "base/error.h"
+#include "codec/crc32c.h"
+
+namespace batchmill {
+namespace {
+
+// Raise the digit when the image changes. Files with another are rebuilt.
+constexpr std::array<char, 8> kMagic{'b', 'm', 'i', 'n', 'd', 'e', 'x', '1'};
+
+struct Header {
+  std::array<char, 8> magic;
+  uint32_t crc;  // Of all that follows it.
+  uint32_t compression;
+  uint64_t records;
+  uint64_t blocks;
+  uint64_t notes_size;
+  uint64_t unused;  // Keeps spans from straddling cache lines.
+};
+
+constexpr size_t kCheckedFrom = offsetof(Header, compression);
+
+// Unlike data files, a mapped index is never unmapped, since its file may be deleted at any time.
+constexpr uint64_t kMapFrom = 256 << 10;
+constexpr int kMostMapped = 8192;
+std::atomic<int> mapped_indexes{0};
+
+std::shared_ptr<const Mapping> counted(std::shared_ptr<const Mapping> mapping) {
+  ++mapped_indexes;
+  const Mapping* const address = mapping.get();
+  return {address, [kept = std::move(mapping)](const Mapping* /*unowned*/) { --mapped_indexes; }};
+}
+
+bool checksum_matches(Bytes image) {
+  return image.size() >= sizeof(Header) &&
+         load<Header>(image.data()).crc == crc32c(image.subspan(kCheckedFrom));
+}
+
+}  // namespace
+
+IndexPtr RecordIndex::load(const FilePtr& cached, std::string_view key) {
+  auto mapping = cached->map();
+  cached->release();
+  if (!as_text(mapping->bytes()).ends_with(key)) return nullptr;
+  const Bytes image = mapping->bytes().first(cached->size() - key.size());
+  if (image.size() < kMapFrom || mapped_indexes >= kMostMapped) {
+    Buffer copy;
+    copy.append(image);
+    return from_image(std::move(copy));
+  }
+  RecordIndex index;
+  index.cache_path_ = cached->path();
+  index.mapping_ = counted(std::move(mapping));
+  if (!checksum_matches(image) || !index.adopt(image)) return nullptr;
+  return std::make_shared<RecordIndex>(std::move(index));
+}
+
+IndexPtr RecordIndex::from_image(Buffer image) {
+  RecordIndex index;
+  index.owned_ = std::move(image);
+  if (!checksum_matches(index.owned_.bytes()) || !index.adopt(index.owned_.bytes())) return nullptr;
+  return std::make_shared<RecordIndex>(std::move(index));
+}
+
+bool RecordIndex::adopt(Bytes image) {
+  const auto header = batchmill::load<Header>(image.data());
+  Bytes rest = image.subspan(sizeof(Header));
+  constexpr size_t kPerBlock = sizeof(IndexBlock) + sizeof(InflateWindow);
+  if (header.magic != kMagic || header.compression > static_cast<uint32_t>(Compression::kZlib) ||
+      header.records > rest.size() / sizeof(Span) || header.blocks > rest.size() / kPerBlock ||
+      header.notes_size != rest.size() - (header.records * sizeof(Span)) - (header.blocks * kPerBlock) ||
+      header.notes_size > rest.size()) {
+    return false;
+  }
+  image_ = image;
+  size_ = header.records;
+  compression_ = static_cast<Compression>(header.compression);
+  spans_ = reinterpret_cast<const Span*>(rest.data());
+  rest = rest.subspan(size_ * sizeof(Span));
+
+  for (uint64_t i = 0; i < header.blocks; ++i, rest = rest.subspan(sizeof(IndexBlock))) {
+    const auto block = batchmill::load<IndexBlock>(rest.data());
+    const bool in_order =
+        i == 0 ? block.first_record == 0 : block.first_record > blocks_.back().first_record;
+    if (!in_order || block.first_record >= size_) return false;
+    blocks_.push_back(block);
+  }
+  if (blocks_.empty() == (compression_ != Compression::kNone && size_ > 0)) return false;
+  windows_ = rest.data();
+
+  for (auto notes = as_text(rest.last(header.notes_size)); !notes.empty();) {
+    const size_t end = std::min(notes.find('\n'), notes.size() - 1);
+    damage_.emplace_back(notes.substr(0, end));
+    notes.remove_prefix(end + 1);
+  }
+  return true;
+}
+
+void RecordIndex::check() const {
+  if (mapping_ && !mapping_->intact()) {
+    throw CorruptData(cache_path_ + ": this cached index was cut while in use. Open the source again");
+  }
+}
+
+IndexBuilder::IndexBuilder(Compression compression) : compression_(compression) {
+  image_.push(Header{});
+}
+
+void IndexBuilder::refuse(Span span) const {
+  throw Unsupported(message("record ", size_, " at offset ", span.offset, " has ", span.size,
+                            " bytes, and the limit is 2 GiB. Write it as several records"));
+}
+
+void IndexBuilder::start_block(const AccessPoint& start, const InflateWindow& window) {
+  blocks_.push(IndexBlock{size_, start});
+  windows_.append(window);
+}
+
+void IndexBuilder::note_damage(const std::string& place_and_cause) {
+  notes_ += place_and_cause + '\n';
+}
+
+IndexPtr IndexBuilder::finish() && {
+  image_.reserve(blocks_.size() + windows_.size() + notes_.size());
+  image_.append(blocks_.bytes());
+  image_.append(windows_.bytes());
+  image_.append(as_bytes(notes_));
+  store(image_.data(), Header{kMagic, 0, static_cast<uint32_t>(compression_), size_,
+                              blocks_.size() / sizeof(IndexBlock), notes_.size(), 0});
+  store(image_.data() + offsetof(Header, crc), crc32c(image_.bytes().subspan(kCheckedFrom)));
+  RecordIndex index;
+  index.owned_ = std::move(image_);
+  index.adopt(index.owned_.bytes());
+  return std::make_shared<RecordIndex>(std::move(index));
+}
+
+}  // namespace batchmill

@@ -1,0 +1,116 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "codec/inflate_stream.h"
+#include "columns/buffer.h"
+#include "io/file.h"
+
+namespace batchmill {
+
+inline constexpr uint64_t kLargestRecord = (uint64_t{1} << 31) - 1;
+
+// A record's bytes without their framing, in the file or in its decoded stream.
+struct Span {
+  uint64_t offset;
+  uint64_t size;
+};
+
+// The records of a compressed file that are decoded together.
+struct IndexBlock {
+  uint64_t first_record;
+  AccessPoint start;
+};
+
+// Where one file's records are. Immutable, and safe to share between threads.
+//
+// It is one flat image, the same in memory and in the cache: a header, the spans, the blocks, each
+// block's inflate window, and notes on what was left out. Spans are not trusted: whoever reads a
+// record checks that it lies in the file.
+class RecordIndex {
+ public:
+  // `count` records of one size, one after another from `first`. It has no table and no image.
+  RecordIndex(Span first, uint64_t count) : size_(count), first_(first) {}
+
+  // Reads a cache file, which is an image followed by `key`. Gives null if it is another version's
+  // or has another key, or is damaged. Large ones stay mapped.
+  static std::shared_ptr<RecordIndex> load(const FilePtr& cached, std::string_view key);
+  // Gives null unless the image is whole.
+  static std::shared_ptr<RecordIndex> from_image(Buffer image);
+
+  uint64_t size() const { return size_; }
+  Span span(uint64_t record) const {
+    return spans_ != nullptr ? spans_[record]
+                             : Span{first_.offset + (record * first_.size), first_.size};
+  }
+
+  Compression compression() const { return compression_; }
+  std::span<const IndexBlock> blocks() const { return blocks_; }
+  const uint8_t* window(size_t block) const { return windows_ + (block * sizeof(InflateWindow)); }
+
+  // What a scan that skips damage left out: the place and the cause, without the path.
+  const std::vector<std::string>& damage() const { return damage_; }
+
+  Bytes image() const { return image_; }
+
+  // Throws CorruptData if the cache file that it maps was cut.
+  void check() const;
+
+ private:
+  friend class IndexBuilder;
+  RecordIndex() = default;
+  bool adopt(Bytes image);
+
+  uint64_t size_ = 0;
+  Span first_{};
+  const Span* spans_ = nullptr;
+  Compression compression_ = Compression::kNone;
+  std::vector<IndexBlock> blocks_;
+  const uint8_t* windows_ = nullptr;
+  std::vector<std::string> damage_;
+  Bytes image_;
+  Buffer owned_;
+  std::string cache_path_;
+  std::shared_ptr<const Mapping> mapping_;
+};
+
+using IndexPtr = std::shared_ptr<RecordIndex>;
+
+// Collects an index during a scan. Used by one thread.
+class IndexBuilder {
+ public:
+  explicit IndexBuilder(Compression compression = Compression::kNone);
+
+  uint64_t size() const { return size_; }
+  void reserve(uint64_t more) { image_.reserve(more * sizeof(Span)); }
+
+  // Throws Unsupported for a record larger than kLargestRecord.
+  void add(Span span) {
+    if (span.size > kLargestRecord) refuse(span);
+    image_.push(span);
+    ++size_;
+  }
+  [[noreturn]] void refuse(Span span) const;
+
+  // The records added from now on are decoded from here.
+  void start_block(const AccessPoint& start, const InflateWindow& window);
+
+  void note_damage(const std::string& place_and_cause);
+
+  IndexPtr finish() &&;
+
+ private:
+  Compression compression_;
+  uint64_t size_ = 0;
+  Buffer image_;
+  Buffer blocks_;
+  Buffer windows_;
+  std::string notes_;
+};
+
+}  // namespace batchmill

@@ -1,0 +1,114 @@
+#include "records/record_source.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/error.h"
+
+namespace batchmill {
+namespace {
+
+// Records are checked and parsed in tiles that stay in the first-level cache between the two.
+constexpr size_t kTileRecords = 64;
+constexpr size_t kTileBytes = 16 << 10;
+
+// While one record is checked, the start of the one this far ahead is fetched.
+constexpr size_t kFetchAhead = 8;
+constexpr size_t kFetchBytes = 1024;
+
+uint64_t total_records(const std::vector<RecordFilePtr>& files) {
+  return std::accumulate(files.begin(), files.end(), uint64_t{0},
+                         [](uint64_t sum, const auto& file) { return sum + file->index().size(); });
+}
+
+bool any_compressed(const std::vector<RecordFilePtr>& files) {
+  return std::any_of(files.begin(), files.end(), [](const auto& f) { return f->compressed(); });
+}
+
+}  // namespace
+
+RecordSource::RecordSource(std::vector<RecordFilePtr> files, FramingPtr framing, ParserPtr parser)
+    : Source(parser->schema(), total_records(files), {any_compressed(files), false}),
+      files_(std::move(files)),
+      framing_(std::move(framing)),
+      parser_(std::move(parser)) {
+  for (const auto& file : files_) bounds_.push_back(bounds_.back() + file->index().size());
+}
+
+Layout RecordSource::layout() const {
+  Layout layout;
+  for (const auto& file : files_) layout.append(file->layout());
+  return layout;
+}
+
+void RecordSource::needs(Rows rows, Needs& needs) const {
+  for_each_part(bounds_, rows, [&](size_t file, Range range) { files_[file]->needs(range, needs); });
+}
+
+std::string RecordSource::locate(uint64_t row) const {
+  const size_t file = part_of(bounds_, row);
+  return files_[file]->locate(row - bounds_[file]);
+}
+
+void RecordSource::fill(Rows rows, Inputs& inputs, Columns out) const {
+  if (traits().compressed && !inputs.prepared()) {
+    fill_ascending(schema(), rows, out, [&](Rows r, Columns c) { fill_in_order(r, inputs, c); });
+  } else {
+    fill_in_order(rows, inputs, out);
+  }
+}
+
+void RecordSource::fill_in_order(Rows rows, Inputs& inputs, Columns out) const {
+  // Each stage is a short loop of its own, so that its cache misses overlap.
+  Buffer wanted_memory;
+  wanted_memory.reserve(count_rows(rows) * sizeof(Wanted));
+  for_each_part(bounds_, rows, [&](size_t file, Range range) {
+    for (uint64_t record = range.first; record < range.end(); ++record) {
+      wanted_memory.push(Wanted{files_[file].get(), record, {}});
+    }
+  });
+  std::span wanted(reinterpret_cast<Wanted*>(wanted_memory.data()),
+                   wanted_memory.size() / sizeof(Wanted));
+  for (Wanted& one : wanted) one.span = one.file->index().span(one.record);
+
+  std::vector<Bytes> records;
+  records.reserve(wanted.size());
+  while (!wanted.empty()) {
+    records.clear();
+    for (const Wanted& one : wanted) {
+      records.push_back(one.file->bytes(one.record, one.span, inputs));
+      if (inputs.crowded()) break;
+    }
+    parse(wanted, records, out);
+    // A cached index that was cut reads as zeros, so only an empty span can be a wrong one.
+    for (const Wanted& one : wanted.first(records.size())) {
+      if (one.span.size == 0) one.file->index().check();
+    }
+    wanted = wanted.subspan(records.size());
+    if (inputs.crowded()) inputs.release();
+  }
+}
+
+void RecordSource::parse(std::span<const Wanted> wanted, std::span<const Bytes> records,
+                         Columns out) const {
+  const uint64_t margin = framing_->margins().before;
+  for (size_t first = 0, end = 0; first < records.size(); first = end) {
+    size_t at = 0;
+    try {
+      for (size_t bytes = 0; end < records.size() && at < kTileRecords && bytes < kTileBytes;
+           ++end, ++at) {
+        const Bytes ahead = records[std::min(end + kFetchAhead, records.size() - 1)];
+        prefetch(ahead.data() - margin, std::min(ahead.size() + margin, kFetchBytes));
+        framing_->check(records[end]);
+        bytes += records[end].size();
+      }
+      parser_->parse(records.subspan(first, end - first), out, at);
+    } catch (Error& error) {
+      const Wanted& culprit = wanted[std::min(first + at, records.size() - 1)];
+      error.at(culprit.file->locate(culprit.record));
+      throw;
+    }
+  }
+}
+
+}  // namespace batchmill

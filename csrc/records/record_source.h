@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "records/framing.h"
+#include "records/parser.h"
+#include "records/record_file.h"
+#include "sources/source.h"
+
+namespace batchmill {
+
+using RecordFilePtr = std::shared_ptr<RecordFile>;
+
+// The records of some files, parsed. The framing rechecks each record as it is read.
+class RecordSource final : public Source {
+ public:
+  RecordSource(std::vector<RecordFilePtr> files, FramingPtr framing, ParserPtr parser);
+
+  Layout layout() const override;
+  void needs(Rows rows, Needs& needs) const override;
+  void fill(Rows rows, Inputs& inputs, Columns out) const override;
+  std::string locate(uint64_t row) const override;
+
+ private:
+  struct Wanted {
+    const RecordFile* file;
+    uint64_t record;
+    Span span;
+  };
+
+  void fill_in_order(Rows rows, Inputs& inputs, Columns out) const;
+  void parse(std::span<const Wanted> wanted, std::span<const Bytes> records, Columns out) const;
+
+  std::vector<RecordFilePtr> files_;
+  std::vector<uint64_t> bounds_{0};
+  FramingPtr framing_;
+  ParserPtr parser_;
+};
+
+}  // namespace batchmill

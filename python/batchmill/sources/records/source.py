@@ -1,0 +1,61 @@
+"""What sources over files of records have in common."""
+
+import abc
+import os
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from batchmill import _core
+from batchmill.errors import CorruptDataError
+from batchmill.schema import Spec
+from batchmill.sources.source import Skipped, digest
+from batchmill.sources.stored import StoredSource, skips_damage
+
+
+class RecordSource(StoredSource):
+    """Indexed files. The indexes are not pickled: another process finds them in the cache."""
+
+    _DERIVED = (*StoredSource._DERIVED, "_record_files")
+
+    def __init__(
+        self, paths: list[str], on_error: str, find_schema: Callable[[], dict[str, Spec]]
+    ) -> None:
+        """`find_schema` is called once `_record_files` can be used."""
+        self._skip = skips_damage(on_error)
+        files = [_core.File(os.fsencode(path)) for path in paths]
+        indexed = list(zip(files, self._index(files), strict=True))
+        skipped = [Skipped(file.path, note) for file, index in indexed for note in index.damage]
+        indexed = [(file, index) for file, index in indexed if index.records or not index.damage]
+        framing = self._framing()
+        self._record_files = [_core.RecordFile(file, index, framing) for file, index in indexed]
+        self._file_bytes = [file.bytes for file in self._record_files]
+        super().__init__(find_schema(), [(file, index.records) for file, index in indexed], skipped)
+
+    @abc.abstractmethod
+    def _framing(self) -> _core.Framing: ...
+
+    @abc.abstractmethod
+    def _index(self, files: list[_core.File]) -> list[_core.RecordIndex]: ...
+
+    @cached_property
+    def _record_files(self) -> list[_core.RecordFile]:
+        files = [file for file, _ in self._parts if file is not None]
+        record_files = []
+        for file, index, (_, rows) in zip(files, self._index(files), self._parts, strict=True):
+            if index.records != rows:
+                raise CorruptDataError(
+                    f"{file.path}: it has {index.records} records, but had {rows} when the source "
+                    "was opened. Open the source again"
+                )
+            record_files.append(_core.RecordFile(file, index, self._framing()))
+        return record_files
+
+    def _parsed_by(self, parser: _core.Parser) -> _core.Source:
+        return _core.records(self._record_files, self._framing(), parser)
+
+    def _layout_key(self) -> str:
+        return digest(super()._layout_key(), self._file_bytes)
+
+    def _choices(self) -> Any:
+        return self._skipped
