@@ -60,7 +60,8 @@ py::dict Packer::pack(Batch batch) const {
   for (size_t i = 0; i < batch.columns().size(); ++i) {
     const auto& [name, dtype, convert] = columns_.at(i);
     Column& column = batch.columns()[i];
-    py::object value = converted(convert, to_array(std::move(column.values), dtype, batch.shape(i)));
+    py::object value =
+        converted(convert, to_array(std::move(column.values), dtype, batch.shape(i)));
     for (size_t level = 0; level < batch.depth(i); ++level) {
       py::object offsets = to_array<int64_t>(std::move(column.offsets[level]));
       value = level == 0 && batch.is_bytes(i)

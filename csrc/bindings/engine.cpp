@@ -56,12 +56,11 @@ class Consumer {
     using namespace py::literals;
     const ReaderStats stats = forked() ? ReaderStats{} : reader_->stats();
     const auto seconds = [](int64_t ns) { return static_cast<double>(ns) / 1e9; };
-    return py::dict("batches"_a = stats.batches, "rows"_a = stats.rows, "bytes"_a = stats.bytes,
-                    "blocks_decoded"_a = stats.decoded.blocks,
-                    "bytes_decoded"_a = stats.decoded.bytes,
-                    "decode_seconds"_a = seconds(stats.decoded.ns),
-                    "fill_seconds"_a = seconds(stats.fill_ns), "wait_seconds"_a = seconds(wait_ns_),
-                    "threads"_a = threads_);
+    return py::dict(
+        "batches"_a = stats.batches, "rows"_a = stats.rows, "bytes"_a = stats.bytes,
+        "blocks_decoded"_a = stats.decoded.blocks, "bytes_decoded"_a = stats.decoded.bytes,
+        "decode_seconds"_a = seconds(stats.decoded.ns), "fill_seconds"_a = seconds(stats.fill_ns),
+        "wait_seconds"_a = seconds(wait_ns_), "threads"_a = threads_);
   }
 
  private:
@@ -99,9 +98,12 @@ void bind_engine(py::module_& module) {
                        std::vector<uint64_t> batch_sizes, uint64_t rank, uint64_t start,
                        uint64_t stride, size_t threads, std::optional<size_t> read_ahead,
                        py::list packers, py::object keys) {
-        Position position{epoch, checked_history(plan->order(), history),
+        Position position{epoch,
+                          checked_history(plan->order(), history),
                           checked_ranks(plan->order(), world_size, std::move(batch_sizes)),
-                          rank, start, stride};
+                          rank,
+                          start,
+                          stride};
         return std::make_unique<Consumer>(plan, std::move(position), threads, read_ahead,
                                           std::move(packers), std::move(keys));
       }))

@@ -18,7 +18,8 @@ ParserPtr example_parser(std::vector<FeatureSpec> specs,
                          const std::vector<std::tuple<std::string, std::string, bool>>& spellings,
                          bool all_features) {
   Advice advice;
-  for (const auto& [key, spec, inferred] : spellings) advice.features.push_back({key, spec, inferred});
+  for (const auto& [key, spec, inferred] : spellings)
+    advice.features.push_back({key, spec, inferred});
   return std::make_shared<ExampleParser>(std::move(specs), std::move(advice), all_features);
 }
 
@@ -38,8 +39,8 @@ py::tuple survey_file(const RecordFile& file, const Framing& framing,
     for (const auto& [kind, record] : seen.first_record) {
       places[to_text(name_of(kind))] = to_text(file.locate(record));
     }
-    features.append(
-        py::make_tuple(to_text(key.first), key.second, seen.records, seen.fewest, seen.most, places));
+    features.append(py::make_tuple(to_text(key.first), key.second, seen.records, seen.fewest,
+                                   seen.most, places));
   }
   return py::make_tuple(found.records, found.foreign, to_text(found.first_error.value_or("")),
                         features);

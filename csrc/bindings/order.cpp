@@ -99,7 +99,8 @@ void bind_order(py::module_& module) {
   py::class_<Order>(module, "Order")
       .def(py::init<std::vector<Layout>, OrderOptions>())
       .def("layout", &Order::layout, py::return_value_policy::reference_internal)
-      .def("window_blocks", [](const Order& o, size_t pool) { return o.mixing(pool).window_blocks; })
+      .def("window_blocks",
+           [](const Order& o, size_t pool) { return o.mixing(pool).window_blocks; })
       .def_property_readonly("options", &Order::options)
       .def_property_readonly("max_active", &Order::max_active)
       .def_property_readonly("fits", &Order::fits)

@@ -63,8 +63,9 @@ size_t InflateStream::read(std::span<uint8_t> out, bool by_block) {
     } else if (status == zng::kBufferError && consumed_ == file_.size()) {
       failure_ = message("the file is cut: its compressed stream stops at byte ", consumed_);
     } else if (status != zng::kOk && status != zng::kBufferError) {
-      failure_ = message("the compressed stream is damaged before byte ", consumed_,
-                         " of the file (", stream_.msg != nullptr ? stream_.msg : "bad header", ")");
+      failure_ =
+          message("the compressed stream is damaged before byte ", consumed_, " of the file (",
+                  stream_.msg != nullptr ? stream_.msg : "bad header", ")");
     }
     if (produced > 0) return produced;
   }
@@ -76,7 +77,8 @@ void InflateStream::next_member() {
   if (raw_) consumed_ = std::min<uint64_t>(consumed_ + trailer, file_.size());
   raw_ = false;
   ended_ = consumed_ == file_.size();
-  if (file_.size() - consumed_ >= 2 && sniff_compression(file_.subspan(consumed_)) != compression_) {
+  if (file_.size() - consumed_ >= 2 &&
+      sniff_compression(file_.subspan(consumed_)) != compression_) {
     failure_ = message("the compressed stream ends at byte ", consumed_, " of the file, and ",
                        file_.size() - consumed_, " bytes of something else follow it");
   }

@@ -26,7 +26,8 @@ struct SmallFloat {
     const uint64_t half = uint64_t{1} << (dropped - 1);
     const uint64_t kept = (significand + half - 1 + ((significand >> dropped) & 1)) >> dropped;
     // The leading bit of `kept`, and any carry from rounding, add to the exponent.
-    const uint64_t size = (static_cast<uint64_t>(std::max(exponent - 1, 0)) << kFractionBits) + kept;
+    const uint64_t size =
+        (static_cast<uint64_t>(std::max(exponent - 1, 0)) << kFractionBits) + kept;
     return {static_cast<uint16_t>(sign | std::min(size, kInfinity))};
   }
 

@@ -17,7 +17,8 @@ Order make_order(const std::vector<SourcePtr>& pools, OrderOptions options) {
     const size_t known = everything.blocks().size();
     if (pool->traits().compressed) pool->needs({&all, 1}, everything);
     // Data that we do not decode ourselves still counts against the window.
-    if (!pool->traits().compressed || (pool->traits().calls_back && everything.blocks().size() == known)) {
+    if (!pool->traits().compressed ||
+        (pool->traits().calls_back && everything.blocks().size() == known)) {
       mapped_bytes += layouts.back().bytes;
     }
   }

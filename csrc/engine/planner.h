@@ -94,8 +94,8 @@ class Planner {
   const Plan& plan_;
   Position position_;
   std::optional<Epoch> epoch_;
-  uint64_t step_ = 0;                 // The one that the epoch gives next.
-  std::map<size_t, Current> current_;  // By pool.
+  uint64_t step_ = 0;                                        // The one that the epoch gives next.
+  std::map<size_t, Current> current_;                        // By pool.
   std::unordered_map<uint64_t, std::weak_ptr<Load>> loads_;  // So that windows share blocks.
   size_t sweep_at_ = 0;
 };

@@ -20,7 +20,8 @@ bool blocks_are_there(const PlannedStep& planned) {
 }
 
 void enter(Lease& lease, const Load& load) {
-  if (load.wanted && load.decoded) lease.decoded.insert(load.wanted->block.key(), load.decoded.get());
+  if (load.wanted && load.decoded)
+    lease.decoded.insert(load.wanted->block.key(), load.decoded.get());
 }
 
 bool has_windows(const Plan& plan) {

@@ -65,7 +65,8 @@ Loaded run_load(Plan& plan, const Load& load) {
     const Block block = load.wanted->block;
     std::shared_ptr<const Buffer> decoded;
     Inputs inputs;
-    inputs.run([&] { decoded = std::make_shared<Buffer>(block.store->decode(block.index, inputs)); });
+    inputs.run(
+        [&] { decoded = std::make_shared<Buffer>(block.store->decode(block.index, inputs)); });
     plan.offer(*load.wanted, decoded);
     return {decoded, {1, decoded->size(), now_ns() - start}};
   } catch (const std::exception&) {

@@ -114,10 +114,9 @@ Step Epoch::next() {
     const Layout& layout = order_->layout(turn.pool);
     const Progress fresh{progress_[turn.pool].pass + at.passes_later, layout.rows(), {}};
     const Progress& progress = at.passes_later == 0 ? progress_[turn.pool] : fresh;
-    pass = std::make_shared<Pass>(layout, order_->mixing(turn.pool),
-                                  derive(derive(key_, 1 + turn.pool), progress.pass),
-                                  progress.history, deal(ranks_, turn.pool, progress.rows_left),
-                                  rank_);
+    pass = std::make_shared<Pass>(
+        layout, order_->mixing(turn.pool), derive(derive(key_, 1 + turn.pool), progress.pass),
+        progress.history, deal(ranks_, turn.pool, progress.rows_left), rank_);
     passes_later = at.passes_later;
     table_entries_ += pass->table_entries();
   }

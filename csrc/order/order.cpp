@@ -20,7 +20,8 @@ Order::Order(std::vector<Layout> layouts, OrderOptions options)
   for (const Layout& layout : layouts_) {
     if (!has_windows(layout)) continue;
     ++windowed;
-    block_bytes_ = std::max(block_bytes_, ceil_div(layout.bytes + layout.side_reach, layout.blocks()));
+    block_bytes_ =
+        std::max(block_bytes_, ceil_div(layout.bytes + layout.side_reach, layout.blocks()));
   }
   const uint64_t blocks_that_fit = std::max<uint64_t>(1, options_.window_bytes / block_bytes_);
   const bool crowded = options_.rule == Rule::kInterleave && !fits() && windowed > blocks_that_fit;

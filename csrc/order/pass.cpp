@@ -18,8 +18,8 @@ uint64_t Taken::rows() const {
 Pass::Pass(const Layout& layout, const Mixing& mixing, uint64_t key,
            const std::vector<Taken>& history, const Deal& deal, uint64_t rank)
     : mixing_(mixing), key_(key), pool_rows_(layout.rows()), deal_(deal), rank_(rank) {
-  const uint64_t rows_per_load =
-      scaled(mixing.load_bytes, pool_rows_, layout.bytes + layout.side_reach + mixing.load_bytes + 1);
+  const uint64_t rows_per_load = scaled(mixing.load_bytes, pool_rows_,
+                                        layout.bytes + layout.side_reach + mixing.load_bytes + 1);
   steps_per_load_ = std::max<uint64_t>(1, rows_per_load / (deal.world_size * deal.batch_size));
 
   std::vector<WindowPtr> windows;

@@ -71,7 +71,8 @@ bool RecordIndex::adopt(Bytes image) {
   constexpr size_t kPerBlock = sizeof(IndexBlock) + sizeof(InflateWindow);
   if (header.magic != kMagic || header.compression > static_cast<uint32_t>(Compression::kZlib) ||
       header.records > rest.size() / sizeof(Span) || header.blocks > rest.size() / kPerBlock ||
-      header.notes_size != rest.size() - (header.records * sizeof(Span)) - (header.blocks * kPerBlock) ||
+      header.notes_size !=
+          rest.size() - (header.records * sizeof(Span)) - (header.blocks * kPerBlock) ||
       header.notes_size > rest.size()) {
     return false;
   }
@@ -101,7 +102,8 @@ bool RecordIndex::adopt(Bytes image) {
 
 void RecordIndex::check() const {
   if (mapping_ && !mapping_->intact()) {
-    throw CorruptData(cache_path_ + ": this cached index was cut while in use. Open the source again");
+    throw CorruptData(cache_path_ +
+                      ": this cached index was cut while in use. Open the source again");
   }
 }
 

@@ -42,7 +42,8 @@ Layout RecordSource::layout() const {
 }
 
 void RecordSource::needs(Rows rows, Needs& needs) const {
-  for_each_part(bounds_, rows, [&](size_t file, Range range) { files_[file]->needs(range, needs); });
+  for_each_part(bounds_, rows,
+                [&](size_t file, Range range) { files_[file]->needs(range, needs); });
 }
 
 std::string RecordSource::locate(uint64_t row) const {

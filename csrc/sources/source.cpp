@@ -8,7 +8,8 @@ namespace batchmill {
 
 void fill_ascending(const Schema& schema, Rows rows, Columns out,
                     const std::function<void(Rows, Columns)>& fill) {
-  if (std::is_sorted(rows.begin(), rows.end(), [](Range a, Range b) { return a.first < b.first; })) {
+  if (std::is_sorted(rows.begin(), rows.end(),
+                     [](Range a, Range b) { return a.first < b.first; })) {
     fill(rows, out);
     return;
   }

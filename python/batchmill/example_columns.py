@@ -54,12 +54,16 @@ def _packed(column: Any) -> Any:
 
     if any(isinstance(row, _TEXT) for row in column):
         return pack_bytes(column)
-    rows = [row if isinstance(row, list | tuple | Ragged | Bytes) else _as_array(row) for row in column]
+    rows = [
+        row if isinstance(row, list | tuple | Ragged | Bytes) else _as_array(row) for row in column
+    ]
     if all(isinstance(row, np.ndarray) and row.dtype.kind in "biuf" for row in rows):
         if len({row.shape for row in rows}) <= 1:
             return _joined([row[None] for row in rows])
         return Ragged(*lists_of([row.ravel() for row in rows], _joined))
-    if any(isinstance(row, np.ndarray) and row.ndim == 0 and row.dtype.kind not in "SU" for row in rows):
+    if any(
+        isinstance(row, np.ndarray) and row.ndim == 0 and row.dtype.kind not in "SU" for row in rows
+    ):
         raise TypeError("it must hold integers, floats, bytes or text, nested equally deep")
     members = [np.ravel(row) if isinstance(row, np.ndarray) else row for row in rows]
     return Ragged(*lists_of(members, _members_packed))

@@ -146,7 +146,9 @@ class Plan:
         latest = self._latest
         if latest is None or latest[0] != (number, stints):
             order = self._native.order
-            epoch = _core.Epoch(order, number, stints, self._world_size, self._batch_sizes, self._rank)
+            epoch = _core.Epoch(
+                order, number, stints, self._world_size, self._batch_sizes, self._rank
+            )
             latest = self._latest = ((number, stints), epoch)
         return latest[1]
 

@@ -9,17 +9,12 @@ from typing import Any, Self
 from batchmill.arguments import as_count
 from batchmill.errors import Error
 from batchmill.progress import with_progress
+from batchmill.sources.open import open
 from batchmill.sources.paths import Paths, expand_paths
 from batchmill.sources.source import Skipped, Source, digest
 from batchmill.sources.stored import skips_damage, warn_skipped
 
 SCHEDULES = ("interleave", "sequential", "proportional", "longest", "weighted")
-
-
-def _open_by_content(path: str) -> Source:
-    from batchmill.sources.open import open
-
-    return open(path)
 
 
 class Pools(Mapping[Any, Source]):
@@ -74,12 +69,12 @@ class Pools(Mapping[Any, Source]):
     def from_files(
         cls,
         paths: Paths,
-        open: Callable[[str], Source] = _open_by_content,
+        open: Callable[[str], Source] = open,
         *,
         on_error: str = "raise",
         **options: Any,
     ) -> Self:
-        """A pool for each file, keyed by its path. `open` is `bm.open` unless given.
+        """A pool for each file, keyed by its path.
 
         `on_error="skip"` leaves out files that are empty, cut or unreadable, and lists them in
         `skipped`.

@@ -16,7 +16,6 @@ from batchmill import _core
 
 # NumPy has no type for these two. Tell them apart with `isinstance(dtype, str)`.
 DType: TypeAlias = np.dtype[Any] | Literal["bytes", "bfloat16"]
-Spec: TypeAlias = "Fixed | VarLen | Sequence"
 
 LARGEST_ITEM = 2**40
 
@@ -191,6 +190,9 @@ class Sequence:
 
     def __repr__(self) -> str:
         return _call("Sequence", self.step)
+
+
+Spec: TypeAlias = Fixed | VarLen | Sequence
 
 
 def default_values(spec: Fixed) -> list[bytes] | None:

@@ -38,14 +38,17 @@ bool is_list(const ColumnToWrite& column) {
   return column.offsets.size() == feature_level(column) + 2;
 }
 
-size_t value_size(Kind kind) { return std::array<size_t, 4>{1, 1, 4, 8}[static_cast<size_t>(kind)]; }
+size_t value_size(Kind kind) {
+  return std::array<size_t, 4>{1, 1, 4, 8}[static_cast<size_t>(kind)];
+}
 
 // Values or strings [first, end).
 void put_values(Buffer& out, const ColumnToWrite& column, int64_t first, int64_t end) {
   if (column.kind == Kind::kBytes) {
     const auto ends = column.offsets[0];
     for (int64_t i = first; i < end; ++i) {
-      put_field(out, kFirst, [&] { out.append(column.values.subspan(ends[i], ends[i + 1] - ends[i])); });
+      put_field(out, kFirst,
+                [&] { out.append(column.values.subspan(ends[i], ends[i + 1] - ends[i])); });
     }
     return;
   }
@@ -56,7 +59,8 @@ void put_values(Buffer& out, const ColumnToWrite& column, int64_t first, int64_t
     if (column.kind == Kind::kFloat) return out.append(values);
     uint8_t* const start = out.reserve((end - first) * 10);
     uint8_t* to = start;
-    for (size_t at = 0; at < values.size(); at += 8) to = put_varint(to, load<uint64_t>(&values[at]));
+    for (size_t at = 0; at < values.size(); at += 8)
+      to = put_varint(to, load<uint64_t>(&values[at]));
     out.advance(to - start);
   });
 }
@@ -94,7 +98,8 @@ Buffer encode_records(std::span<const ColumnToWrite> columns, uint64_t rows) {
     const auto put_map = [&](bool of_lists) {
       put_field(out, of_lists ? kSecond : kFirst, [&] {
         for (const ColumnToWrite& column : columns) {
-          if (is_list(column) == of_lists) put_field(out, kFirst, [&] { put_entry(out, column, row); });
+          if (is_list(column) == of_lists)
+            put_field(out, kFirst, [&] { put_entry(out, column, row); });
         }
       });
     };

@@ -38,7 +38,8 @@ struct Advice {
 
   std::vector<Spelling> features;  // All of the source's, selected or not.
 
-  // `Read it with features={...}`, in which `key` is a VarLen of `dtype`, in a Sequence if `is_list`.
+  // `Read it with features={...}`, in which `key` is a VarLen of `dtype`, in a Sequence if
+  // `is_list`.
   std::string read_as_var_len(std::string_view key, std::string_view dtype, bool is_list) const;
   std::string schema_name(std::string_view key) const;
 };

@@ -28,7 +28,8 @@ std::string list_keys(Bytes record) {
   std::set<std::string> keys;
   Scratch scratch;
   for_each_entry(record, scratch, [&](bool is_list, Entry entry) {
-    if (keys.size() < kMost) keys.insert(quote(as_text(entry.key)) + (is_list ? " (a Sequence)" : ""));
+    if (keys.size() < kMost)
+      keys.insert(quote(as_text(entry.key)) + (is_list ? " (a Sequence)" : ""));
   });
   std::string text;
   for (const std::string& key : keys) text += (text.empty() ? "" : ", ") + key;
@@ -51,14 +52,15 @@ void ExampleParser::parse(std::span<const Bytes> records, Columns out, size_t& a
   std::vector<Bytes> found(specs_.size() * rows);  // Column by column.
   for (size_t row = 0; row < rows; ++row) {
     at = row;
-    for_each_entry(records[row], scratch, [&](bool is_list, Entry entry) __attribute__((always_inline)) {
-      const uint32_t column = keys_[is_list ? 1 : 0].find(entry.key);
-      if (column != KeyTable::kAbsent) {
-        found[(column * rows) + row] = entry.value;
-      } else if (all_features_) {
-        refuse_unknown(is_list, entry, scratch);
-      }
-    });
+    for_each_entry(records[row], scratch,
+                   [&](bool is_list, Entry entry) __attribute__((always_inline)) {
+                     const uint32_t column = keys_[is_list ? 1 : 0].find(entry.key);
+                     if (column != KeyTable::kAbsent) {
+                       found[(column * rows) + row] = entry.value;
+                     } else if (all_features_) {
+                       refuse_unknown(is_list, entry, scratch);
+                     }
+                   });
   }
   for (size_t column = 0; column < specs_.size(); ++column) {
     try {

@@ -15,7 +15,8 @@ namespace batchmill::example {
 // each column is decoded for all the records, in a loop whose branches are the same every time.
 class ExampleParser final : public Parser {
  public:
-  // With `all_features`, the specs claim to be everything there is, and another feature is an error.
+  // With `all_features`, the specs claim to be everything there is, and another feature is an
+  // error.
   ExampleParser(std::vector<FeatureSpec> specs, Advice advice, bool all_features);
 
   void parse(std::span<const Bytes> records, Columns out, size_t& at) const override;

@@ -18,9 +18,11 @@ namespace {
 [[gnu::target("avx2")]] __m256i decode_lanes(__m256i lanes) {
   const __m256i more = _mm256_set1_epi8(static_cast<char>(0x80));
   const __m256i ends = _mm256_andnot_si256(lanes, more);
-  const __m256i to_first_end = _mm256_xor_si256(ends, _mm256_sub_epi64(ends, _mm256_set1_epi64x(1)));
+  const __m256i to_first_end =
+      _mm256_xor_si256(ends, _mm256_sub_epi64(ends, _mm256_set1_epi64x(1)));
   const __m256i groups = _mm256_andnot_si256(more, _mm256_and_si256(lanes, to_first_end));
-  const __m256i pairs = _mm256_maddubs_epi16(_mm256_set1_epi16(static_cast<int16_t>(0x8001)), groups);
+  const __m256i pairs =
+      _mm256_maddubs_epi16(_mm256_set1_epi16(static_cast<int16_t>(0x8001)), groups);
   const __m256i halves = _mm256_madd_epi16(pairs, _mm256_set1_epi32(0x40000001));
   return _mm256_or_si256(_mm256_blend_epi32(halves, _mm256_setzero_si256(), 0xaa),
                          _mm256_slli_epi64(_mm256_srli_epi64(halves, 32), 28));

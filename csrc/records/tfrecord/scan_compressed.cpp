@@ -98,7 +98,8 @@ class Scanner {
       if (!skip_ || !copy(&header.back(), 1)) throw CorruptData(cause);
     }
     const uint64_t found = position() - kHeader;
-    index_.note_damage(message(place(), ": ", cause, " (", found - frame_start_, " bytes left out)"));
+    index_.note_damage(
+        message(place(), ": ", cause, " (", found - frame_start_, " bytes left out)"));
     frame_start_ = found;
   }
 

@@ -58,7 +58,8 @@ IndexPtr scan_plain(Bytes file, bool skip, const Stop& stop) {
   uint64_t frames = 0;
   for (uint64_t offset = 0; offset < file.size(); ++frames) {
     stop.throw_if_requested();
-    if (frames == kEstimateAfter) index.reserve(std::min(file.size() / offset, 4 * frames) * frames);
+    if (frames == kEstimateAfter)
+      index.reserve(std::min(file.size() / offset, 4 * frames) * frames);
     try {
       const Bytes payload = payload_at(file, offset);
       if (skip && payload.size() <= kLargestRecord && !payload_is_valid(payload)) {

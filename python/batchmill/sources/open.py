@@ -13,8 +13,8 @@ from batchmill.sources.arrays.hdf5 import HDF5
 from batchmill.sources.arrays.hdf5_file import is_hdf5, opened
 from batchmill.sources.arrays.pandas_hdf import PandasHDF, frame_keys
 from batchmill.sources.paths import Paths, expand_paths
+from batchmill.sources.records.tfrecord import TFRecord
 from batchmill.sources.source import Source
-from batchmill.sources.tfrecord import TFRecord
 
 _MOST_ASKED = 16
 
