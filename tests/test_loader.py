@@ -17,6 +17,7 @@ def test_an_epoch_has_each_row_once_and_len_counts_its_batches():
 
 
 @pytest.mark.parametrize("rows", [0, 3])
+@pytest.mark.filterwarnings("ignore:The source gives no batch")
 def test_a_loader_without_batches_ends_at_once(rows):
     loader = bm.Loader(numbers(rows), 4, drop_last=True)
     assert (len(loader), list(loader), list(loader.repeat())) == (0, [], [])

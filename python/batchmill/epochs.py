@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
+from batchmill.advice import warn
 from batchmill.plan import Stint
 
 
@@ -145,9 +145,8 @@ class Epochs:
         self._repeats = self._repeats + 1 if again else 0
         self._latest, self._named = run, False
         if self._repeats == 2:
-            warnings.warn(
+            warn(
                 f"epoch {run.start.epoch} starts for the third time in the same order: with "
                 "several ranks, a pass that is left early does not advance the epoch. Call "
-                "set_epoch(epoch) before each pass.",
-                stacklevel=5,
+                "set_epoch(epoch) before each pass."
             )

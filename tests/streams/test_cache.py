@@ -2,9 +2,9 @@ import itertools
 
 import numpy as np
 import pytest
+import torch
 
 import batchmill as bm
-import torch
 from support import cached_items
 from support.cached_items import spelled_out
 from support.passes import flat, numbers, read

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import batchmill as bm
-import torch
 from batchmill.streams import cache_file
 from support import cached_items
 from support.cached_items import spelled_out

@@ -3,9 +3,9 @@
 import collections
 
 import numpy as np
+import torch
 
 import batchmill as bm
-import torch
 
 Point = collections.namedtuple("Point", "x y")
 

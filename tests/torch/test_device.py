@@ -3,10 +3,10 @@ import threading
 
 import numpy as np
 import pytest
+import torch
 
 import batchmill as bm
 import batchmill.torch as bt
-import torch
 from batchmill.columns import pack_bytes
 from support.passes import PATIENCE, Watched, numbers, read
 

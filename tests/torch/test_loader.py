@@ -2,11 +2,11 @@ import copy
 
 import numpy as np
 import pytest
+import torch
 from torch.utils.data import DataLoader, IterableDataset
 
 import batchmill as bm
 import batchmill.torch as bt
-import torch
 from batchmill.torch.tensors import converter
 from support.passes import numbers, read, saved
 

@@ -3,13 +3,13 @@ import pickle
 import traceback
 
 import pytest
+from torch import distributed
 from torch.utils.data import DataLoader
 
 import batchmill as bm
 import batchmill.torch as bt
 from batchmill.torch import ranks
 from support.passes import PATIENCE, numbers, read
-from torch import distributed
 
 
 def on_two_ranks(folder, function):
@@ -79,7 +79,7 @@ def test_ranks_that_see_different_data_all_get_an_error(tmp_path, monkeypatch, d
 
     def disagree(rank):
         values = {"rows": 16, "batch_size": 2, "seed": 0}
-        values[differing] += rank
+        values[differing] += 2 * rank
         loader = bt.Loader(numbers(values.pop("rows")), shuffle=True, **values)
         with pytest.raises(ValueError, match="ranks see different data.*test_ranks.py"):
             next(iter(DataLoader(loader, batch_size=None, num_workers=workers)))

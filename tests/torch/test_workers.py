@@ -2,12 +2,12 @@ import gc
 import tempfile
 
 import pytest
+import torch
 from torch.utils.data import DataLoader
 from torchdata.stateful_dataloader import StatefulDataLoader
 
 import batchmill as bm
 import batchmill.torch as bt
-import torch
 from support.passes import flat, numbers, read, saved
 
 pytestmark = [

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import os
-import warnings
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from typing import Any, Protocol
 
+from batchmill.advice import warn
 from batchmill.epochs import Cursor
 from batchmill.errors import CorruptDataError
 from batchmill.streams.cache_file import CacheReader, CacheWriter, holds_cache
@@ -121,7 +121,7 @@ class FileCache(_Cache):
                 reader.verify()
                 self._verified = version
         except CorruptDataError as error:
-            warnings.warn(f"rebuilding a damaged cache: {error}", stacklevel=4)
+            warn(f"rebuilding a damaged cache: {error}")
             return None
         return self._replay(reader)
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import functools
 import os
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from batchmill.advice import warn
 from batchmill.arguments import as_count, as_seed
 from batchmill.epochs import Epochs
 from batchmill.streams.background import AUTOTUNE, Prefetch
@@ -134,10 +134,9 @@ class Stream:
         if self._stage.endless:
             raise ValueError("a stream without an end cannot be cached: use cache().repeat()")
         if self._stage.shuffled:
-            warnings.warn(
+            warn(
                 "cache() after a shuffle freezes the order: every epoch replays the first. "
-                "Shuffle after the cache, with cache().shuffle(buffer_size).",
-                stacklevel=2,
+                "Shuffle after the cache, with cache().shuffle(buffer_size)."
             )
         stage = MemoryCache(self._stage) if path is None else FileCache(self._stage, path, key)
         return self._then(stage)

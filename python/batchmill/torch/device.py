@@ -8,8 +8,8 @@ from contextlib import closing
 from typing import Any
 
 import numpy as np
-
 import torch
+
 from batchmill.columns import Ragged
 from batchmill.epochs import Cursor
 from batchmill.streams.background import run_ahead

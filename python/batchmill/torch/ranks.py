@@ -5,19 +5,19 @@ from __future__ import annotations
 import os
 import time
 import traceback
-import warnings
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
+from torch import distributed
 from torch.utils.data import get_worker_info
 
+from batchmill.advice import warn
 from batchmill.batches import Batches
 from batchmill.epochs import Epochs, Pass
 from batchmill.plan import Plan, Reader, Settings
 from batchmill.streams.iterables import group_ranks, launcher_ranks
 from batchmill.torch.tensors import converter, tensor_first
-from torch import distributed
 
 PATIENCE_SECONDS = 2.0
 """How long a loader's first pass waits to hear from the other ranks."""
@@ -64,11 +64,10 @@ class DistributedBatches(Batches):
 
     def begin(self) -> Pass:
         if self._world_size is None and self.ranks()[1] == 1 and launcher_ranks()[1] > 1:
-            warnings.warn(
+            warn(
                 f"WORLD_SIZE is {launcher_ranks()[1]}, but torch.distributed has no process group, "
                 "so every process reads all the data. Call init_process_group() before iterating, "
-                "or give the loader rank and world_size.",
-                stacklevel=3,
+                "or give the loader rank and world_size."
             )
         self._compare_with_other_ranks(wait=True)
         return super().begin()

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import torch
 from torch.utils.data import IterableDataset, get_worker_info
 
-import torch
 from batchmill.arguments import as_count
 from batchmill.epochs import Cursor
 from batchmill.streams import stream
