@@ -34,6 +34,7 @@ PYBIND11_MODULE(_core, module) {
   using namespace batchmill;
   py::register_local_exception_translator(translate);
   bind_io(module);
+  bind_codecs(module);
   bind_columns(module);
   bind_order(module);
   bind_sources(module);

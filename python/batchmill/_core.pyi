@@ -27,6 +27,18 @@ def kernels() -> dict[str, str]: ...
 def limit_mappings(limit: int) -> int: ...
 def crc32c(data: Buffer | np.ndarray, crc: int = 0) -> int: ...
 
+# codecs
+
+def decode_chunks(
+    file: bytes,
+    extents: Sequence[tuple[int, int, int]],
+    filter: int,
+    options: Sequence[int],
+    size: int,
+    /,
+) -> None: ...
+def inflate_stream(file: bytes, /) -> int: ...
+
 # columns
 
 class ColumnType:
