@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from support.building import build_distributions
+
 CORPUS = Path(os.environ.get("BATCHMILL_CORPUS", Path(__file__).parents[2] / "shared" / "corpus"))
 
 
@@ -19,3 +21,21 @@ def corpus():
     if not CORPUS.is_dir():
         pytest.skip("no corpus of outside files; set BATCHMILL_CORPUS")
     return CORPUS
+
+
+@pytest.fixture(scope="session")
+def distributions(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    build_distributions(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def sdist(distributions):
+    return next(distributions.glob("batchmill-*.tar.gz"))
+
+
+@pytest.fixture(scope="session")
+def wheel(distributions):
+    """The path of a wheel of the checkout as it is now, built once."""
+    return next(distributions.glob("batchmill-*.whl"))
