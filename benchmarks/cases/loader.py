@@ -16,7 +16,10 @@ from benchmarks.checksum import count_rows
 from benchmarks.datasets import Dataset
 from benchmarks.timing import calls_a_second, drain, time_epochs
 
-BATCHES_IN_FLIGHT = 16
+
+def _bytes_in_flight(batch: float) -> float:
+    """The default read-ahead of two threads, the batch in use, and the one being handed over."""
+    return min(max(32 << 20, 3 * batch), 32 * batch) + 2 * batch
 
 
 def epochs(data: Dataset, shuffle: bool, threads: int | None = None) -> Figures:
@@ -24,7 +27,7 @@ def epochs(data: Dataset, shuffle: bool, threads: int | None = None) -> Figures:
     figures = time_epochs(loader.__iter__, data.setup.seconds)
     stats, rows = loader.stats(), len(figures["rows"].hashes)
     index = 16 * rows if data.pattern.endswith(".tfrecord") else 0
-    allowed = BATCHES_IN_FLIGHT * stats["bytes"] / stats["batches"] + 2 * (data.window or 0) + index
+    allowed = _bytes_in_flight(stats["bytes"] / stats["batches"]) + 2 * (data.window or 0) + index
     return figures | {
         "epoch_ms": 1e3 * rows / figures["rate"],
         "allowed_mb": allowed / 1e6 + 64,
@@ -112,7 +115,7 @@ def _until_workers_rest(meanwhile: Callable[[], None]) -> tuple[float, float]:
     """How long other threads go on using the CPU, and the calls a second of `meanwhile` by then."""
     start = now = busy_until = time.perf_counter()
     used, calls, calls_while_busy = time.process_time() - time.thread_time(), 0, 0
-    while now - busy_until < 0.03:
+    while now - busy_until < 0.04:
         meanwhile()
         now, calls = time.perf_counter(), calls + 1
         if (others := time.process_time() - time.thread_time()) > used + 1e-3:
@@ -126,9 +129,12 @@ def beside_python(data: Dataset) -> Figures:
     """One worker fills a deep queue while the main thread sleeps, and while it spins in Python."""
     source = data.open(data.paths)
     probe = data.loader(source, shuffle=True, num_threads=1)
-    drain(itertools.islice(probe, 8))
-    depth = int(256e6 / (probe.stats()["bytes"] / probe.stats()["batches"]))
-    del probe
+    probed = itertools.chain.from_iterable(itertools.repeat(probe))
+    next(probed)
+    # As deep as the worker gets in a fifth of a second, within half a gigabyte.
+    made = 0.2 * calls_a_second(probed.__next__, 0.3)
+    depth = 1 + int(min(made, 512e6 * probe.stats()["batches"] / probe.stats()["bytes"]))
+    del probe, probed
 
     def fill(meanwhile: Callable[[], None]) -> tuple[float, float]:
         batches: Any = iter(data.loader(source, shuffle=True, num_threads=1, read_ahead=depth))
