@@ -17,7 +17,7 @@ include(cmake/Codecs.cmake)
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS csrc/*.cpp)
 list(FILTER core_sources EXCLUDE REGEX "/csrc/bindings/")
 add_library(batchmill_core STATIC ${core_sources})
-target_include_directories(batchmill_core PUBLIC csrc)
+target_include_directories(batchmill_core PUBLIC csrc python/batchmill/include)
 target_compile_options(batchmill_core PUBLIC -Wall -Wextra)
 target_link_libraries(batchmill_core PUBLIC batchmill_codecs Threads::Threads)
 

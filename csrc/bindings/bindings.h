@@ -15,6 +15,7 @@ void bind_sources(py::module_& module);
 void bind_arrays(py::module_& module);
 void bind_records(py::module_& module);
 void bind_example(py::module_& module);
+void bind_custom(py::module_& module);
 void bind_order(py::module_& module);
 void bind_engine(py::module_& module);
 

@@ -41,5 +41,6 @@ PYBIND11_MODULE(_core, module) {
   bind_arrays(module);
   bind_records(module);
   bind_example(module);
+  bind_custom(module);
   bind_engine(module);
 }

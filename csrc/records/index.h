@@ -35,7 +35,8 @@ struct IndexBlock {
 class RecordIndex {
  public:
   // `count` records of one size, one after another from `first`. It has no table and no image.
-  RecordIndex(Span first, uint64_t count) : size_(count), first_(first) {}
+  RecordIndex(Span first, uint64_t count, std::vector<std::string> damage = {})
+      : size_(count), first_(first), damage_(std::move(damage)) {}
 
   // Reads a cache file, which is an image followed by `key`. Gives null if it is another version's
   // or has another key, or is damaged. Large ones stay mapped.

@@ -14,6 +14,9 @@ from batchmill.sources.arrays.hdf5 import HDF5
 from batchmill.sources.arrays.pandas_hdf import PandasHDF
 from batchmill.sources.joins import concat, zip
 from batchmill.sources.open import open
+from batchmill.sources.records.custom import Records
+from batchmill.sources.records.framings import Delimited, FixedSize, LengthPrefixed, TFRecordFraming
+from batchmill.sources.records.native_parser import NativeParser, get_include
 from batchmill.sources.records.tfrecord import TFRecord
 from batchmill.sources.source import Source
 from batchmill.streams.background import AUTOTUNE
@@ -28,22 +31,29 @@ __all__ = [
     "Arrays",
     "Bytes",
     "CorruptDataError",
+    "Delimited",
     "Error",
     "Fixed",
+    "FixedSize",
+    "LengthPrefixed",
     "Loader",
+    "NativeParser",
     "PandasHDF",
     "Pools",
     "Ragged",
+    "Records",
     "SchemaError",
     "Sequence",
     "Source",
     "Stream",
     "TFRecord",
+    "TFRecordFraming",
     "TFRecordWriter",
     "UnsupportedError",
     "VarLen",
     "concat",
     "from_generator",
+    "get_include",
     "open",
     "zip",
 ]

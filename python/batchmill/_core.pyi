@@ -179,6 +179,38 @@ def encode_records(
     columns: Sequence[tuple[bytes, Kind, np.ndarray, list[np.ndarray]]], rows: int
 ) -> NDArray[np.uint8]: ...
 
+# custom
+
+INTERFACE_VERSION: int
+
+class StructField:
+    def __init__(
+        self,
+        type: ColumnType,
+        offset: int,
+        item_size: int,
+        shape: Sequence[int],
+        strides: Sequence[int],
+        swap_width: int,
+        text: ItemDecoder | None,
+    ) -> None: ...
+
+class PluginColumn:
+    def __init__(self, type: ColumnType, lists: int | None) -> None: ...
+
+def fixed_size_framing(size: int, header: int) -> Framing: ...
+def length_prefixed_framing(width: int, big_endian: bool, signed: bool, header: int) -> Framing: ...
+def delimited_framing(delimiter: bytes, header: int, header_lines: int) -> Framing: ...
+def listed_framing(offsets: NDArray[np.int64], lengths: NDArray[np.int64]) -> Framing: ...
+def mapped_array(file: File) -> NDArray[np.uint8]: ...
+def struct_parser(record_size: int, fields: Sequence[StructField]) -> Parser: ...
+def plugin_parser(
+    capsule: object, columns: Sequence[PluginColumn], selected: Sequence[int]
+) -> Parser: ...
+def explained(
+    base: Source, explain: Callable[[BaseException, NDArray[np.int64]], None]
+) -> Source: ...
+
 # order
 
 class Layout:

@@ -1,0 +1,107 @@
+#include <pybind11/stl.h>
+
+#include "batchmill.h"
+#include "bindings/bindings.h"
+#include "bindings/buffers.h"
+#include "io/bus_guard.h"
+#include "records/custom/framings.h"
+#include "records/custom/plugin_parser.h"
+#include "records/custom/struct_parser.h"
+#include "sources/source.h"
+
+namespace batchmill {
+namespace {
+
+// The file stays mapped while the array or a view of it lives.
+py::array mapped_array(const File& file) {
+  using Held = std::shared_ptr<const Mapping>;
+  bus_guard::install();
+  auto held = std::make_unique<Held>(file.map());
+  const py::capsule owner(
+      held.get(), [](void* kept) { const std::unique_ptr<Held> freed(static_cast<Held*>(kept)); });
+  const Bytes bytes = (*held.release())->bytes();
+  py::array array = py::array_t<uint8_t>(static_cast<ssize_t>(bytes.size()), bytes.data(), owner);
+  array.attr("setflags")(py::arg("write") = false);
+  return array;
+}
+
+const bm_parser& plugin_in(const py::handle& capsule) {
+  if (PyCapsule_IsValid(capsule.ptr(), BM_CAPSULE_NAME) == 0) {
+    throw py::type_error("a native parser takes the capsule that bm_capsule() makes, not " +
+                         py::repr(capsule).cast<std::string>());
+  }
+  return *static_cast<const bm_parser*>(PyCapsule_GetPointer(capsule.ptr(), BM_CAPSULE_NAME));
+}
+
+ParserPtr parser_in(const py::object& capsule, std::vector<PluginColumn> columns,
+                    const std::vector<size_t>& selected) {
+  // The capsule may own the parser's context.
+  const auto both = std::make_shared<std::pair<py::object, ParserPtr>>(
+      capsule, plugin_parser(plugin_in(capsule), std::move(columns), selected));
+  return {both, both->second.get()};
+}
+
+// A source that calls back. When that raises, `explain(error, rows)` may raise a better error.
+class Explained final : public Source {
+ public:
+  Explained(SourcePtr base, py::function explain)
+      : Source(base->schema(), base->size(), base->traits()),
+        base_(std::move(base)),
+        explain_(std::move(explain)) {}
+
+  Layout layout() const override { return base_->layout(); }
+  void needs(Rows rows, Needs& needs) const override { base_->needs(rows, needs); }
+  std::string locate(uint64_t row) const override { return base_->locate(row); }
+
+  void fill(Rows rows, Inputs& inputs, Columns out) const override {
+    try {
+      base_->fill(rows, inputs, out);
+    } catch (const py::error_already_set& error) {
+      Buffer numbers;
+      for (const Range range : rows) {
+        for (uint64_t row = range.first; row < range.end(); ++row) numbers.push(row);
+      }
+      if (error.trace()) PyException_SetTraceback(error.value().ptr(), error.trace().ptr());
+      explain_(error.value(), to_array<int64_t>(std::move(numbers)));
+      throw;
+    }
+  }
+
+ private:
+  SourcePtr base_;
+  py::function explain_;
+};
+
+}  // namespace
+
+void bind_custom(py::module_& module) {
+  module.def("fixed_size_framing", &fixed_size_framing);
+  module.def("length_prefixed_framing",
+             [](size_t width, bool big_endian, bool is_signed, uint64_t header) {
+               return length_prefixed_framing({width, big_endian, is_signed}, header);
+             });
+  module.def("delimited_framing", &delimited_framing);
+  module.def(
+      "listed_framing",
+      [](const Int64Array& offsets, const Int64Array& lengths) {
+        return listed_framing(span_of(offsets), span_of(lengths));
+      },
+      py::arg().noconvert(), py::arg().noconvert(), py::keep_alive<0, 1>(), py::keep_alive<0, 2>());
+  module.def("mapped_array", &mapped_array);
+
+  py::class_<StructField>(module, "StructField")
+      .def(py::init<ColumnType, uint64_t, uint64_t, std::vector<uint64_t>, std::vector<int64_t>,
+                    uint64_t, ItemDecoderPtr>());
+  module.def("struct_parser", &struct_parser);
+
+  py::class_<PluginColumn>(module, "PluginColumn")
+      .def(py::init<ColumnType, std::optional<uint64_t>>());
+  module.def("plugin_parser", &parser_in);
+  module.attr("INTERFACE_VERSION") = BM_INTERFACE_VERSION;
+
+  module.def("explained", [](SourcePtr base, py::function explain) -> SourcePtr {
+    return std::make_shared<Explained>(std::move(base), std::move(explain));
+  });
+}
+
+}  // namespace batchmill
