@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import batchmill as bm
+from benchmarks.workloads import TICK
 
 FRAME_COLUMNS = {"labels": ["label"], "variables": [f"v{i}" for i in range(20)]}
 
@@ -48,6 +49,10 @@ class Dataset:
     def window(self) -> int | None:
         return self.window_mb and int(self.window_mb * 1e6 * self.setup.scale)
 
+    def index_bytes(self, rows: int) -> int:
+        """The memory that an index of this many rows is allowed."""
+        return 16 * rows if self.open is _records else 0
+
     def loader(self, source: Any = None, **options: Any) -> Any:
         """A torch loader of this data, or of `source`, with all else left at its default."""
         from batchmill.torch import Loader
@@ -76,6 +81,10 @@ def _arrays(paths: list[Path]) -> Any:
     return bm.Arrays(paths)
 
 
+def _ticks(paths: list[Path]) -> Any:
+    return bm.Records(paths, bm.FixedSize(TICK.itemsize), TICK)
+
+
 def datasets(setup: Setup) -> dict[str, Dataset]:
     listed = [
         Dataset(setup, "sparse", "sparse-*.tfrecord", _records, 1024),
@@ -91,5 +100,6 @@ def datasets(setup: Setup) -> dict[str, Dataset]:
         Dataset(setup, "table", "table-*.h5", _frames, 1024, window_mb=32),
         Dataset(setup, "pools", "pools/*.pt", _pools, 256),
         Dataset(setup, "one-pool", "one-pool.pt", _arrays, 256),
+        Dataset(setup, "ticks", "day-*.ticks", _ticks, 1024),
     ]
     return {dataset.name: dataset for dataset in listed}

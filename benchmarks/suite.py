@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from benchmarks.cases import growth, hdf5, limits, loader, pools, streams, tables, tfrecord
+from benchmarks.cases import custom, growth, hdf5, limits, loader, pools, streams, tables, tfrecord
 from benchmarks.comparison import Comparison, Run
 from benchmarks.datasets import Dataset, Setup, datasets
 
@@ -10,7 +10,7 @@ Data = dict[str, Dataset]
 ORDERS = {"in order": False, "shuffled": True}
 RECORDS = ["sparse", "wide", "tokens", "blobs", "sparse-zlib"]
 IMAGES = ["img-raw", "img-gzip", "img-lzf", "img-auto"]
-SOURCES = [*RECORDS, *IMAGES, "fixed", "table", "pools"]
+SOURCES = [*RECORDS, *IMAGES, "fixed", "table", "pools", "ticks"]
 
 
 def ours(data: Dataset, shuffle: bool = True, threads: int | None = None) -> Run:
@@ -100,6 +100,12 @@ def _streams(setup: Setup, data: Data) -> Iterator[Comparison]:
         yield Comparison(name, run["ms"], run["ideal_ms"], at_most=1.05, unit="ms")
 
 
+def _custom(data: Dataset) -> Iterator[Comparison]:
+    for order, shuffle in ORDERS.items():
+        cython, dtype = Run(custom.cython_parser, data, shuffle=shuffle), ours(data, shuffle)
+        yield Comparison(f"Custom formats/Cython parser, {order}: a dtype", cython, dtype, 0.8)
+
+
 def _every_source(data: Dataset) -> Iterator[Comparison]:
     name, two, one = data.name, ours(data), ours(data, threads=1)
     if data.window:
@@ -174,6 +180,7 @@ def comparisons(setup: Setup) -> Iterator[Comparison]:
     yield from _pandas(data)
     yield from _pools(data)
     yield from _streams(setup, data)
+    yield from _custom(data["ticks"])
     for name in SOURCES:
         yield from _every_source(data[name])
     yield from _growth(data)

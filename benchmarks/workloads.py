@@ -15,6 +15,9 @@ SHARDS = 4
 QUICK_SCALE = 0.1
 Row = Mapping[str, Any]
 
+# The format that examples/cython_parser reads.
+TICK = np.dtype([("time", "<i8"), ("symbol", "<u4"), ("prices", "<f4", (13,))])
+
 
 def _example(row: Row) -> bytes:
     from tensorflow.core.example.example_pb2 import Example
@@ -162,7 +165,18 @@ def pools(folder: Path, scale: float) -> None:
     torch.save(merged, folder / "one-pool.pt")
 
 
-WRITERS = {w.__name__: w for w in (sparse, wide, tokens, blobs, frames, images, pools)}
+def ticks(folder: Path, scale: float) -> None:
+    """A binary format of the user's own: 2,000,000 records of 64 bytes."""
+    for shard in range(SHARDS):
+        rng = np.random.default_rng(shard)
+        records = np.empty(_per_shard(2_000_000, scale), TICK)
+        records["time"] = rng.integers(1000, size=len(records)).cumsum()
+        records["symbol"] = rng.integers(5000, size=len(records))
+        records["prices"] = rng.random((len(records), 13), np.float32)
+        records.tofile(folder / f"day-{shard}.ticks")
+
+
+WRITERS = {w.__name__: w for w in (sparse, wide, tokens, blobs, frames, images, pools, ticks)}
 
 
 def missing(folder: Path, names: Iterable[str]) -> list[str]:

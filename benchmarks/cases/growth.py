@@ -42,7 +42,7 @@ def more_data(data: Dataset, copies: int) -> Figures:
     return {
         "epoch_ms": 1e3 * (time.perf_counter() - start),
         "private_mb": peak_private_mb(),
-        "index_mb": 16 * len(source) / 1e6,
+        "index_mb": data.index_bytes(len(source)) / 1e6,
     }
 
 

@@ -26,7 +26,7 @@ def epochs(data: Dataset, shuffle: bool, threads: int | None = None) -> Figures:
     loader = data.loader(shuffle=shuffle, num_threads=threads)
     figures = time_epochs(loader.__iter__, data.setup.seconds)
     stats, rows = loader.stats(), len(figures["rows"].hashes)
-    index = 16 * rows if data.pattern.endswith(".tfrecord") else 0
+    index = data.index_bytes(rows)
     allowed = _bytes_in_flight(stats["bytes"] / stats["batches"]) + 2 * (data.window or 0) + index
     return figures | {
         "epoch_ms": 1e3 * rows / figures["rate"],

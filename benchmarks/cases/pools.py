@@ -44,7 +44,11 @@ def mapped_and_indexed(data: Dataset, shuffle: bool) -> Figures:
         size = data.batch_size
         return _round_robin({key: indexed_batches(p, size, shuffle) for key, p in pools.items()})
 
-    return time_epochs(epoch, data.setup.seconds)
+    variants = []
+    for threads, name in {1: "one torch thread", 2: "two torch threads"}.items():
+        torch.set_num_threads(threads)
+        variants.append(time_epochs(epoch, data.setup.seconds) | {"variant": name})
+    return max(variants, key=lambda figures: figures["rate"])
 
 
 def torch_load(data: Dataset) -> Figures:
