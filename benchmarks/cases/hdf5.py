@@ -6,9 +6,9 @@ from typing import Any
 
 import h5py
 import numpy as np
+import torch
 from torch.utils.data import DataLoader, IterableDataset, default_collate, get_worker_info
 
-import torch
 from benchmarks.capped import Figures
 from benchmarks.datasets import Dataset
 from benchmarks.timing import time_best, time_epochs

@@ -4,9 +4,9 @@ import collections
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+import torch
 from torch.utils.data import DataLoader, StackDataset
 
-import torch
 from benchmarks.capped import Figures
 from benchmarks.datasets import Dataset
 from benchmarks.timing import calls_a_second, time_best, time_epochs

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
+import torch
 
 import batchmill as bm
-import torch
 from benchmarks.capped import Figures, require
 from benchmarks.cases.limits import crc_and_copy_file
 from benchmarks.datasets import Dataset, Setup

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
+import torch
 from torch.utils.data import DataLoader, StackDataset
 
-import torch
 from benchmarks.capped import Figures
 from benchmarks.cases.pools import indexed_batches
 from benchmarks.datasets import FRAME_COLUMNS, Dataset

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-
 import torch
+
 from benchmarks.capped import Figures, Unavailable, require
 from benchmarks.checksum import Lists
 from benchmarks.datasets import Dataset
