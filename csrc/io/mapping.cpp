@@ -22,6 +22,9 @@ IoError mapping_failed(int code, const std::string& path) {
 
 Mapping::Mapping(int descriptor, uint64_t size, const std::string& path)
     : size_(size), reserved_(size + kSlack) {
+  // Whole huge pages get an aligned address, at which the page cache's huge pages can be mapped.
+  constexpr uint64_t kHugePage = uint64_t{2} << 20;
+  if (size >= kHugePage) reserved_ = ceil_div(reserved_, kHugePage) * kHugePage;
   // The file is laid over zeros, which show only if the slack does not fit in its last page.
   void* const area = mmap(nullptr, reserved_, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (area == MAP_FAILED) throw mapping_failed(errno, path);

@@ -8,9 +8,9 @@
 namespace batchmill {
 namespace {
 
-// Records are checked and parsed in tiles that stay in the first-level cache between the two.
+// Records are checked and parsed in tiles that stay in the cache between the two.
 constexpr size_t kTileRecords = 64;
-constexpr size_t kTileBytes = 16 << 10;
+constexpr size_t kTileBytes = 32 << 10;
 
 // While one record is checked, the start of the one this far ahead is fetched.
 constexpr size_t kFetchAhead = 8;

@@ -6,13 +6,13 @@
 #include "columns/batch.h"
 #include "columns/cast.h"
 #include "records/example/tensor_proto.h"
-#include "records/example/varint.h"
+#include "records/example/usual.h"
 
 namespace batchmill::example {
 namespace {
 
 // Appends the first `most` varints.
-[[gnu::always_inline]] inline uint64_t append_varints(Bytes packed, uint64_t most, Buffer& to) {
+inline uint64_t append_varints(Bytes packed, uint64_t most, Buffer& to) {
   auto* const first = reinterpret_cast<uint64_t*>(to.reserve(packed.size() * sizeof(uint64_t)));
   const uint64_t* const end = decode_varints(packed, first);
   if (end == nullptr) wire::throw_malformed("a number is cut or too long");
@@ -21,30 +21,14 @@ namespace {
   return count;
 }
 
-// The whole Feature of a single float is 4 known bytes and the value.
-bool try_lone_float(Bytes message, Buffer& to) {
-  if (message.size() != 8 || load<uint32_t>(message.data()) != 0x04'0a'06'12) return false;
-  to.push(load<float>(message.data() + 4));
-  return true;
-}
-
-// That of a single integer is 4 bytes that follow from its size, and the varint.
-bool try_lone_integer(Bytes message, Buffer& to) {
-  const size_t size = message.size() - 4;
-  if (size - 1 >= 8 || load<uint32_t>(message.data()) != 0x00'0a'02'1a + (size * 0x01'00'01'00)) {
-    return false;
-  }
-  const uint64_t mask = ~uint64_t{0} >> (64 - (8 * size));
-  const uint64_t word = load<uint64_t>(message.data() + 4) & mask;
-  if ((word & kMoreBits) != ((mask >> 8) & kMoreBits)) return false;
-  to.push(join_groups(word));
-  return true;
-}
-
 std::string values(uint64_t count) { return message(count, count == 1 ? " value" : " values"); }
 
 std::string_view dtype_of(const FeatureSpec& spec) {
   return spec.kind == Kind::kBytes ? "bytes" : name_of(spec.type.scalar);
+}
+
+[[noreturn]] void refuse_count(const FeatureSpec& spec, uint64_t count) {
+  throw Misfit{"has " + values(count), std::to_string(spec.count.value_or(0)), dtype_of(spec)};
 }
 
 }  // namespace
@@ -53,6 +37,7 @@ Decoder::Decoder(const FeatureSpec& spec, Column& out, Scratch& scratch)
     : spec_(spec),
       out_(out),
       scratch_(scratch),
+      list_tag_(wire::tag(static_cast<uint32_t>(spec.kind), wire::kDelimited)),
       width_(size_of(spec.type.scalar)),
       level_(spec.type.is_bytes ? 1 : 0),
       has_ends_(spec.type.depth > level_ + (spec.is_list ? 1 : 0)) {}
@@ -60,9 +45,9 @@ Decoder::Decoder(const FeatureSpec& spec, Column& out, Scratch& scratch)
 void Decoder::append_rows(std::span<const Bytes> messages, size_t& at) {
   const bool scalar = spec_.count == 1 && spec_.type.depth == 0;
   if (scalar && spec_.kind == Kind::kFloat && spec_.type.scalar == Scalar::kFloat32) {
-    append_scalars(messages, at, [&](Bytes one) { return try_lone_float(one, out_.values); });
+    append_scalars<usual::lone_float>(messages, at);
   } else if (scalar && spec_.kind == Kind::kInt64 && spec_.type.scalar == Scalar::kInt64) {
-    append_scalars(messages, at, [&](Bytes one) { return try_lone_integer(one, out_.values); });
+    append_scalars<usual::lone_integer>(messages, at);
   } else if (spec_.is_list) {
     for (at = 0; at < messages.size(); ++at) append_list(messages[at]);
   } else {
@@ -70,11 +55,19 @@ void Decoder::append_rows(std::span<const Bytes> messages, size_t& at) {
   }
 }
 
-template <typename TryUsual>
-void Decoder::append_scalars(std::span<const Bytes> messages, size_t& at,
-                             const TryUsual& try_usual) {
-  for (size_t i = 0; i < messages.size(); ++i) {
-    if (!try_usual(messages[i])) append_feature(messages[at = i]);
+template <auto kReadLone>
+void Decoder::append_scalars(std::span<const Bytes> messages, size_t& at) {
+  const size_t width = width_;
+  for (size_t next = 0; next < messages.size();) {
+    uint8_t* const start = out_.values.reserve((messages.size() - next) * width);
+    uint8_t* to = start;
+    for (; next < messages.size() && kReadLone(messages[next].data(), messages[next].size(), to);
+         ++next) {
+      to += width;
+    }
+    out_.values.advance(to - start);
+    at = next;
+    if (next < messages.size()) append_any(messages[next++]);
   }
 }
 
@@ -93,26 +86,36 @@ void Decoder::append_list(Bytes message) {
   out_.end_list(spec_.type.depth - 1, steps);
 }
 
-void Decoder::append_feature(Bytes message) {
+inline void Decoder::append_feature(const Bytes& message) {
+  const uint8_t* at = message.data();
+  const uint8_t* const end = at + message.size();
+  if (spec_.kind == Kind::kBytes || !usual::unwrap(at, end, list_tag_) ||
+      !usual::unwrap(at, end, kFirst)) {
+    append_any(message);
+  } else {
+    end_feature(append_numbers(at, end - at));
+  }
+}
+
+void Decoder::append_any(Bytes message) {
   const Feature feature = read_feature(message, scratch_);
-  uint64_t count = 0;
-  if (feature.kind == spec_.kind) [[likely]] {
-    if (spec_.encoding != Encoding::kNone) {
-      append_encoded(feature.values);
-      return;
-    }
-    count = append_values(feature);
-    if (spec_.count && count != *spec_.count) {
-      throw Misfit{"has " + values(count), std::to_string(*spec_.count), dtype_of(spec_)};
-    }
-  } else if (feature.kind != Kind::kNone) {
+  if (feature.kind == Kind::kNone) {
+    if (spec_.count) append_missing();
+    end_feature(spec_.count.value_or(0));
+  } else if (feature.kind != spec_.kind) {
     throw Misfit{batchmill::message("is a list of ", name_of(feature.kind)),
                  std::string(name_of(spec_.kind)), name_of(feature.kind)};
-  } else if (spec_.count) {
-    append_missing();
-    count = *spec_.count;
+  } else if (spec_.encoding != Encoding::kNone) {
+    append_encoded(feature.values);
+  } else if (feature.kind == Kind::kBytes) {
+    end_feature(append_strings(feature.values));
+  } else {
+    end_feature(append_numbers(feature.values.data(), feature.values.size()));
   }
+}
 
+inline void Decoder::end_feature(uint64_t count) {
+  if (spec_.count && count != *spec_.count) refuse_count(spec_, count);
   if (has_ends_) {
     out_.end_list(level_, count);
   } else if (!spec_.pad.empty()) {
@@ -131,25 +134,26 @@ void Decoder::append_missing() {
   }
 }
 
-inline uint64_t Decoder::append_values(Feature feature) {
-  if (feature.kind == Kind::kInt64) {
+inline uint64_t Decoder::append_numbers(const uint8_t* packed, size_t size) {
+  if (spec_.kind == Kind::kInt64) {
     if (spec_.type.scalar == Scalar::kInt64) {
-      return append_varints(feature.values, spec_.max_len, out_.values);
+      return append_varints({packed, size}, spec_.max_len, out_.values);
     }
     integers_.truncate(0);
-    append_varints(feature.values, spec_.max_len, integers_);
+    append_varints({packed, size}, spec_.max_len, integers_);
     return append_cast(Scalar::kInt64, integers_.bytes());
   }
-  if (feature.kind == Kind::kFloat) {
-    if (feature.values.size() % 4 != 0) wire::throw_malformed("a list ends inside a number");
-    const uint64_t count = std::min(feature.values.size() / 4, spec_.max_len);
-    const Bytes kept = feature.values.first(4 * count);
-    if (spec_.type.scalar != Scalar::kFloat32) return append_cast(Scalar::kFloat32, kept);
-    out_.values.append(kept);
-    return count;
-  }
+  if (size % 4 != 0) wire::throw_malformed("a list ends inside a number");
+  const uint64_t count = std::min<uint64_t>(size / 4, spec_.max_len);
+  if (spec_.type.scalar != Scalar::kFloat32)
+    return append_cast(Scalar::kFloat32, {packed, 4 * count});
+  out_.values.append({packed, 4 * count});
+  return count;
+}
+
+uint64_t Decoder::append_strings(Bytes list) {
   uint64_t count = 0;
-  for_each_member(feature.values, [&](Bytes string) {
+  for_each_member(list, [&](Bytes string) {
     if (count == spec_.max_len) return;
     out_.values.append(string);
     out_.end_list(0, string.size());

@@ -14,18 +14,22 @@ class Decoder {
   void append_rows(std::span<const Bytes> messages, size_t& at);
 
  private:
-  template <typename TryUsual>
-  void append_scalars(std::span<const Bytes> messages, size_t& at, const TryUsual& try_usual);
+  template <auto kReadLone>
+  void append_scalars(std::span<const Bytes> messages, size_t& at);
   void append_list(Bytes message);
-  void append_feature(Bytes message);
+  void append_feature(const Bytes& message);
+  void append_any(Bytes message);
   void append_missing();
-  uint64_t append_values(Feature feature);
+  void end_feature(uint64_t count);
+  uint64_t append_numbers(const uint8_t* packed, size_t size);
+  uint64_t append_strings(Bytes list);
   uint64_t append_cast(Scalar from, Bytes values);
   void append_encoded(Bytes list);
 
   const FeatureSpec& spec_;
   Column& out_;
   Scratch& scratch_;
+  uint32_t list_tag_;
   size_t width_;   // Of one value in the column.
   size_t level_;   // Of the offsets that delimit one feature's values.
   bool has_ends_;  // Whether there are such offsets.

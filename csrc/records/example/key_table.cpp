@@ -5,12 +5,9 @@
 namespace batchmill::example {
 
 KeyTable::KeyTable(std::vector<std::pair<std::string, uint32_t>> keys)
-    : known_{{{0, 0, UINT64_MAX}, kAbsent, ""}}, slots_(std::bit_ceil((8 * keys.size()) + 2)) {
-  shift_ = 64 - std::countr_zero(slots_.size());
-  for (auto& [key, number] : keys) {
-    const std::string padded = key + std::string(8, '\0');
-    known_.push_back({print_of(as_bytes(padded).first(key.size())), number, std::move(key)});
-  }
+    : keys_(std::move(keys)),
+      slots_(std::bit_ceil((8 * keys_.size()) + 2)),
+      shift_(64 - std::countr_zero(slots_.size())) {
   // A key that is not in its home slot costs a mispredicted branch in every record, so a few hash
   // functions are tried.
   constexpr uint64_t kTries = 32;
@@ -22,12 +19,14 @@ KeyTable::KeyTable(std::vector<std::pair<std::string, uint32_t>> keys)
 
 // Gives the number of collisions.
 size_t KeyTable::place_keys() {
-  std::fill(slots_.begin(), slots_.end(), 0);
+  std::fill(slots_.begin(), slots_.end(), Slot{});
   size_t collisions = 0;
-  for (uint32_t i = 1; i < known_.size(); ++i) {
-    size_t at = home_of(known_[i].print, as_bytes(known_[i].key));
-    for (; slots_[at] != 0; at = (at + 1) & (slots_.size() - 1)) ++collisions;
-    slots_[at] = i;
+  for (const auto& [key, number] : keys_) {
+    const std::string padded = key + std::string(8, '\0');
+    const Print print = print_of(as_bytes(padded).data(), key.size());
+    size_t at = home_of(print, as_bytes(padded).data());
+    for (; slots_[at].number != kAbsent; at = (at + 1) & (slots_.size() - 1)) ++collisions;
+    slots_[at] = {print, key.data(), number};
   }
   return collisions;
 }

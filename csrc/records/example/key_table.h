@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <string>
@@ -19,55 +20,64 @@ class KeyTable {
   static constexpr uint32_t kAbsent = UINT32_MAX;
 
   explicit KeyTable(std::vector<std::pair<std::string, uint32_t>> keys);
+  KeyTable(const KeyTable&) = delete;
+  KeyTable& operator=(const KeyTable&) = delete;
 
-  // `key` must be followed by 8 readable bytes.
-  [[gnu::always_inline]] uint32_t find(Bytes key) const {
-    const Print print = print_of(key);
+  // The key must be followed by 8 readable bytes.
+  uint32_t find(const uint8_t* key, size_t size) const {
+    const Print print = print_of(key, size);
     for (size_t at = home_of(print, key);; at = (at + 1) & (slots_.size() - 1)) {
-      const Known& known = known_[slots_[at]];
-      if (known.print == print && (key.size() <= kPrinted || known.key == as_text(key))) {
-        return known.number;
+      const Slot& slot = slots_[at];
+      if (slot.print == print && (size <= kPrinted || std::memcmp(slot.key, key, size) == 0))
+          [[likely]] {
+        return slot.number;
       }
-      if (slots_[at] == 0) return kAbsent;
+      if (slot.number == kAbsent) return kAbsent;
     }
   }
 
  private:
   static constexpr size_t kPrinted = 16;
 
+  // kMasks[n] keeps a word's first n bytes.
+  static constexpr auto kMasks = [] {
+    std::array<uint64_t, 9> masks{};
+    for (size_t n = 1; n < masks.size(); ++n) masks[n] = (masks[n - 1] << 8) | 0xff;
+    return masks;
+  }();
+
   // A key's first and last 8 bytes and its size: all of it, up to kPrinted bytes.
   struct Print {
-    uint64_t head;
-    uint64_t tail;
-    uint64_t size;
+    uint64_t head = 0;
+    uint64_t tail = 0;
+    uint64_t size = UINT64_MAX;
     bool operator==(const Print&) const = default;
   };
 
-  struct Known {
+  struct Slot {
     Print print;
-    uint32_t number;
-    std::string key;
+    const char* key = nullptr;
+    uint32_t number = kAbsent;
   };
 
-  static Print print_of(Bytes key) {
-    const size_t covered = std::min<size_t>(key.size(), 8);
-    const uint64_t mask = (uint64_t{1} << (4 * covered) << (4 * covered)) - 1;
-    return {load<uint64_t>(key.data()) & mask,
-            load<uint64_t>(key.data() + key.size() - covered) & mask, key.size()};
+  static Print print_of(const uint8_t* key, size_t size) {
+    const size_t covered = std::min<size_t>(size, 8);
+    const uint64_t mask = kMasks[covered];
+    return {load<uint64_t>(key) & mask, load<uint64_t>(key + size - covered) & mask, size};
   }
 
-  size_t home_of(Print print, Bytes key) const {
-    uint64_t hash = (print.head * 0x9e3779b97f4a7c15) + print.tail + print.size;
-    for (size_t at = 8; at + 8 < key.size(); at += 8) {
-      hash = (std::rotl(hash, 29) * multiplier_) + load<uint64_t>(key.data() + at);
+  size_t home_of(const Print& print, const uint8_t* key) const {
+    uint64_t hash = print.head + std::rotl(print.tail, 21);
+    for (size_t at = 8; at + 8 < print.size; at += 8) {
+      hash = (std::rotl(hash, 29) * multiplier_) + load<uint64_t>(key + at);
     }
     return (hash * multiplier_) >> shift_;
   }
 
   size_t place_keys();
 
-  std::vector<Known> known_;     // The first stands for an empty slot.
-  std::vector<uint32_t> slots_;  // Positions in known_.
+  std::vector<std::pair<std::string, uint32_t>> keys_;
+  std::vector<Slot> slots_;  // They point into keys_.
   uint64_t multiplier_ = 0;
   int shift_;
 };

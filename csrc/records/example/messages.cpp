@@ -6,13 +6,41 @@
 namespace batchmill::example {
 namespace {
 
-// Messages merge by being joined, as long as each is whole.
-void append_message(Buffer& merged, Bytes message) {
-  wire::for_each_field(message, [](wire::Field /*checked*/) {});
-  merged.append(message);
-}
+// Bytes that are nearly always one piece, and then stay where they are.
+class Joined {
+ public:
+  explicit Joined(Bytes empty) : bytes_(empty) {}
 
-void append_numbers(Buffer& packed, Kind kind, Bytes list) {
+  void append(Bytes piece) {
+    if (bytes_.empty()) {
+      bytes_ = piece;
+      return;
+    }
+    if (copy_.size() == 0) copy_.append(bytes_);
+    copy_.append(piece);
+    bytes_ = copy_.bytes();
+  }
+
+  // Messages merge by being joined, as long as each is whole.
+  void append_message(Bytes message) {
+    if (!bytes_.empty()) {
+      if (copy_.size() == 0) wire::for_each_field(bytes_, [](wire::Field /*checked*/) {});
+      wire::for_each_field(message, [](wire::Field /*checked*/) {});
+    }
+    append(message);
+  }
+
+  Bytes finish(Scratch& scratch) && {
+    if (copy_.size() > 0) scratch.push_back(std::move(copy_));
+    return bytes_;
+  }
+
+ private:
+  Bytes bytes_;
+  Buffer copy_;
+};
+
+void append_numbers(Joined& packed, Kind kind, Bytes list) {
   const uint32_t unpacked = wire::tag(1, kind == Kind::kFloat ? wire::kFixed32 : wire::kVarint);
   wire::for_each_field(list, [&](wire::Field field) {
     if ((field.tag != kFirst && field.tag != unpacked) || field.bytes.empty()) return;
@@ -29,33 +57,31 @@ std::string_view name_of(Kind kind) {
   return std::array{"", "bytes", "float32", "int64"}[static_cast<size_t>(kind)];
 }
 
-Entry read_unusual_entry(Bytes entry, Scratch& scratch) {
+Entry read_entry(Bytes entry, Scratch& scratch) {
   Bytes key = entry.first(0);
-  Buffer value(0);
+  Joined value(entry.first(0));
   wire::for_each_field(entry, [&](wire::Field field) {
     if (field.tag == kFirst) key = field.bytes;
-    if (field.tag == kSecond) append_message(value, field.bytes);
+    if (field.tag == kSecond) value.append_message(field.bytes);
   });
-  if (value.size() == 0) return {key, entry.first(0)};
-  return {key, scratch.emplace_back(std::move(value)).bytes()};
+  return {key, std::move(value).finish(scratch)};
 }
 
-Feature read_unusual_feature(Bytes feature, Scratch& scratch) {
+Feature read_feature(Bytes feature, Scratch& scratch) {
   Kind kind = Kind::kNone;
-  Buffer values;
+  Joined values(Bytes{});
   wire::for_each_field(feature, [&](wire::Field list) {
     if (list.tag != kFirst && list.tag != kSecond && list.tag != kThird) return;
     if (const auto next = static_cast<Kind>(list.tag >> 3); std::exchange(kind, next) != next) {
-      values.truncate(0);
+      values = Joined(Bytes{});
     }
     if (kind == Kind::kBytes) {
-      append_message(values, list.bytes);
+      values.append_message(list.bytes);
     } else {
       append_numbers(values, kind, list.bytes);
     }
   });
-  if (values.size() == 0) return {kind, {}};
-  return {kind, scratch.emplace_back(std::move(values)).bytes()};
+  return {kind, std::move(values).finish(scratch)};
 }
 
 uint64_t count_values(Feature feature) {

@@ -15,7 +15,7 @@
 //   Feature                    one of 1: BytesList, 2: FloatList, 3: Int64List
 //   the three lists            1: repeated value, packed or not
 //
-// The usual encodings are read in place. Any other is rewritten as the usual one into a Scratch.
+// This reads every valid encoding; usual.h has the quick way through the one that writers use.
 namespace batchmill::example {
 
 inline constexpr uint32_t kFirst = wire::tag(1, wire::kDelimited);
@@ -27,7 +27,7 @@ enum class Kind : uint8_t { kNone, kBytes, kFloat, kInt64 };
 
 std::string_view name_of(Kind kind);
 
-// Keeps rewritten messages alive.
+// Keeps alive the messages that had to be joined from several pieces.
 using Scratch = std::vector<Buffer>;
 
 struct Entry {
@@ -41,44 +41,13 @@ struct Feature {
   Bytes values;
 };
 
-Entry read_unusual_entry(Bytes entry, Scratch& scratch);
-Feature read_unusual_feature(Bytes feature, Scratch& scratch);
-
-[[gnu::always_inline]] inline Entry read_entry(Bytes entry, Scratch& scratch) {
-  const uint8_t* const start = entry.data();
-  const uint8_t* const end = start + entry.size();
-  const size_t key_size = start[1];
-  if (start[0] == kFirst && key_size < 0x80 && key_size + 2 < entry.size()) [[likely]] {
-    const uint8_t* at = start + 2 + key_size;
-    const wire::Field value = wire::read_field(at, end);
-    if (value.tag == kSecond && at == end) [[likely]] {
-      return {{start + 2, key_size}, value.bytes};
-    }
-  }
-  return read_unusual_entry(entry, scratch);
-}
-
-[[gnu::always_inline]] inline Feature read_feature(Bytes feature, Scratch& scratch) {
-  if (feature.empty()) return {};
-  const uint8_t* at = feature.data();
-  const uint8_t* const end = at + feature.size();
-  const wire::Field list = wire::read_field(at, end);
-  if (at == end && (list.tag == kFirst || list.tag == kSecond || list.tag == kThird)) [[likely]] {
-    const auto kind = static_cast<Kind>(list.tag >> 3);
-    if (kind == Kind::kBytes || list.bytes.empty()) return {kind, list.bytes};
-    at = list.bytes.data();
-    const wire::Field packed = wire::read_field(at, end);
-    if (packed.tag == kFirst && at == end) [[likely]] {
-      return {kind, packed.bytes};
-    }
-  }
-  return read_unusual_feature(feature, scratch);
-}
+Entry read_entry(Bytes entry, Scratch& scratch);
+Feature read_feature(Bytes feature, Scratch& scratch);
 
 // Calls visit(bytes) for each step of a FeatureList, or each string of a BytesList.
 template <typename Visit>
-[[gnu::always_inline]] inline void for_each_member(Bytes list, const Visit& visit) {
-  wire::for_each_field(list, [&](wire::Field field) __attribute__((always_inline)) {
+void for_each_member(Bytes list, const Visit& visit) {
+  wire::for_each_field(list, [&](wire::Field field) {
     if (field.tag == kFirst) visit(field.bytes);
   });
 }
@@ -86,13 +55,11 @@ template <typename Visit>
 // Calls visit(is_list, entry) for each feature and feature list. A later entry replaces an earlier
 // one with its key.
 template <typename Visit>
-[[gnu::always_inline]] inline void for_each_entry(Bytes record, Scratch& scratch,
-                                                  const Visit& visit) {
-  wire::for_each_field(record, [&](wire::Field map) __attribute__((always_inline)) {
+void for_each_entry(Bytes record, Scratch& scratch, const Visit& visit) {
+  wire::for_each_field(record, [&](wire::Field map) {
     if (map.tag != kFirst && map.tag != kSecond) return;
-    for_each_member(map.bytes, [&](Bytes entry) __attribute__((always_inline)) {
-      visit(map.tag == kSecond, read_entry(entry, scratch));
-    });
+    for_each_member(map.bytes,
+                    [&](Bytes entry) { visit(map.tag == kSecond, read_entry(entry, scratch)); });
   });
 }
 

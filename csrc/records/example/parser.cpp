@@ -1,9 +1,11 @@
 #include "records/example/parser.h"
 
+#include <memory>
 #include <set>
 
 #include "base/error.h"
 #include "records/example/decode.h"
+#include "records/example/usual.h"
 
 namespace batchmill::example {
 namespace {
@@ -50,17 +52,16 @@ void ExampleParser::parse(std::span<const Bytes> records, Columns out, size_t& a
   Scratch scratch;
   const size_t rows = records.size();
   std::vector<Bytes> found(specs_.size() * rows);  // Column by column.
-  for (size_t row = 0; row < rows; ++row) {
-    at = row;
-    for_each_entry(records[row], scratch,
-                   [&](bool is_list, Entry entry) __attribute__((always_inline)) {
-                     const uint32_t column = keys_[is_list ? 1 : 0].find(entry.key);
-                     if (column != KeyTable::kAbsent) {
-                       found[(column * rows) + row] = entry.value;
-                     } else if (all_features_) {
-                       refuse_unknown(is_list, entry, scratch);
-                     }
-                   });
+  for (at = 0; at < rows; ++at) {
+    if (locate_usual(records[at], found.data() + (found.empty() ? 0 : at), rows)) continue;
+    for_each_entry(records[at], scratch, [&](bool is_list, Entry entry) {
+      const uint32_t column = keys_[is_list ? 1 : 0].find(entry.key.data(), entry.key.size());
+      if (column != KeyTable::kAbsent) {
+        found[(column * rows) + at] = entry.value;
+      } else if (all_features_) {
+        refuse_unknown(is_list, entry, scratch);
+      }
+    });
   }
   for (size_t column = 0; column < specs_.size(); ++column) {
     try {
@@ -73,6 +74,17 @@ void ExampleParser::parse(std::span<const Bytes> records, Columns out, size_t& a
       throw;
     }
   }
+}
+
+bool ExampleParser::locate_usual(Bytes record, Bytes* found, size_t stride) const {
+  return usual::for_each_entry(
+      record, [this, found, stride](bool is_list, const uint8_t* key, size_t key_size,
+                                    const uint8_t* value, size_t value_size) {
+        const uint32_t column = keys_[is_list ? 1 : 0].find(key, key_size);
+        if (column == KeyTable::kAbsent) return !all_features_;
+        std::construct_at(found + (column * stride), value, value_size);
+        return true;
+      });
 }
 
 // A feature that has no kind holds nothing, so nothing is lost with it.

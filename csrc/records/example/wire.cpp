@@ -68,7 +68,7 @@ void throw_malformed(std::string_view cause) {
                             "). Records of another kind can be read with raw=True"));
 }
 
-Field read_any_field(const uint8_t*& at, const uint8_t* end) {
+Field read_field(const uint8_t*& at, const uint8_t* end) {
   const Field field = read_token(at, end);
   if ((field.tag & 7) == kGroupStart) skip_group(field.tag, at, end);
   if ((field.tag & 7) == kGroupEnd) throw_malformed("a group ends that did not start");
