@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any, BinaryIO, Self
 
 from batchmill import _core
+from batchmill.advice import warn
 from batchmill.example_columns import column_to_write
 from batchmill.sources.paths import Path
 from batchmill.sources.records.tfrecord import compression_name
@@ -37,7 +38,9 @@ class TFRecordWriter:
         self._partial = os.path.join(folder, f".{name[:60]}.{os.urandom(6).hex()}.partial")
         self._file = open(self._partial, "xb", buffering=1 << 20)  # noqa: SIM115
         self._finished = False
-        self._discard = weakref.finalize(self, _discard, self._file, self._partial, os.getpid())
+        self._if_dropped = weakref.finalize(
+            self, _dropped, self._file, self._partial, self._path, os.getpid()
+        )
 
     def write(self, row: Mapping[str, Any]) -> None:
         """Writes one Example. A value that is None is left out.
@@ -100,10 +103,19 @@ class TFRecordWriter:
             self._discard()  # Part of a record may be in the file.
             raise
 
+    def _discard(self) -> None:
+        if self._if_dropped.detach():
+            _remove(self._file, self._partial)
 
-def _discard(file: BinaryIO, partial: str, owner: int) -> None:
+
+def _remove(file: BinaryIO, partial: str) -> None:
+    with contextlib.suppress(OSError):
+        file.close()
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(partial)
+
+
+def _dropped(file: BinaryIO, partial: str, path: str, owner: int) -> None:
     if os.getpid() == owner:
-        with contextlib.suppress(OSError):
-            file.close()
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(partial)
+        _remove(file, partial)
+        warn(f"{path} was not written, because its TFRecordWriter was never closed")
