@@ -44,7 +44,11 @@ def test_frames_of_each_pandas_version_read_as_in_pandas(corpus, version, subtes
     for key in keys:
         with subtests.test(key=key):
             source = bm.PandasHDF(path, key)
-            expected = columns_of(read_with_pandas(path, key))
+            try:
+                expected = columns_of(read_with_pandas(path, key))
+            except (TypeError, AttributeError):
+                # The index needs pytz. Every version wrote the same frames.
+                expected = columns_of(read_with_pandas(path.with_stem("pandas-2.3.3"), key))
             if key == "fixed_str":
                 for name in expected:
                     with pytest.raises(bm.UnsupportedError, match="pickle"):

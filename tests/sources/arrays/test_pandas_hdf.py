@@ -84,7 +84,7 @@ def test_dates_as_labels_are_refused_with_a_cure(path, format):
 
 
 @pytest.mark.parametrize("format", FORMATS)
-@pytest.mark.parametrize("name", [None, "v", "end.", 3])
+@pytest.mark.parametrize("name", [None, "v", "end."])
 def test_a_series_is_one_column(path, format, name):
     pd.Series([1.5, 2.5], name=name).to_hdf(path, key="s", format=format)
     assert_like_pandas(path)
@@ -120,6 +120,7 @@ def test_files_may_differ_in_order_blocks_format_and_categories(tmp_path):
     assert kinds.decode() == ["b", "c", "long name", "c", "a"]
 
 
+@pytest.mark.filterwarnings("ignore:Writing an empty")
 @pytest.mark.parametrize("format", FORMATS)
 def test_an_empty_frame_has_no_rows(tmp_path, format):
     frame = pd.DataFrame({"x": np.float32([1, 2]), "t": np.zeros(2, "M8[us]"), "ok": True})

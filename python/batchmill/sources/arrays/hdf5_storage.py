@@ -59,6 +59,8 @@ def _chunked(place: str, file: _core.File, dataset: Any, chunk_shape: Any, item_
 
     named = filters_of(dataset)
     filters: Filters = [(number, options) for number, options, _ in named]
+    if filters == [(h5py.h5z.FILTER_SHUFFLE, (1,))]:  # Single bytes stay where they are.
+        filters = []
     if not _core.can_undo(filters):
         names = [filter[2] for filter in named if not _core.can_undo([filter[:2]])]
         raise NotNativeError(f"the {' and '.join(names or [n for *_, n in named])} filter")

@@ -60,7 +60,7 @@ def parse(data: bytes, start: int = 0) -> Parsed:
     except PickleError:
         raise
     except (LookupError, ValueError, TypeError, AttributeError, struct.error) as error:
-        if machine.at >= len(data):
+        if machine.at + 1 >= len(data):
             raise CutPickleError("the pickle is cut short") from error
         raise PickleError(f"the pickle is invalid near its byte {machine.at - start}") from error
 

@@ -1,7 +1,6 @@
 """The source over the tables of many files."""
 
 import os
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from batchmill import _core
+from batchmill.advice import warn
 from batchmill.errors import CorruptDataError, UnsupportedError
 from batchmill.sources.arrays import native
 from batchmill.sources.arrays.agreement import common_schema
@@ -59,10 +59,9 @@ class PartlyReadable(Source):
         if reasons and not self._schema:
             raise UnsupportedError(next(iter(reasons.values())))
         if reasons:
-            warnings.warn(
+            warn(
                 f"Batches leave out {list(reasons)}; select() the columns that you want to silence "
-                f"this. {next(iter(reasons.values()))}",
-                stacklevel=2,
+                f"this. {next(iter(reasons.values()))}"
             )
         return self._build(list(self._schema))
 

@@ -70,7 +70,9 @@ class Array:
 
     @classmethod
     def in_memory(cls, place: str, values: np.ndarray) -> Self:
-        return cls(None, values.shape, encoded(place), values)
+        # Opaque items, because pickle would change the byte order of numbers.
+        items = values.view(f"V{values.itemsize}") if values.itemsize else values
+        return cls(None, values.shape, encoded(place), items)
 
     @classmethod
     def strided(

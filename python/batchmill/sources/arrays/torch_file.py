@@ -160,7 +160,7 @@ def _columns(
         return _tensor(value, find, big_endian) or _other(value)
 
     # A pickle can refer to one part many times, and so describe far more than its size.
-    return Walk(reader.path, resolve, budget=(1 << 20) + 16 * pickle_size).columns(saved)
+    return Walk(reader.path, resolve, budget=(1 << 14) + 8 * pickle_size).columns(saved)
 
 
 def _tensor(
