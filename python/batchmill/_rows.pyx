@@ -3,8 +3,11 @@
 
 cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
-from cpython.ref cimport Py_INCREF
-from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_INCREF, Py_XDECREF
+from cpython.sequence cimport PySequence_ITEM
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_New, PyTuple_SET_ITEM
+from cpython.version cimport PY_VERSION_HEX
 from libc.stdint cimport int64_t, uint8_t
 
 from collections.abc import Mapping
@@ -12,6 +15,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from batchmill.columns import Bytes, Ragged
+
+cdef extern from "Python.h":
+    Py_ssize_t Py_REFCNT(PyObject*)
+    bint PyObject_GC_IsTracked(object)
 
 cdef enum Form:
     DICT
@@ -31,8 +38,9 @@ cdef class RowIterator:
     cdef tuple names
     cdef Form form
     cdef tuple keys
-    cdef tuple columns  # An iterator over each.
-    cdef Py_ssize_t left
+    cdef tuple columns  # Each is a sequence.
+    cdef Py_ssize_t place, count
+    cdef tuple latest  # The last row, if it is a tuple.
     cdef bint pooled
     cdef object pool
 
@@ -47,30 +55,43 @@ cdef class RowIterator:
     @cython.wraparound(False)
     def __next__(self):
         cdef Py_ssize_t i
-        while self.left <= 0:
-            self.columns = None
+        while self.place >= self.count:
+            self.columns = self.latest = None
             self.start(next(self.batches))
-        self.left -= 1
+        cdef Py_ssize_t place = self.place
+        self.place += 1
         cdef tuple columns = self.columns
         cdef tuple keys = self.keys
         cdef Form form = self.form
         if form == TUPLE:
-            row = PyTuple_New(len(columns))
+            row = self.latest if self.can_refill() else PyTuple_New(len(columns))
             for i in range(len(columns)):
-                value = next(columns[i])
+                value = PySequence_ITEM(columns[i], place)
+                previous = PyTuple_GET_ITEM(row, i)
                 Py_INCREF(value)
                 PyTuple_SET_ITEM(row, i, value)
+                Py_XDECREF(previous)
+            self.latest = <tuple>row
         elif form == DICT:
             row = {}
             for i in range(len(columns)):
-                (<dict>row)[keys[i]] = next(columns[i])
+                (<dict>row)[keys[i]] = PySequence_ITEM(columns[i], place)
         else:
-            row = next(columns[0])
+            row = PySequence_ITEM(columns[0], place)
         return (self.pool, row) if self.pooled else row
+
+    cdef inline bint can_refill(self) noexcept:
+        """Whether nobody else holds the last row, so that its tuple can be reused as zip() does."""
+        return (
+            PY_VERSION_HEX < 0x030E0000  # From 3.14 on, a tuple remembers its hash.
+            and self.latest is not None
+            and Py_REFCNT(<PyObject*>self.latest) == 1
+            and PyObject_GC_IsTracked(self.latest)
+        )
 
     def close(self):
         """Ends the pass and lets go of what is upstream."""
-        self.left = 0
+        self.count = 0
         self.batches = iter(())
 
     cdef start(self, batch):
@@ -94,8 +115,8 @@ cdef class RowIterator:
         lengths = [count_rows(key, column) for key, column in zip(self.keys, columns)]
         if len(set(lengths)) > 1:
             raise ValueError(f"the columns differ in length: {dict(zip(self.keys, lengths))}")
-        self.columns = tuple([iterate(column) for column in columns])
-        self.left = lengths[0] if lengths else 0
+        self.columns = tuple([as_sequence(column) for column in columns])
+        self.place, self.count = 0, lengths[0] if lengths else 0
 
 
 cdef Py_ssize_t count_rows(key, column) except -1:
@@ -107,30 +128,31 @@ cdef Py_ssize_t count_rows(key, column) except -1:
     raise TypeError(f"column {key!r} is one {type(column).__name__}, which has no rows")
 
 
-cdef iterate(column):
+cdef as_sequence(column):
+    """The column as a type that is quick to index, through the sequence protocol."""
+    if type(column) is np.ndarray:
+        return column
     if isinstance(column, Bytes):
         return ByteStrings(column.values, column.offsets)
     if isinstance(column, Ragged):
         return Slices(column.values, column.offsets)
-    return iter(column)
+    return list(column)  # A tensor makes all its rows at once much faster than one by one.
 
 
 @cython.final
 cdef class ByteStrings:
     cdef const uint8_t[::1] values
     cdef const int64_t[::1] offsets
-    cdef Py_ssize_t row
 
     def __init__(self, values, offsets):
         self.values = np.ascontiguousarray(values)
         self.offsets = np.ascontiguousarray(offsets, np.int64)
 
-    def __next__(self):
-        cdef int64_t start = self.offsets[self.row]
-        cdef int64_t stop = self.offsets[self.row + 1]
+    def __getitem__(self, Py_ssize_t row):
+        cdef int64_t start = self.offsets[row]
+        cdef int64_t stop = self.offsets[row + 1]
         if not 0 <= start <= stop <= self.values.shape[0]:
-            raise ValueError(f"row {self.row} of a Bytes column lies outside its values")
-        self.row += 1
+            raise ValueError(f"row {row} of a Bytes column lies outside its values")
         if start == stop:
             return b""
         return PyBytes_FromStringAndSize(<const char*>&self.values[start], stop - start)
@@ -140,12 +162,10 @@ cdef class ByteStrings:
 cdef class Slices:
     cdef object values
     cdef list offsets
-    cdef Py_ssize_t row
 
     def __init__(self, values, offsets):
         self.values = values
         self.offsets = offsets.tolist()
 
-    def __next__(self):
-        self.row += 1
-        return self.values[self.offsets[self.row - 1] : self.offsets[self.row]]
+    def __getitem__(self, Py_ssize_t row):
+        return self.values[self.offsets[row] : self.offsets[row + 1]]

@@ -83,6 +83,14 @@ def test_rows_of_variable_columns_equal_indexing_them():
     assert [row["words"].tolist() for row in rows] == [[], [b"a\0", b""], [b"ccc"]]
 
 
+def test_a_row_that_is_kept_never_changes_among_rows_that_are_dropped():
+    rows, kept = iter(bm.Loader(numbers(30), 16).rows("x", "x")), []
+    for number in range(0, 30, 3):
+        kept.append(next(rows))
+        assert [sum(next(rows)) for _ in range(2)] == [2 * number + 2, 2 * number + 4]
+    assert kept == [(number, number) for number in range(0, 30, 3)]
+
+
 def test_rows_undo_batch():
     for items in ([1, 2, 3], [(1, b"a"), (2, b"b"), (3, b"")], [{"x": 1}, {"x": 2}, {"x": 3}]):
         assert list(bm.Stream(items).batch(2).rows()) == items

@@ -99,37 +99,46 @@ class FileCache(_Cache):
         super().__init__(upstream)
         self._path = os.path.realpath(os.fsdecode(path))
         self._key = _digest(os.fspath(key) if isinstance(key, os.PathLike) else key)
-        self._verified: tuple[int, ...] = ()  # The version of the file that was found sound.
+        self._digests: dict[str, bytes] = {}  # Kept, as data in memory is hashed whole.
+        # The file that was found sound, and its status then. Mapping it anew would cost time too.
+        self._verified: tuple[object, CacheReader] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_verified": None}
 
     def signature(self) -> list[object]:
         return [*super().signature(), "cache", self._key]
 
     def _digest(self, share: str) -> bytes:
-        return _digest([self.signature(), share])
+        if share not in self._digests:
+            self._digests[share] = _digest([self.signature(), share])
+        return self._digests[share]
 
     def _stored(self, share: str) -> Iterable[Any] | None:
         path = self._path + share
+        verified, self._verified = self._verified, None
         if not holds_cache(path):
             return None
         status = os.stat(path)
-        version = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        try:
-            reader = CacheReader(path)
-            if reader.digest != self._digest(share):
-                return None
-            if version != self._verified:
+        version = (path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        if verified is None or verified[0] != version:
+            try:
+                reader = CacheReader(path)
+                if reader.digest != self._digest(share):
+                    return None
                 reader.verify()
-                self._verified = version
-        except CorruptDataError as error:
-            warn(f"rebuilding a damaged cache: {error}")
-            return None
-        return self._replay(reader)
+            except CorruptDataError as error:
+                warn(f"rebuilding a damaged cache: {error}")
+                return None
+            verified = (version, reader)
+        self._verified = verified
+        return self._replay(verified[1])
 
     def _replay(self, reader: CacheReader) -> Iterator[Any]:
         try:
             yield from reader
         except CorruptDataError:
-            self._verified = ()
+            self._verified = None
             raise
 
     def _writer(self, share: str) -> _Writer:
