@@ -12,7 +12,7 @@ CPP_FILES = $(shell find csrc tests examples benchmarks python -name '*.cpp' -o 
 demo: install .venv/has-demo
 	$(BIN)/python examples/clicks.py
 
-test: install .venv/has-test
+test: install .venv/has-test .venv/has-alone
 	$(BIN)/pytest $(ARGS)
 
 bench: install .venv/has-bench
@@ -30,7 +30,7 @@ install: .venv/has-build
 	$(BIN)/pip install --quiet --no-build-isolation --editable . --config-settings build-dir=build/editable
 
 .venv/has-%: pyproject.toml | .venv
-	$(BIN)/pip install --quiet --group $*
+	$(BIN)/pip install --quiet $(if $(filter alone,$*),--no-deps) --group $*
 	touch $@
 
 .venv:
