@@ -37,6 +37,7 @@ void bind_layout(py::module_& module) {
       .def("append", &Layout::append)
       .def_property_readonly("rows", &Layout::rows)
       .def_property_readonly("blocks", &Layout::blocks)
+      .def_readonly("bounds", &Layout::bounds)
       .def_readonly("bytes", &Layout::bytes)
       .def_readonly("side_bytes", &Layout::side_bytes)
       .def_readonly("side_reach", &Layout::side_reach)

@@ -216,6 +216,7 @@ def explained(
 class Layout:
     rows: int
     blocks: int
+    bounds: list[int]
     bytes: int
     side_bytes: int
     side_reach: int
