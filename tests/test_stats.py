@@ -9,7 +9,7 @@ from support.passes import numbers, read
 
 def test_stats_count_the_batches_of_all_passes_and_not_those_read_ahead():
     loader = bm.Loader(numbers(100), 10, num_threads=2)
-    assert str(loader.stats()) == "The loader has delivered no batch yet."
+    assert str(loader.stats()) == "The loader has delivered no batch so far."
     read(loader)
     read(loader)
     read(loader, 3)
@@ -18,6 +18,7 @@ def test_stats_count_the_batches_of_all_passes_and_not_those_read_ahead():
     stats = json.loads(json.dumps(loader.stats()))
     assert [stats[key] for key in ("batches", "rows", "bytes", "threads")] == [24, 240, 1920, 2]
     assert 0 < stats["wait_seconds"] + stats["handover_seconds"] <= stats["elapsed_seconds"]
+    assert 0 < stats["first_batch_seconds"] < stats["elapsed_seconds"]
     assert "24 batches, 240 rows" in str(loader.stats())
 
 
@@ -30,6 +31,10 @@ def test_a_caller_that_hardly_waits_is_told_to_look_elsewhere():
     stats = report(wait_seconds=0.1, fill_seconds=15)
     assert not stats["bottleneck"]
     assert "not the bottleneck: it held the caller up for 1% of the time" in str(stats)
+
+
+def test_a_slow_first_batch_does_not_make_the_loader_the_bottleneck():
+    assert not report(wait_seconds=5.1, first_batch_seconds=5)["bottleneck"]
 
 
 @pytest.mark.parametrize(

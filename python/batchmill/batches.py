@@ -31,6 +31,7 @@ class _Engine:
         self.totals: Counter[str] = Counter()
         self.threads = 0
         self.fetching = 0.0
+        self.first_batch = 0.0
         self.elapsed = 0.0
 
     def retire(self, reader: Reader) -> None:
@@ -48,6 +49,7 @@ class _Engine:
         for reader in list(self.readers):
             totals.update(reader.stats())
         totals["handover_seconds"] = max(0.0, self.fetching - totals["wait_seconds"])
+        totals["first_batch_seconds"] = self.first_batch
         totals["elapsed_seconds"] = self.elapsed
         return Stats.of(totals, self.threads, self.plan.slow_paths)
 
@@ -151,6 +153,8 @@ class Batches(Root):
                 asked = perf_counter()
                 batch = fetch()
                 now = perf_counter()
+                if not engine.elapsed:
+                    engine.first_batch = now - asked
                 engine.fetching += now - asked
                 engine.elapsed += now - clock
                 clock = now

@@ -6,9 +6,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 COUNTERS = ("batches", "rows", "bytes", "blocks_decoded", "bytes_decoded")
-TIMERS = ("decode_seconds", "fill_seconds", "wait_seconds", "handover_seconds", "elapsed_seconds")
+TIMERS = (
+    "decode_seconds",
+    "fill_seconds",
+    "wait_seconds",
+    "handover_seconds",
+    "first_batch_seconds",
+    "elapsed_seconds",
+)
 
-_NOTICEABLE_WAIT = 0.05  # As a share of the elapsed time.
+_NOTICEABLE_WAIT = 0.1  # As a share of the time after the first batch.
 _IDLE_THREADS = 0.5  # Threads that work less than this share of the time are short of work.
 _WASTEFUL_DECODING = 4  # Bytes decoded for each byte delivered.
 
@@ -25,8 +32,8 @@ class Stats(dict[str, Any]):
         return stats
 
     def __str__(self) -> str:
-        if not self["batches"]:
-            return "The loader has delivered no batch yet."
+        if self["batches"] < 2:
+            return f"The loader has delivered {'one' if self['batches'] else 'no'} batch so far."
         elapsed = self["elapsed_seconds"]
         lines = [
             f"{self['batches']:,} batches, {self['rows']:,} rows and {self['bytes'] / 1e6:,.1f} MB "
@@ -34,7 +41,8 @@ class Stats(dict[str, Any]):
             f"threads: {self['threads']}, which spent {self['fill_seconds']:.3f} s filling batches "
             f"and {self['decode_seconds']:.3f} s decoding {self['blocks_decoded']:,} blocks",
             f"caller: waited {self['wait_seconds']:.3f} s, and spent "
-            f"{self['handover_seconds']:.3f} s taking batches over",
+            f"{self['handover_seconds']:.3f} s taking batches over; the first took "
+            f"{self['first_batch_seconds']:.3f} s",
             *(f"Python runs for each batch: {reason}" for reason in self["slow_paths"]),
         ]
         share = f"it held the caller up for {self._held_up():.0%} of the time"
@@ -45,8 +53,10 @@ class Stats(dict[str, Any]):
         return "\n".join(lines)
 
     def _held_up(self) -> float:
-        held: float = self["wait_seconds"] + self["handover_seconds"]
-        return min(1.0, held / self["elapsed_seconds"]) if self["elapsed_seconds"] else 0.0
+        # The first batch cannot be read ahead, so it says nothing about keeping up.
+        held: float = self["wait_seconds"] + self["handover_seconds"] - self["first_batch_seconds"]
+        elapsed: float = self["elapsed_seconds"] - self["first_batch_seconds"]
+        return min(max(held / elapsed, 0.0), 1.0) if elapsed > 0 else 0.0
 
     def _advice(self) -> str:
         if self["handover_seconds"] > self["wait_seconds"]:

@@ -1,5 +1,6 @@
 import multiprocessing
 import pickle
+import tempfile
 import traceback
 
 import pytest
@@ -38,7 +39,8 @@ def on_two_ranks(folder, function):
 
 
 @pytest.fixture(autouse=True)
-def loopback_only(monkeypatch):
+def contained(monkeypatch, tmp_path):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))  # Killed ranks clean nothing up.
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
 
 
