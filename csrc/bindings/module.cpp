@@ -42,5 +42,6 @@ PYBIND11_MODULE(_core, module) {
   bind_records(module);
   bind_example(module);
   bind_custom(module);
+  bind_command(module);
   bind_engine(module);
 }

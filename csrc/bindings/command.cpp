@@ -1,0 +1,90 @@
+// What only the `batchmill` command asks of the core.
+#include <blosc2.h>
+#include <pybind11/stl.h>
+
+#ifdef BATCHMILL_LIBDEFLATE
+#include <libdeflate.h>
+#endif
+
+#include "arrays/array.h"
+#include "base/error.h"
+#include "base/stop.h"
+#include "bindings/bindings.h"
+#include "bindings/buffers.h"
+#include "bindings/gil.h"
+#include "codec/zlib_ng.h"
+
+// The archive that we link has no headers for these.
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" {
+const char* ZSTD_versionString();
+const char* LZ4_versionString();
+}
+// NOLINTEND(readability-identifier-naming)
+
+namespace batchmill {
+namespace {
+
+std::map<std::string_view, std::string_view> codec_versions() {
+  std::map<std::string_view, std::string_view> versions{{"zlib-ng", zlibng_version()},
+                                                        {"zstd", ZSTD_versionString()},
+                                                        {"lz4", LZ4_versionString()},
+                                                        {"c-blosc2", BLOSC2_VERSION_STRING}};
+#ifdef BATCHMILL_LIBDEFLATE
+  versions.emplace("libdeflate", LIBDEFLATE_VERSION_STRING);
+#endif
+  return versions;
+}
+
+py::tuple storage_of(const Array& array) {
+  std::vector<uint32_t> filters;
+  for (const Filter& filter : array.spec().filters)
+    filters.push_back(static_cast<uint32_t>(filter.id));
+  return py::make_tuple(array.spec().chunk_shape, array.spec().chunk_size, filters);
+}
+
+// Bytes with no checksum can still be unreadable, which `inputs` finds out when it is released.
+void touch(const Array& array, const Chunk& chunk, Inputs& inputs, const Stop& stop) {
+  constexpr uint64_t kSmallestPage = 4096;
+  const volatile uint8_t* const bytes = inputs.file(*array.spec().file).data() + chunk.offset;
+  for (uint64_t at = 0; at < chunk.size; at += kSmallestPage) {
+    stop.throw_if_requested();
+    (void)bytes[at];
+  }
+}
+
+// What is wrong with each stored chunk that cannot be read.
+py::list check_chunks(const Array& array, const Stop& stop) {
+  std::vector<std::string> faults;
+  without_gil([&] {
+    if (!array.spec().file) return;
+    Inputs inputs;
+    inputs.run([&] {
+      for (const Chunk& chunk : array.spec().chunks) {
+        stop.throw_if_requested();
+        try {
+          if (array.filtered()) {
+            array.decode(array.block(chunk).index, inputs);
+          } else {
+            touch(array, chunk, inputs, stop);
+          }
+        } catch (const CorruptData& error) {
+          faults.emplace_back(error.what());
+        }
+      }
+    });
+  });
+  py::list texts;
+  for (const std::string& fault : faults) texts.append(to_text(fault));
+  return texts;
+}
+
+}  // namespace
+
+void bind_command(py::module_& module) {
+  module.def("codec_versions", &codec_versions);
+  module.def("storage_of", &storage_of);
+  module.def("check_chunks", &check_chunks);
+}
+
+}  // namespace batchmill

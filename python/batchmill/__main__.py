@@ -1,0 +1,6 @@
+"""`python -m batchmill`."""
+
+from batchmill.cli.main import run
+
+if __name__ == "__main__":
+    run()

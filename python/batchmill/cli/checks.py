@@ -1,0 +1,154 @@
+"""Finds all the damage in one file. It neither reads nor writes the cache."""
+
+import contextlib
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from batchmill import _core
+from batchmill.errors import CorruptDataError, Error
+from batchmill.sources.arrays.arrays import Arrays, _file_columns
+from batchmill.sources.arrays.hdf5_columns import dataset_columns
+from batchmill.sources.arrays.hdf5_file import opened, walk
+from batchmill.sources.arrays.native import read_column
+from batchmill.sources.arrays.reader import Reader
+from batchmill.sources.arrays.tables import Column, Entry, Extent, SlowColumn, Unreadable
+from batchmill.sources.open import _source_class
+from batchmill.sources.records.tfrecord import TFRecord
+
+# A file of no bytes is a TFRecord file without rows, unless its name says otherwise.
+_NEVER_EMPTY = (".h5", ".hdf", ".hdf5", ".npy", ".npz", ".pt", ".pth")
+_PIECE = 1 << 20
+_MOST_ROWS = 4096
+
+
+class Findings:
+    """Sentences about one file, each once and in order."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.faults: dict[str, None] = {}
+        self.unchecked: dict[str, None] = {}
+
+    def fault(self, text: str) -> None:
+        self.faults[text if text.startswith(self.path) else f"{self.path}: {text}"] = None
+
+    @contextlib.contextmanager
+    def going_on(self) -> Iterator[None]:
+        """Notes what the block raises about the file. Damage may well look unsupported."""
+        try:
+            yield
+        except (Error, OSError) as error:
+            self.fault(str(error))
+
+
+def check_file(path: str, stop: _core.Stop) -> Findings:
+    found = Findings(path)
+    with found.going_on():
+        file = _core.File(os.fsencode(path))
+        kind = _source_class([path], {})
+        if file.size == 0 and path.lower().endswith(_NEVER_EMPTY):
+            found.fault("it is empty")
+        elif kind is TFRecord:
+            for damage in _core.scan(file, _core.tfrecord_framing(None, True), True, stop).damage:
+                found.fault(damage.replace(" left out)", " lost)"))
+        elif kind is Arrays:
+            _check_arrays(file, found, stop)
+        else:
+            _check_hdf5(file, found, stop)
+    return found
+
+
+def _check_arrays(file: _core.File, found: Findings, stop: _core.Stop) -> None:
+    with Reader(file) as reader:
+        if reader.at(0, 2) != b"PK":
+            _check_columns(_file_columns(reader).values(), file.path, 1, found, stop)
+            return
+        for name, member in reader.members().items():
+            with found.going_on():
+                extent = reader.member(member)
+                if cause := _fault_in(reader, extent):
+                    place = f"{file.path}, member {name!r} at byte offset {extent.offset}"
+                    found.fault(f"{place}: {cause}")
+        if not found.faults:
+            _file_columns(reader)
+
+
+def _fault_in(reader: Reader, extent: Extent) -> str | None:
+    """Reads a zip member in pieces."""
+    inflater = zlib.decompressobj(-zlib.MAX_WBITS)
+    crc = size = 0
+    for start in range(0, extent.stored_size, _PIECE):
+        rest = reader.at(extent.offset + start, min(_PIECE, extent.stored_size - start))
+        while True:
+            try:
+                piece = inflater.decompress(rest, _PIECE) if extent.filters else rest
+            except zlib.error as error:
+                return f"its compressed data is damaged ({error})"
+            crc, size, rest = zlib.crc32(piece, crc), size + len(piece), inflater.unconsumed_tail
+            if not extent.filters or not piece:
+                break
+    if size != extent.size:
+        return f"it has {size} bytes, not {extent.size}"
+    return None if extent.crc32 in (None, crc) else "its CRC-32 does not match"
+
+
+def _check_hdf5(file: _core.File, found: Findings, stop: _core.Stop) -> None:
+    import h5py
+
+    paths = []
+    with found.going_on(), opened(file) as root:
+        for path, item in walk(file, root):
+            if item is None:
+                found.unchecked[f"{file.path}: the link {path!r} leads nowhere"] = None
+            elif isinstance(item, h5py.Dataset):
+                paths.append(path)
+    for path in paths:
+        place = f"{file.path}, dataset {path!r}"
+        with found.going_on():
+            with opened(file, place) as root:
+                dataset = root[path.encode(errors="surrogateescape")]
+                columns = dataset_columns(file, dataset, path).values()
+                chunk_rows = dataset.chunks[0] if dataset.chunks else _MOST_ROWS
+            _check_columns(columns, place, chunk_rows, found, stop)
+
+
+def _check_columns(
+    columns: Iterable[Entry], place: str, chunk_rows: int, found: Findings, stop: _core.Stop
+) -> None:
+    damaged: dict[object, bool] = {}  # The fields of a compound share an array.
+    for column in columns:
+        if isinstance(column, Unreadable):
+            if column.has_rows:
+                found.unchecked[f"{place}: {column.reason}"] = None
+        elif isinstance(column, SlowColumn):
+            _check_rows(column, chunk_rows, found)
+        else:
+            if column.array not in damaged:
+                faults = _core.check_chunks(column.array.native, stop)
+                damaged[column.array] = bool(faults)
+                for fault in faults:
+                    found.fault(fault)
+            # Text and lists can be wrong in themselves, or lie outside the chunks.
+            if column.decoder and not damaged[column.array]:
+                _check_rows(column, 1, found)
+
+
+def _check_rows(column: Column | SlowColumn, grain: int, found: Findings) -> None:
+    """Reads many rows at once, and where that fails, `grain` at a time."""
+    step = grain * max(1, _rows_at_once(column) // grain)
+    for start in range(0, column.rows, step):
+        rows = np.arange(start, min(start + step, column.rows))
+        try:
+            read_column(column, rows)
+        except CorruptDataError:
+            for first in range(0, len(rows), grain):
+                with found.going_on():
+                    read_column(column, rows[first : first + grain])
+
+
+def _rows_at_once(column: Column | SlowColumn) -> int:
+    values = int(np.prod(getattr(column.spec, "shape", ()))) or 1
+    return min(_MOST_ROWS, 16 * _PIECE // values)

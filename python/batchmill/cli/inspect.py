@@ -1,0 +1,113 @@
+"""Show the format, rows, schema and storage, and warn of a layout that will be slow."""
+
+import argparse
+import os
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+from batchmill import _core
+from batchmill.cli.opening import add_source_options, for_numpy, open_source
+from batchmill.cli.printing import Report, counted, size
+from batchmill.loader import Loader
+from batchmill.sources.arrays.source import ArraySource, PartlyReadable
+from batchmill.sources.arrays.tables import Column, Entry
+from batchmill.sources.records.source import RecordSource
+from batchmill.sources.source import Source
+
+_FILTERS = {
+    1: "gzip",
+    2: "shuffle",
+    3: "fletcher32",
+    32000: "lzf",
+    32001: "blosc",
+    32004: "lz4",
+    32008: "bitshuffle",
+    32015: "zstd",
+    32026: "blosc2",
+    65536: "deflate",
+}
+
+add_options = add_source_options
+
+
+def report(options: argparse.Namespace) -> Report:
+    source = open_source(options)
+    unreadable = source._unreadable if isinstance(source, PartlyReadable) else {}
+    files = [{"path": p, "rows": rows, "bytes": os.path.getsize(p)} for p, rows in source.files]
+    return {
+        "format": type(source).__name__,
+        "rows": len(source),
+        "files": files,
+        "schema": {name: repr(spec) for name, spec in source.schema.items()},
+        "storage": _storage(source),
+        "slow_paths": source._slow_paths(list(source.schema)),
+        "unreadable": {name: entry.reason for name, entry in unreadable.items() if entry.has_rows},
+        "skipped": [entry._asdict() for entry in source.skipped],
+        "advice": _advice(source),
+    }
+
+
+def lines(report: Report) -> Iterator[str]:
+    stored = size(sum(file["bytes"] for file in report["files"]))
+    yield f"format:  {report['format']}"
+    yield f"files:   {len(report['files']):,} ({stored})"
+    yield f"rows:    {report['rows']:,}"
+    yield "schema:  {"
+    yield from (f"    {name!r}: {spec}," for name, spec in report["schema"].items())
+    yield "}"
+    for storage in report["storage"]:
+        yield f"storage: {_describe(storage)}"
+    if not report["slow_paths"]:
+        yield "path:    native"
+    yield from (f"path:    slow: {reason}" for reason in report["slow_paths"])
+    yield from (f"omitted: {reason}" for reason in report["unreadable"].values())
+    yield from (f"skipped: {entry['path']}: {entry['reason']}" for entry in report["skipped"])
+    yield from (f"advice:  {advice}" for advice in report["advice"])
+
+
+def _storage(source: Source) -> list[dict[str, Any]]:
+    """Each way in which columns are stored, with those that are."""
+    ways: dict[tuple[Any, ...], dict[str, None]] = {}
+    if isinstance(source, RecordSource):
+        for file in source._record_files:
+            name = file.index.compression.name
+            ways[() if name == "none" else (name,), None, None] = dict.fromkeys(source.schema)
+    for part in (
+        p for s in (source, *source._ancestors) if isinstance(s, ArraySource) for p in s._tables
+    ):
+        for name in source.schema:
+            if way := _way_of(part.columns.get(name)):
+                ways.setdefault(way, {})[name] = None
+    return [
+        {"columns": list(names), "compression": codecs, "chunk_shape": shape, "chunk_bytes": count}
+        for (codecs, shape, count), names in ways.items()
+    ]
+
+
+def _way_of(column: Entry | None) -> tuple[Any, ...] | None:
+    if not isinstance(column, Column):
+        return None
+    shape, count, filters = _core.storage_of(column.array.native)
+    codecs = tuple(_FILTERS.get(number, str(number)) for number in filters)
+    is_whole = tuple(shape) == tuple(column.array.shape)
+    return (codecs, None, None) if is_whole else (codecs, tuple(shape), count)
+
+
+def _describe(storage: dict[str, Any]) -> str:
+    text = " + ".join(storage["compression"]) or "uncompressed"
+    if storage["chunk_shape"]:
+        text += f", in chunks of {storage['chunk_shape']} ({size(storage['chunk_bytes'])})"
+    names = storage["columns"]
+    return f"{text}: {', '.join(names) if len(names) <= 6 else counted(len(names), 'column')}"
+
+
+def _advice(source: Source) -> list[str]:
+    """What a shuffling loader would warn of."""
+    if not source.schema:
+        return []
+    readable = for_numpy(source.select(list(source.schema)))
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        Loader(readable, 256, shuffle=True)
+    return [str(warning.message) for warning in caught]

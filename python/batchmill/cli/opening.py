@@ -1,0 +1,73 @@
+"""From the command line to a source."""
+
+import argparse
+
+from batchmill.advice import warn
+from batchmill.errors import SchemaError
+from batchmill.sources.arrays.hdf5 import HDF5
+from batchmill.sources.arrays.pandas_hdf import PandasHDF
+from batchmill.sources.open import _source_class
+from batchmill.sources.paths import expand_paths
+from batchmill.sources.records.tfrecord import TFRecord
+from batchmill.sources.source import Source
+
+
+def add_source_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "-c",
+        "--column",
+        action="append",
+        dest="columns",
+        metavar="NAME",
+        help="read only this feature, dataset or column; may be repeated",
+    )
+    add("--key", help="the pandas frame to read, if a file has several")
+    add("--raw", action="store_true", help="leave TFRecord records unparsed")
+    add_skip_option(parser)
+
+
+def add_skip_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--skip-damaged", action="store_true", help='as on_error="skip"')
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def open_source(options: argparse.Namespace) -> Source:
+    try:
+        return _open(expand_paths(options.paths), options)
+    except SchemaError as error:
+        error.add_note("(Here, choose with --column, --key or --raw.)")
+        raise
+
+
+def for_numpy(source: Source) -> Source:
+    """With its bfloat16 columns, which NumPy lacks, as float32."""
+    casts = {name: "float32" for name, s in source.schema.items() if str(s.dtype) == "bfloat16"}
+    return source.select(list(source.schema), casts) if casts else source
+
+
+def _open(files: list[str], options: argparse.Namespace) -> Source:
+    kind = _source_class(files, {"key": options.key} if options.key else {})
+    on_error = "skip" if options.skip_damaged else "raise"
+    if options.raw and (kind is not TFRecord or options.columns):
+        raise ValueError("--raw is for TFRecord files, and takes no --column")
+    if options.key and kind is not PandasHDF:
+        raise ValueError("--key is for files that pandas wrote")
+    if kind is HDF5:
+        return HDF5(files, options.columns, on_error=on_error)
+    if kind is PandasHDF:
+        return PandasHDF(files, options.key, columns=options.columns, on_error=on_error)
+    if kind is not TFRecord:
+        return kind(files, columns=options.columns, on_error=on_error)
+    try:
+        return TFRecord(files, options.columns, raw=options.raw, on_error=on_error)
+    except SchemaError as error:
+        if options.columns:
+            raise
+        warn(f"{error}. Going on with --raw")
+        return TFRecord(files, raw=True, on_error=on_error)
