@@ -81,7 +81,9 @@ void Reader::work() {
   ++running_;
   while (!cancelled_) {
     if (can_fill()) {
-      fill(ring_[claimed_++], lock);
+      Slot& slot = ring_[claimed_++];
+      dispatch();
+      fill(slot, lock);
     } else if (can_plan() && (loads_.size() < 4 * threads_ || ring_.size() < depth_)) {
       plan(lock);
     } else if (!loads_.empty()) {
@@ -111,7 +113,6 @@ void Reader::fill(Slot& slot, Lock& lock) {
     if (std::exchange(lease->counted, true)) continue;
     for (const auto& load : lease->loads) slot.counts += std::exchange(load->counts, {});
   }
-  dispatch();
 
   lock.unlock();
   Filled filled = fill_batch(plan_.pool(pool), slot.planned, expected, from_disk);
@@ -224,9 +225,11 @@ Reader::Delivery Reader::take() {
   Lock lock(mutex_);
   if (plan_.traits().calls_back && !cancelled_ && !ring_.empty()) {
     ++running_;
+    calling_back_ = std::this_thread::get_id();
     fill(ring_[claimed_++], lock);
+    calling_back_ = {};
     --running_;
-    changed_.notify_all();
+    if (cancelled_) wind_down(lock);
   }
   if (cancelled_) throw std::runtime_error("the reader was cancelled");
   if (ring_.empty()) std::rethrow_exception(planning_error_);
@@ -250,6 +253,10 @@ Reader::Delivery Reader::take() {
 void Reader::cancel() {
   Lock lock(mutex_);
   cancelled_ = true;
+  if (calling_back_ != std::this_thread::get_id()) wind_down(lock);
+}
+
+void Reader::wind_down(Lock& lock) {
   changed_.notify_all();
   changed_.wait(lock, [&] { return running_ == 0; });
   ring_.clear();

@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <thread>
 
 #include "engine/planner.h"
 #include "engine/tasks.h"
@@ -47,7 +48,8 @@ class Reader : public std::enable_shared_from_this<Reader> {
   // Gives the next batch, or throws its error. Sources that call back are filled here.
   Delivery take();
 
-  // Stops the work, waits for the tasks that are running, and frees the ring.
+  // Stops the work, waits for the tasks that are running, and frees the ring. Called from inside a
+  // source that calls back, it leaves the last two to the `take` that is filling it.
   void cancel();
 
   ReaderStats stats() const;
@@ -72,6 +74,7 @@ class Reader : public std::enable_shared_from_this<Reader> {
   void plan(Lock& lock);
   void admit(PlannedStep planned);
   void load(Lock& lock);
+  void wind_down(Lock& lock);
 
   Plan& plan_;
   const size_t threads_;
@@ -92,6 +95,7 @@ class Reader : public std::enable_shared_from_this<Reader> {
   size_t unfilled_ = 0;
   size_t workers_ = 0;
   size_t running_ = 0;
+  std::thread::id calling_back_;  // The consumer, while it fills a slot itself.
   bool worker_starting_ = false;
   bool planning_ = false;
   bool consumer_waits_ = false;
