@@ -31,10 +31,23 @@ constexpr size_t kLayerCountAt = 92;
 // Done when the library loads, so that no thread and no fork can meet it half done.
 [[maybe_unused]] const bool kInitialized = (blosc2_init(), true);
 
+bool has_blosc2_header(Bytes chunk) {
+  const auto flags = ByteReader(chunk).skip(BLOSC2_CHUNK_FLAGS).little_endian(1);
+  return (flags & BLOSC_DOSHUFFLE) != 0 && (flags & BLOSC_DOBITSHUFFLE) != 0;
+}
+
+// Whether its header alone stands for all of the chunk's values.
+bool is_header_only(Bytes chunk) {
+  if (!has_blosc2_header(chunk)) return false;
+  const auto flags = ByteReader(chunk).skip(BLOSC2_CHUNK_BLOSC2_FLAGS).little_endian(1);
+  const auto special = (flags >> 4) & BLOSC2_SPECIAL_MASK;
+  return special != BLOSC2_NO_SPECIAL && special != BLOSC2_SPECIAL_VALUE;
+}
+
 void refuse_plugins(Bytes chunk) {
   const auto flags = ByteReader(chunk).skip(BLOSC2_CHUNK_FLAGS).little_endian(1);
   bool built_in = flags >> 5 <= BLOSC_ZSTD_FORMAT;
-  if ((flags & BLOSC_DOSHUFFLE) != 0 && (flags & BLOSC_DOBITSHUFFLE) != 0) {  // a Blosc 2 header
+  if (has_blosc2_header(chunk)) {
     ByteReader filters(chunk);
     filters.skip(BLOSC2_CHUNK_FILTER_CODES);
     for (int i = 0; i < BLOSC2_MAX_FILTERS; ++i) {
@@ -145,8 +158,10 @@ void decode_blosc_chunk(Bytes in, std::span<uint8_t> out) {
   const std::unique_ptr<blosc2_context, decltype(&blosc2_free_ctx)> context(
       blosc2_create_dctx(BLOSC2_DPARAMS_DEFAULTS), blosc2_free_ctx);
   if (!context) throw std::bad_alloc();
-  // A chunk may declare itself uninitialized, and would then leave `out` as it found it.
-  if (chunk.size() <= BLOSC_EXTENDED_HEADER_LENGTH) std::ranges::fill(out, 0);
+  if (is_header_only(chunk)) {
+    if (chunk.size() > BLOSC_EXTENDED_HEADER_LENGTH) throw CorruptData("its Blosc data is damaged");
+    std::ranges::fill(out, 0);  // One that is marked uninitialized leaves `out` as it finds it.
+  }
   const int result =
       blosc2_decompress_ctx(context.get(), chunk.data(), static_cast<int32_t>(chunk.size()),
                             out.data(), static_cast<int32_t>(size));
