@@ -83,7 +83,9 @@ class CacheReader:
             payload, following = _core.read_frame(file, offset)
             try:
                 item = decode(payload)
-            except (ValueError, TypeError, LookupError, AttributeError, struct.error) as error:
+            except (ImportError, MemoryError):
+                raise
+            except Exception as error:  # NumPy and torch refuse bad arguments in many ways.
                 raise CorruptDataError(
                     f"{self._path}, byte {offset}: this record is no cached item ({error!r})"
                 ) from error

@@ -117,23 +117,29 @@ def _build(node: Any, contents: NDArray[np.uint8]) -> Any:
     tag = node[0]
     if tag in ("array", "scalar"):
         dtype = node[1] if type(node[1]) is str else descr_to_dtype(_build(node[1], contents))
-        array: NDArray[Any] = np.ndarray(node[2], dtype, contents, node[3])
+        array: NDArray[Any] = np.ndarray(node[2], dtype, contents[_natural(node[3]) :])
         if array.dtype.hasobject:
             raise ValueError("an array of pointers")
         return array if tag == "array" else array[()]
     if tag == "tensor":
-        return _tensor(node[1], node[2], contents[node[3] : node[3] + node[4]])
+        return _tensor(node[1], node[2], contents[_natural(node[3]) :][: _natural(node[4])])
     if tag == "namedtuple":
         values = [_build(child, contents) for child in node[3:]]
         return _namedtuple(node[1], tuple(node[2]))(*values)
     return _BUILDERS[tag]([_build(child, contents) for child in node[1:]])
 
 
+def _natural(number: int) -> int:
+    if number < 0:
+        raise ValueError("a negative offset or size")
+    return number
+
+
 def _tensor(dtype: str, shape: list[int], contents: NDArray[np.uint8]) -> Any:
     import torch
 
     if contents.size == 0:
-        return torch.empty(shape, dtype=getattr(torch, dtype))
+        return torch.empty(0, dtype=getattr(torch, dtype)).view(shape)
     return torch.frombuffer(contents, dtype=getattr(torch, dtype)).view(shape)
 
 
@@ -151,5 +157,5 @@ _BUILDERS: dict[str, Callable[[list[Any]], Any]] = {
     "Bytes": lambda parts: Bytes(*parts),
     "int": lambda digits: int(digits[0], 16),
     "complex": lambda parts: complex(*parts),
-    "bytearray": lambda parts: bytearray(parts[0]),
+    "bytearray": lambda parts: bytearray(memoryview(parts[0])),
 }
