@@ -9,10 +9,12 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 option(BATCHMILL_EXTENSIONS "Build the Python extension modules" ON)
+option(BATCHMILL_TESTS "Build the native tests and fuzzers" OFF)
 
 find_package(Threads REQUIRED)
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
 include(cmake/Codecs.cmake)
+include(cmake/Sanitizers.cmake)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS csrc/*.cpp)
 list(FILTER core_sources EXCLUDE REGEX "/csrc/bindings/")
@@ -23,4 +25,7 @@ target_link_libraries(batchmill_core PUBLIC batchmill_codecs Threads::Threads)
 
 if(BATCHMILL_EXTENSIONS)
   include(cmake/Extensions.cmake)
+endif()
+if(BATCHMILL_TESTS)
+  add_subdirectory(tests/native)
 endif()

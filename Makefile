@@ -5,7 +5,10 @@ BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
 CPP_FILES = $(shell find csrc tests examples benchmarks python -name '*.cpp' -o -name '*.h')
+FUZZERS ?= frames example compressed filters index
+FUZZ_SECONDS ?= 600
 
+.PHONY: test-native test-asan test-tsan test-aarch64 fuzz fuzz-cache build-asan build-tsan
 .PHONY: demo test lint bench install
 .PRECIOUS: .venv/has-%
 
@@ -24,6 +27,41 @@ lint: install .venv/has-test .venv/has-lint
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
 	find csrc -name '*.cpp' | xargs -n 1 -P "$$(getconf _NPROCESSORS_ONLN)" $(BIN)/clang-tidy --quiet -p build/editable
+
+# These also need clang and a few more system packages: see docs/development.md.
+test-native: test-asan test-tsan test-aarch64
+
+test-asan: build-asan
+	build/asan/tests/native/native_tests
+	$(BIN)/python tests/native/fuzz/seeds.py build/asan/seeds
+	for name in $(FUZZERS); do build/asan/tests/native/fuzz_$$name -runs=0 -verbosity=0 \
+	  -artifact_prefix=build/asan/ build/asan/seeds/$$name || exit; done
+	for input in tests/native/fuzz/findings/*/*; do \
+	  build/asan/tests/native/fuzz_$$(basename $$(dirname $$input)) $$input || exit; done
+
+test-tsan: build-tsan
+	build/tsan/tests/native/native_tests
+
+test-aarch64:
+	mkdir -p build
+	aarch64-linux-gnu-g++ -std=c++20 -O2 -Wall -Wextra -static -Icsrc -o build/aarch64_tests \
+	  csrc/base/cpu.cpp csrc/codec/crc32c*.cpp csrc/records/example/varint*.cpp \
+	  $(addprefix tests/native/,main.cpp test_crc32c.cpp test_varint.cpp)
+	qemu-aarch64 build/aarch64_tests
+
+fuzz: build-asan
+	$(BIN)/python tests/native/fuzz/seeds.py build/asan/fuzz
+	tests/native/fuzz/run build/asan $(FUZZ_SECONDS) $(FUZZERS)
+
+fuzz-cache: install .venv/has-test
+	FUZZ_SECONDS=$(FUZZ_SECONDS) $(BIN)/pytest -s tests/native/fuzz/test_cache_items.py
+
+build-asan: SANITIZE = address,undefined,fuzzer-no-link
+build-tsan: SANITIZE = thread
+build-asan build-tsan: build-%: .venv/has-native
+	CC=clang CXX=clang++ $(BIN)/cmake -S . -B build/$* -G Ninja -DPython_EXECUTABLE=$(BIN)/python \
+	  -DBATCHMILL_EXTENSIONS=OFF -DBATCHMILL_TESTS=ON -DBATCHMILL_SANITIZE=$(SANITIZE)
+	$(BIN)/cmake --build build/$* --parallel "$$(getconf _NPROCESSORS_ONLN)"
 
 # Rebuilds only what has changed.
 install: .venv/has-build
