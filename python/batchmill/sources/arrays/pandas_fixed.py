@@ -50,8 +50,8 @@ def _series_name(frame: Frame) -> str:
 
 
 def _is_empty(dataset: Any) -> bool:
-    """An empty array is stored as one invented value, and its true shape."""
-    return "shape" in dataset.attrs
+    """An empty array is mostly stored as one invented value, and its true shape."""
+    return 0 in dataset.shape or "shape" in dataset.attrs
 
 
 def _length(frame: Frame, axis: str) -> int:

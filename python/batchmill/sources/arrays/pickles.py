@@ -60,7 +60,7 @@ def parse(data: bytes, start: int = 0) -> Parsed:
     except PickleError:
         raise
     except (LookupError, ValueError, TypeError, AttributeError, struct.error) as error:
-        if machine.at + 1 >= len(data):
+        if machine.at >= len(data):
             raise CutPickleError("the pickle is cut short") from error
         raise PickleError(f"the pickle is invalid near its byte {machine.at - start}") from error
 
@@ -77,28 +77,39 @@ class _Machine:
         self.persistent: list[Persistent] = []
 
     def run(self) -> Any:
-        data, stack, memo = self.data, self.stack, self.memo
-        while True:
-            at = self.at
-            code = data[at]
-            # The three commonest instructions are spared a call.
-            if code == 0x71:  # BINPUT
-                memo[data[at + 1]] = stack[-1]
-                self.at = at + 2
-            elif code == 0x68:  # BINGET
-                stack.append(memo[data[at + 1]])
-                self.at = at + 2
-            elif code == 0x4B:  # BININT1
-                stack.append(data[at + 1])
-                self.at = at + 2
-            else:
-                self.at = at + 1
-                if code in _VALUES:
-                    stack.append(_VALUES[code](self))
+        data, stack, marks, memo = self.data, self.stack, self.marks, self.memo
+        at = self.at
+        try:
+            while True:
+                code = data[at]
+                at += 1
+                # The commonest instructions are spared a call.
+                if code == 0x71:  # BINPUT
+                    at += 1
+                    memo[data[at - 1]] = stack[-1]
+                elif code == 0x68:  # BINGET
+                    at += 1
+                    stack.append(memo[data[at - 1]])
+                elif code == 0x4B:  # BININT1
+                    at += 1
+                    stack.append(data[at - 1])
+                elif code == 0x28:  # MARK
+                    marks.append(len(stack))
+                elif code == 0x58:  # BINUNICODE
+                    start = at + 4
+                    at = start + int.from_bytes(data[at:start], "little")
+                    stack.append(_text(data[start:at]))
                 elif code == 0x2E:  # STOP
                     return stack.pop()
                 else:
-                    _EFFECTS[code](self)
+                    self.at = at
+                    if code in _VALUES:
+                        stack.append(_VALUES[code](self))
+                    else:
+                        _EFFECTS[code](self)
+                    at = self.at
+        finally:
+            self.at = max(self.at, at)
 
     def take(self, size: int) -> bytes:
         start = self.at
@@ -117,7 +128,8 @@ class _Machine:
         end = self.data.find(b"\n", self.at)
         if end < 0:
             raise CutPickleError("the pickle is cut short")
-        return self.take(end + 1 - self.at)[:-1]
+        start, self.at = self.at, end + 1
+        return self.data[start:end]
 
     def pop(self, count: int) -> list[Any]:
         start = len(self.stack) - count
@@ -221,7 +233,6 @@ _VALUES = _by_code(
         b"T": lambda m: _python2_text(m.counted(4)),
         b"V": lambda m: m.line().decode("raw-unicode-escape"),
         b"\x8c": lambda m: _text(m.counted(1)),
-        b"X": lambda m: _text(m.counted(4)),
         b"\x8d": lambda m: _text(m.counted(8)),
         b"C": lambda m: m.counted(1),
         b"B": lambda m: m.counted(4),
@@ -256,7 +267,6 @@ _EFFECTS = _by_code(
         b"\x80": lambda m: m.take(1),  # PROTO
         b"\x95": lambda m: m.take(8),  # FRAME
         b"\x98": lambda _: None,  # READONLY_BUFFER
-        b"(": lambda m: m.marks.append(len(m.stack)),
         b"0": lambda m: m.marks.pop() if m.marks[-1:] == [len(m.stack)] else m.stack.pop(),
         b"1": lambda m: m.marked(),
         b"a": lambda m: m.extend(m.pop(1)),

@@ -78,7 +78,10 @@ class Reader:
             members, at = {}, 0
             for _ in range(count):
                 member, at = _parse_entry(directory, at)
-                members[member.name.decode(errors="surrogateescape")] = member
+                name = member.name.decode(errors="surrogateescape")
+                if name in members:  # A newer version of it, or else a damaged name.
+                    self.member(members[name])
+                members[name] = member
             if at != size:
                 raise ValueError(size)
         except (ValueError, struct.error):
