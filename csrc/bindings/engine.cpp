@@ -12,6 +12,29 @@ namespace batchmill {
 namespace {
 
 constexpr std::chrono::milliseconds kBetweenSignalChecks{20};
+constexpr std::chrono::milliseconds kLongestCancel{200};
+
+// A dropped reader that was still in a long task, or that a fork left in an unknown state. Its plan
+// owns Python objects, so it must be freed by a Python thread and not by the last worker.
+struct Straggler {
+  std::shared_ptr<Plan> plan;
+  std::shared_ptr<Reader> reader;
+  uint64_t generation;
+};
+
+// Guarded by the GIL, and never destroyed.
+std::vector<Straggler>& stragglers() {
+  static auto* const instance = new std::vector<Straggler>;
+  return *instance;
+}
+
+void free_stopped_stragglers() {
+  for (Straggler& straggler : std::exchange(stragglers(), {})) {
+    const bool stopped = straggler.generation == process_generation() &&
+                         straggler.reader->cancel(std::chrono::milliseconds(0));
+    if (!stopped) stragglers().push_back(std::move(straggler));
+  }
+}
 
 // A Reader for a Python consumer, which gives up the GIL only when it has to wait.
 class Consumer {
@@ -22,12 +45,12 @@ class Consumer {
         reader_(std::make_shared<Reader>(*plan_, std::move(position), threads, read_ahead)),
         threads_(threads),
         packers_(std::move(packers)),
-        keys_(std::move(keys)) {}
+        keys_(std::move(keys)) {
+    free_stopped_stragglers();
+  }
 
   ~Consumer() {
-    cancel();
-    // In a forked child it may be in any state, and its threads are gone.
-    if (forked()) new std::shared_ptr<Reader>(std::move(reader_));  // NOLINT(*NewDeleteLeaks)
+    if (!cancel()) stragglers().push_back({std::move(plan_), std::move(reader_), generation_});
   }
   Consumer(const Consumer&) = delete;
   Consumer& operator=(const Consumer&) = delete;
@@ -48,8 +71,12 @@ class Consumer {
     return py::make_tuple(keys_[py::int_(pool)], packed);
   }
 
-  void cancel() {
-    if (!forked()) without_gil([&] { reader_->cancel(); });
+  // Gives whether the reader has stopped. It waits only a moment, so that Ctrl-C is not held up.
+  bool cancel() {
+    if (forked()) return false;
+    bool stopped = false;
+    without_gil([&] { stopped = reader_->cancel(kLongestCancel); });
+    return stopped;
   }
 
   py::dict stats() const {

@@ -10,6 +10,11 @@ namespace {
 
 constexpr size_t kLongestCall = size_t{1} << 30;  // The stream's counts are 32 bits wide.
 
+// What inflate says in data_type. The low bits count those of the last byte that it has not used.
+constexpr int kPlace = 128 | 64;
+constexpr int kBetweenBlocks = 128;
+constexpr int kAfterLastBlock = 128 | 64;
+
 int32_t window_bits(Compression compression) {
   return compression == Compression::kGzip ? zng::kGzip : zng::kZlib;
 }
@@ -29,8 +34,9 @@ InflateStream::InflateStream(Bytes file, Compression compression, const AccessPo
       compression_(compression),
       consumed_(from.in),
       decoded_(from.out),
-      raw_(from.in != 0) {
-  if (from.in > file.size() || from.bits > 7 || from.window_size > sizeof(InflateWindow)) {
+      raw_(from.bits != AccessPoint::kMemberStart) {
+  if (from.in > file.size() || (raw_ && (from.bits > 7 || from.in == 0)) ||
+      from.window_size > sizeof(InflateWindow)) {
     throw CorruptData("the index does not match the file");
   }
   if (zng_inflateInit2(&stream_, raw_ ? zng::kRaw : window_bits(compression)) != zng::kOk) {
@@ -45,31 +51,40 @@ InflateStream::InflateStream(Bytes file, Compression compression, const AccessPo
 InflateStream::~InflateStream() { zng_inflateEnd(&stream_); }
 
 size_t InflateStream::read(std::span<uint8_t> out, bool by_block) {
-  while (!ended_) {
+  size_t produced = 0;
+  while (produced == 0 && !ended_) {
     if (!failure_.empty()) throw CorruptData(failure_);
-    stream_.next_in = file_.data() + consumed_;
-    stream_.avail_in = static_cast<uint32_t>(std::min(file_.size() - consumed_, kLongestCall));
-    stream_.next_out = out.data();
-    stream_.avail_out = static_cast<uint32_t>(std::min(out.size(), kLongestCall));
-    const int32_t status = zng_inflate(&stream_, by_block ? zng::kBlock : zng::kNoFlush);
-    const auto produced = static_cast<size_t>(stream_.next_out - out.data());
-    consumed_ = static_cast<uint64_t>(stream_.next_in - file_.data());
-    decoded_ += produced;
-
-    if (status == zng::kStreamEnd) {
-      next_member();
-    } else if (status == zng::kMemoryError) {
-      throw std::bad_alloc();
-    } else if (status == zng::kBufferError && consumed_ == file_.size()) {
-      failure_ = message("the file is cut: its compressed stream stops at byte ", consumed_);
-    } else if (status != zng::kOk && status != zng::kBufferError) {
-      failure_ =
-          message("the compressed stream is damaged before byte ", consumed_, " of the file (",
-                  stream_.msg != nullptr ? stream_.msg : "bad header", ")");
-    }
-    if (produced > 0) return produced;
+    produced = inflate(out, by_block ? zng::kBlock : zng::kNoFlush);
   }
-  return 0;
+  // Going on through the trailer gives a point even if each member is one block, as in bgzip.
+  if (by_block && (stream_.data_type & kPlace) == kAfterLastBlock && failure_.empty()) {
+    inflate(out.first(0), zng::kBlock);
+  }
+  return produced;
+}
+
+size_t InflateStream::inflate(std::span<uint8_t> out, int32_t flush) {
+  stream_.next_in = file_.data() + consumed_;
+  stream_.avail_in = static_cast<uint32_t>(std::min(file_.size() - consumed_, kLongestCall));
+  stream_.next_out = out.data();
+  stream_.avail_out = static_cast<uint32_t>(std::min(out.size(), kLongestCall));
+  const int32_t status = zng_inflate(&stream_, flush);
+  const auto produced = static_cast<size_t>(stream_.next_out - out.data());
+  consumed_ = static_cast<uint64_t>(stream_.next_in - file_.data());
+  decoded_ += produced;
+
+  at_member_start_ = status == zng::kStreamEnd;
+  if (status == zng::kStreamEnd) {
+    next_member();
+  } else if (status == zng::kMemoryError) {
+    throw std::bad_alloc();
+  } else if (status == zng::kBufferError && consumed_ == file_.size()) {
+    failure_ = message("the file is cut: its compressed stream stops at byte ", consumed_);
+  } else if (status != zng::kOk && status != zng::kBufferError) {
+    failure_ = message("the compressed stream is damaged before byte ", consumed_, " of the file (",
+                       stream_.msg != nullptr ? stream_.msg : "bad header", ")");
+  }
+  return produced;
 }
 
 void InflateStream::next_member() {
@@ -87,13 +102,13 @@ void InflateStream::next_member() {
 }
 
 bool InflateStream::at_point() const {
-  constexpr int kBetweenBlocks = 128;
-  constexpr int kInLastBlock = 64;
-  return (stream_.data_type & (kBetweenBlocks | kInLastBlock)) == kBetweenBlocks &&
-         (stream_.data_type & 63) < 8 && failure_.empty();
+  const bool between_blocks =
+      (stream_.data_type & kPlace) == kBetweenBlocks && (stream_.data_type & 63) < 8;
+  return failure_.empty() && (at_member_start_ || between_blocks);
 }
 
 AccessPoint InflateStream::point(InflateWindow& window) {
+  if (at_member_start_) return {consumed_, decoded_};
   AccessPoint point{consumed_, decoded_, static_cast<uint32_t>(stream_.data_type & 7), 0};
   zng_inflateGetDictionary(&stream_, window.data(), &point.window_size);
   return point;

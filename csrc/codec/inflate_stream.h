@@ -15,13 +15,15 @@ enum class Compression : uint8_t { kNone, kGzip, kZlib };
 // The wrapper whose header `file` starts with. Uncompressed data can look like one by chance.
 Compression sniff_compression(Bytes file);
 
-// A place between two deflate blocks from which decoding can start. All zeros is the file's start.
-// It is stored in index files as it is.
+// A place from which decoding can start: the start of a member, by default the first, or a place
+// between two deflate blocks. It is stored in index files as it is.
 struct AccessPoint {
-  uint64_t in = 0;           // The first whole byte of the next block in the file.
-  uint64_t out = 0;          // How many decoded bytes come before.
-  uint32_t bits = 0;         // How many bits of the block lie in the byte before `in`.
-  uint32_t window_size = 0;  // How many of those bytes the next blocks may refer to.
+  static constexpr uint32_t kMemberStart = 8;
+
+  uint64_t in = 0;               // The first whole byte of the next block in the file.
+  uint64_t out = 0;              // How many decoded bytes come before.
+  uint32_t bits = kMemberStart;  // Or how many bits of the block lie in the byte before `in`.
+  uint32_t window_size = 0;      // How many of those bytes the next blocks may refer to.
 };
 
 using InflateWindow = std::array<uint8_t, size_t{32} << 10>;
@@ -47,6 +49,7 @@ class InflateStream {
   uint64_t decoded() const { return decoded_; }
 
  private:
+  size_t inflate(std::span<uint8_t> out, int32_t flush);
   void next_member();
 
   Bytes file_;
@@ -56,6 +59,7 @@ class InflateStream {
   uint64_t decoded_;
   bool raw_;  // The member was entered in the middle, so its trailer cannot be checked.
   bool ended_ = false;
+  bool at_member_start_ = false;
   std::string failure_;
 };
 

@@ -229,7 +229,7 @@ Reader::Delivery Reader::take() {
     fill(ring_[claimed_++], lock);
     calling_back_ = {};
     --running_;
-    if (cancelled_) wind_down(lock);
+    changed_.notify_all();
   }
   if (cancelled_) throw std::runtime_error("the reader was cancelled");
   if (ring_.empty()) std::rethrow_exception(planning_error_);
@@ -250,19 +250,19 @@ Reader::Delivery Reader::take() {
   return {slot.planned.step.pool, std::move(filled.batch)};
 }
 
-void Reader::cancel() {
+bool Reader::cancel(std::chrono::milliseconds patience) {
   Lock lock(mutex_);
   cancelled_ = true;
-  if (calling_back_ != std::this_thread::get_id()) wind_down(lock);
-}
-
-void Reader::wind_down(Lock& lock) {
   changed_.notify_all();
-  changed_.wait(lock, [&] { return running_ == 0; });
+  if (calling_back_ == std::this_thread::get_id() ||
+      !changed_.wait_for(lock, patience, [&] { return running_ == 0; })) {
+    return false;
+  }
   ring_.clear();
   loads_.clear();
   held_back_.reset();
   planner_.reset();
+  return true;
 }
 
 ReaderStats Reader::stats() const {

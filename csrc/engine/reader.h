@@ -30,7 +30,7 @@ struct ReaderStats {
 // the earliest missing block. Planning runs far ahead of filling, as far as memory allows, which is
 // what decodes the next window while this one drains.
 //
-// Own it through a shared_ptr, and `cancel` before letting go. The plan must live until then.
+// Own it through a shared_ptr, and keep the plan alive until `cancel` has given true.
 class Reader : public std::enable_shared_from_this<Reader> {
  public:
   struct Delivery {
@@ -48,9 +48,9 @@ class Reader : public std::enable_shared_from_this<Reader> {
   // Gives the next batch, or throws its error. Sources that call back are filled here.
   Delivery take();
 
-  // Stops the work, waits for the tasks that are running, and frees the ring. Called from inside a
-  // source that calls back, it leaves the last two to the `take` that is filling it.
-  void cancel();
+  // Stops the work, waits for the tasks that are running, and frees the ring. Gives false, and may
+  // be called again, if they outlast `patience` or if the caller is itself inside a `take`.
+  bool cancel(std::chrono::milliseconds patience = std::chrono::hours(24));
 
   ReaderStats stats() const;
 
@@ -74,7 +74,6 @@ class Reader : public std::enable_shared_from_this<Reader> {
   void plan(Lock& lock);
   void admit(PlannedStep planned);
   void load(Lock& lock);
-  void wind_down(Lock& lock);
 
   Plan& plan_;
   const size_t threads_;

@@ -45,7 +45,7 @@ uint64_t Epoch::whole_steps(const Ranks& ranks, uint64_t rank) const {
   uint64_t pools = 0;
   for (size_t pool = 0; pool < order_->pools(); ++pool) {
     const uint64_t steps = deal(ranks, pool, order_->layout(pool).rows()).steps(rank);
-    if (steps == 0 || (!options.weights.empty() && options.weights[pool] == 0)) continue;
+    if (steps == 0) continue;
     sum += steps;
     longest = std::max(longest, steps);
     ++pools;

@@ -191,7 +191,7 @@ def test_a_huge_length_with_a_right_checksum_is_refused(read, compression, lengt
 
 
 @pytest.mark.parametrize("level", [0, 1, 6])
-@pytest.mark.parametrize("members", [1, 7])
+@pytest.mark.parametrize("members", [1, 7, 600])
 def test_a_large_compressed_file_is_read_from_its_access_points(tmp_path, level, members):
     rng = np.random.default_rng(level)
     sizes = [*rng.integers(0, 3000, 2000), 2_500_000, *rng.integers(0, 300_000, 15)]

@@ -42,7 +42,8 @@ def make(i):
     }
     lists = {name: train.FeatureList(feature=steps) for name, steps in lists.items()}
     return train.SequenceExample(
-        context=train.Features(feature=context), feature_lists=train.FeatureLists(feature_list=lists)
+        context=train.Features(feature=context),
+        feature_lists=train.FeatureLists(feature_list=lists)
     ).SerializeToString()
 
 records = [make(i) for i in range(40)]

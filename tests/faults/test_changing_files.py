@@ -1,0 +1,140 @@
+"""Files that change under a reader give an error or the old data."""
+
+import os
+
+import h5py
+import numpy as np
+import pytest
+
+import batchmill as bm
+from batchmill import _core
+from support.numbered import run_script, write_numbered
+
+ROWS = 20_000
+
+
+def write_hdf5(path, first):
+    with h5py.File(path, "w") as file:
+        file.create_dataset("n", data=np.arange(ROWS) + first, chunks=(100,), compression="lzf")
+
+
+def write_npy(path, first):
+    with open(path, "wb") as file:
+        np.save(file, np.arange(ROWS) + first)
+
+
+WRITERS = {
+    "tfrecord": lambda path, first: write_numbered(path, ROWS, first),
+    "hdf5": write_hdf5,
+    "npy": write_npy,
+}
+
+
+def read_while(path, change):
+    """Gives the rows that came, and the error if there was one."""
+    loader = bm.Loader(bm.open(path), 100, num_threads=2, read_ahead=2, shuffle_window=4096)
+    rows = []
+    try:
+        for batch in loader:
+            rows += next(iter(batch.values())).tolist()
+            if len(rows) == 100:
+                change()
+    except bm.CorruptDataError as error:
+        return rows, str(error)
+    return rows, None
+
+
+@pytest.fixture(params=WRITERS)
+def paths(request, tmp_path):
+    for name, first in [("old", 20_000), ("new", 50_000)]:
+        WRITERS[request.param](tmp_path / name, first)
+    os.utime(tmp_path / "old", (0, 0))
+    return tmp_path / "old", tmp_path / "new"
+
+
+OLD = list(range(20_000, 20_000 + ROWS))
+pytestmark = pytest.mark.filterwarnings("ignore:One block decodes")
+
+
+@pytest.mark.parametrize("keep", [0, 5000, -3000, -7])
+def test_a_file_that_shrinks_is_an_error(paths, keep):
+    path = paths[0]
+    rows, error = read_while(path, lambda: os.truncate(path, keep % path.stat().st_size))
+    assert rows == OLD[: len(rows)]
+    assert f"{path}: the file was cut" in error
+
+
+def test_a_file_that_is_written_over_is_an_error(paths):
+    old, new = paths
+
+    def overwrite():
+        with open(old, "r+b") as file:
+            file.write(new.read_bytes())
+
+    rows, error = read_while(old, overwrite)
+    assert rows == OLD[: len(rows)]
+    assert "changed" in error
+
+
+def test_a_file_that_is_replaced_or_deleted_gives_the_old_data(paths):
+    old, new = paths
+    assert read_while(old, lambda: new.replace(old)) == (OLD, None)
+    assert read_while(old, old.unlink) == (list(range(50_000, 50_000 + ROWS)), None)
+
+
+def test_a_file_that_was_unmapped_meanwhile_must_be_the_same_one(paths):
+    old, new = paths
+    source = bm.open(old)
+    source.with_index().close()
+    os.utime(new, (0, 0))
+    new.replace(old)
+    with pytest.raises(bm.CorruptDataError, match="replaced"):
+        source[0]
+    old.unlink()
+    with pytest.raises(FileNotFoundError, match="old"):
+        source[0]
+
+
+def test_more_files_than_mappings(tmp_path):
+    for shard in range(20):
+        write_numbered(tmp_path / f"{shard:02}", 5, 5 * shard)
+    limit = _core.limit_mappings(3)
+    try:
+        loader = bm.Loader(bm.TFRecord(tmp_path), 100, shuffle=True)
+        assert sorted(next(iter(loader))["n"].tolist()) == list(range(100))
+    finally:
+        _core.limit_mappings(limit)
+
+
+def test_a_cut_is_an_error_after_another_handler_took_the_signal(tmp_path):
+    script = """
+        import faulthandler, os, sys, numpy as np, batchmill as bm
+        np.save(sys.argv[1], np.arange(100_000))
+        source = bm.Arrays(sys.argv[1])
+        source[0]
+        faulthandler.enable()
+        os.truncate(sys.argv[1], 200)
+        try:
+            source[99_999]
+        except bm.CorruptDataError:
+            print("error")
+    """
+    assert run_script(script, tmp_path / "a.npy") == "error\n"
+
+
+@pytest.mark.parametrize("reporter", ["", "faulthandler.enable(); source[0]"])
+def test_a_fault_in_a_mapping_that_is_not_ours_still_ends_the_process(tmp_path, reporter):
+    script = f"""
+        import faulthandler, mmap, os, resource, signal, sys, numpy as np, batchmill as bm
+        np.save(sys.argv[1], np.arange(100_000))
+        if os.fork() == 0:
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            source = bm.Arrays(sys.argv[1])
+            source[0]
+            {reporter}
+            theirs = np.load(sys.argv[1], mmap_mode="r")
+            os.truncate(sys.argv[1], 200)
+            os._exit(int(theirs[-1]) % 2)
+        print(signal.Signals(os.WTERMSIG(os.wait()[1])).name)
+    """
+    assert run_script(script, tmp_path / "a.npy") == "SIGBUS\n"
