@@ -34,7 +34,7 @@ void decode_chunks(std::string_view file, const std::vector<Extent>& extents, ui
 
 uint64_t inflate_stream(std::string_view file) {
   InflateStream stream(bytes_of(file), sniff_compression(bytes_of(file)));
-  std::vector<uint8_t> out(size_t{1} << 20);
+  std::vector<uint8_t> out(size_t{1} << 20U);
   while (stream.read(out) != 0) {
   }
   return stream.decoded();
