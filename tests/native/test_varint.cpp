@@ -1,6 +1,5 @@
 #include <doctest/doctest.h>
 
-#include <algorithm>
 #include <optional>
 #include <random>
 #include <vector>
@@ -15,8 +14,9 @@ using Packed = std::vector<uint8_t>;
 
 template <typename Kernel>
 std::optional<Numbers> decode_with(Kernel kernel, const Packed& packed, uint8_t slack) {
-  Packed in(packed.size() + kSlack, slack);
-  std::copy(packed.begin(), packed.end(), in.begin());
+  Packed in = packed;
+  in.resize(packed.size() + kSlack, slack);
+  in.shrink_to_fit();
   Numbers out(packed.size() + (kSlack / sizeof(uint64_t)));
   uint64_t* const end = kernel({in.data(), packed.size()}, out.data());
   if (end == nullptr) return std::nullopt;
