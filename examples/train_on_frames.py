@@ -36,6 +36,7 @@ def train(paths: str | list[str], epochs: int = 3) -> None:
     batches = Loader(training, batch_size=256, shuffle=True)
 
     torch.manual_seed(0)
+    torch.set_num_threads(1)  # A model this small gains nothing from more.
     model = torch.nn.Sequential(
         torch.nn.Linear(len(VARIABLES), 32), torch.nn.ReLU(), torch.nn.Linear(32, len(LABELS))
     )

@@ -80,8 +80,9 @@ void decode_lz4(Bytes in, std::span<uint8_t> out) {
   constexpr size_t kLargest = std::numeric_limits<int>::max();
   const auto size = static_cast<int>(out.size());
   if (std::max(in.size(), out.size()) > kLargest ||
-      LZ4_decompress_safe(as_text(in).data(), reinterpret_cast<char*>(out.data()),
-                          static_cast<int>(in.size()), size) != size) {
+      LZ4_decompress_safe(reinterpret_cast<const char*>(in.data()),
+                          reinterpret_cast<char*>(out.data()), static_cast<int>(in.size()),
+                          size) != size) {
     throw CorruptData("its LZ4 data is damaged");
   }
 }

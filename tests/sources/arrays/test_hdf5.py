@@ -217,9 +217,9 @@ def test_the_slow_path_refuses_a_replaced_file(path):
 
 def test_an_unknown_name_lists_the_nearest(path):
     write(path, **{"train/images": np.zeros(2), "t": np.zeros(2, [("energy", "f4")])})
-    with pytest.raises(bm.SchemaError, match=r"\[1\]\.h5.*'image'.*nearest are 'train/images'"):
+    with pytest.raises(bm.SchemaError, match=r"\[1\]\.h5.*'image'.*there are 'train/images'"):
         bm.HDF5(path, ["image"])
-    with pytest.raises(bm.SchemaError, match="nearest are 't/energy'"):
+    with pytest.raises(bm.SchemaError, match="there are 't/energy'"):
         bm.HDF5(path, ["t/energi"])
     with pytest.raises(bm.SchemaError, match="is a group.*'train/images'"):
         bm.HDF5(path, ["train"])
@@ -288,6 +288,18 @@ def test_an_epoch_decodes_each_chunk_once(path):
     loader = bm.Loader(bm.HDF5(path), 16, shuffle=True, shuffle_window=values.nbytes)
     assert sorted(row for batch in loader for row in batch["x"][:, 0]) == values[:, 0].tolist()
     assert loader.stats()["blocks_decoded"] == 256
+
+
+def test_sorted_classes_mix_in_windows_nearly_as_in_a_full_shuffle(path):
+    window_blocks, block_rows = 256, 128
+    labels = np.repeat(np.arange(10), window_blocks * block_rows)
+    with h5py.File(path, "w") as file:
+        file.create_dataset("label", data=labels, chunks=(block_rows,), compression="gzip")
+    window = window_blocks * block_rows * labels.itemsize
+    loader = bm.Loader(bm.HDF5(path), 1024, shuffle=True, shuffle_window=window)
+    mixes = np.array([np.bincount(batch["label"], minlength=10) / 1024 for batch in loader])
+    total_variation = np.abs(mixes - 0.1).sum(axis=1) / 2
+    assert len(mixes) == 320 and total_variation.mean() < 0.05
 
 
 def test_more_than_two_to_the_31_rows(path):

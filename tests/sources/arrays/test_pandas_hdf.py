@@ -170,7 +170,7 @@ def test_keys(path):
     assert_like_pandas(path, "/run/events")
     with pytest.raises(bm.SchemaError, match=r"frame\.h5.*key=.*'jets', 'run/events'"):
         bm.PandasHDF(path)
-    with pytest.raises(bm.SchemaError, match="no frame 'jet'.*nearest are 'jets'"):
+    with pytest.raises(bm.SchemaError, match="no frame 'jet'.*there are 'jets'"):
         bm.PandasHDF(path, "jet")
 
 
@@ -180,7 +180,7 @@ def test_files_that_disagree_can_be_read_by_the_columns_they_share(tmp_path):
     with pytest.raises(bm.SchemaError, match=r"b\.h5.*'n'.*float64.*a\.h5.*int64.*columns="):
         bm.PandasHDF(tmp_path)
     assert_reads(bm.PandasHDF(tmp_path, columns=["x"]), {"x": np.array([1.0, 2.0])})
-    with pytest.raises(bm.SchemaError, match="nearest are 'x'"):
+    with pytest.raises(bm.SchemaError, match="there are 'x'"):
         bm.PandasHDF(tmp_path, columns=["xx"])
 
 

@@ -7,6 +7,7 @@ from batchmill import _core, schema
 from batchmill.errors import SchemaError, UnsupportedError
 from batchmill.schema import Fixed, Spec, VarLen
 from batchmill.sources.arrays.tables import Column, Entry, Part, Unreadable
+from batchmill.sources.names import nearest_names
 
 _MOST_LISTED = 40
 
@@ -17,7 +18,7 @@ def chosen(entries: Mapping[str, Any], names: list[str] | None, place: str) -> d
         return dict(entries)
     for name in names:
         if name not in entries:
-            raise SchemaError(f"{place}: there is no column {name!r}. {nearest(name, entries)}")
+            raise SchemaError(f"{place}: there is no column {name!r}{nearest_names(name, entries)}")
         if isinstance(entries[name], Unreadable):
             raise UnsupportedError(unreadable(place, name, entries[name]).reason)
     return {name: entries[name] for name in names}
@@ -32,14 +33,6 @@ def column_names(columns: str | Iterable[str] | None) -> list[str] | None:
     if not names:
         raise ValueError("columns is empty; pass None to take them all")
     return names
-
-
-def nearest(name: str, known: Iterable[str]) -> str:
-    """A sentence on the names that are most like this one."""
-    import difflib
-
-    names = difflib.get_close_matches(name, list(known), n=5, cutoff=0)
-    return f"The nearest are {', '.join(map(repr, names))}" if names else "There is none at all"
 
 
 def listing(items: Iterable[str]) -> str:

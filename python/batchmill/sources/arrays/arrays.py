@@ -64,7 +64,7 @@ class Arrays(PartlyReadable):
         if len(pieces) > 1:
             from batchmill.sources.joins import Zip
 
-            self._whole = Zip(pieces)
+            self._whole = Zip([*pieces])
         self._unreadable = {k: v for piece in pieces for k, v in piece._unreadable.items()}
         super().__init__(self._whole._schema, len(self._whole), [self._whole])
 

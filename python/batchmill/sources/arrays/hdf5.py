@@ -6,11 +6,12 @@ from typing import Any
 
 from batchmill import _core
 from batchmill.errors import SchemaError, UnsupportedError
-from batchmill.sources.arrays.agreement import listing, nearest, part_of, unreadable
+from batchmill.sources.arrays.agreement import listing, part_of, unreadable
 from batchmill.sources.arrays.hdf5_columns import dataset_columns
 from batchmill.sources.arrays.hdf5_file import follow, opened, walk
 from batchmill.sources.arrays.source import ArraySource, describe_files
 from batchmill.sources.arrays.tables import Entry, Part, Unreadable
+from batchmill.sources.names import nearest_names
 from batchmill.sources.paths import Paths, expand_paths
 from batchmill.sources.stored import skips_damage
 
@@ -87,8 +88,8 @@ def _named_columns(file: _core.File, root: Any, wanted: dict[str, str]) -> dict[
             if f"{key}/".startswith(f"{field_path}/")
         }
         if not under:
-            known = nearest(path, [dataset_path + key for key in fields])
-            raise SchemaError(f"{file.path}: there is no dataset or field {path!r}. {known}")
+            known = nearest_names(path, [dataset_path + key for key in fields])
+            raise SchemaError(f"{file.path}: there is no dataset or field {path!r}{known}")
         if isinstance(entry := under.get(name), Unreadable):
             raise UnsupportedError(unreadable(file.path, path, entry).reason)
         if twice := columns.keys() & under.keys():
@@ -116,4 +117,4 @@ def _find(file: _core.File, root: Any, path: str) -> tuple[Any, str, str]:
     known = {name: item for name, item in walk(file, root) if not isinstance(item, h5py.Group)}
     if "/".join(names) in known:
         raise SchemaError(f"{file.path}: {path!r} is a named type, or a link to something missing")
-    raise SchemaError(f"{file.path}: there is no dataset {path!r}. {nearest(path, known)}")
+    raise SchemaError(f"{file.path}: there is no dataset {path!r}{nearest_names(path, known)}")

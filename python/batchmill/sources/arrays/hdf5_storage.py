@@ -9,6 +9,8 @@ from batchmill import _core
 from batchmill.errors import CorruptDataError
 from batchmill.sources.arrays.tables import Array, Extent, Filters, c_strides
 
+_REORDERING = (2, 32008)  # shuffle and bitshuffle
+
 
 class NotNativeError(Exception):
     """Only h5py can read this. The text says what it has, such as "the szip filter"."""
@@ -111,6 +113,10 @@ def _check_corners(maxshape: Any, chunk_shape: Any, corners: np.ndarray) -> None
 def _check_edges_are_filtered(dataset: Any, corners: list[tuple[int, ...]]) -> None:
     """A C writer can leave partial chunks unfiltered, and h5py does not tell. It reads them right,
     so the chunks are unfiltered if what it reads is what is stored."""
+    if all(number in _REORDERING for number, _, _ in filters_of(dataset)):  # Zeros stay zeros.
+        corners = [at for at in corners if dataset.id.read_direct_chunk(at)[1].strip(b"\0")]
+        if not corners:
+            return
     for corner in corners:
         box = tuple(slice(at, at + side) for at, side in zip(corner, dataset.chunks, strict=True))
         try:

@@ -6,13 +6,14 @@ from typing import Any
 
 from batchmill import _core
 from batchmill.errors import CorruptDataError, SchemaError, UnsupportedError
-from batchmill.sources.arrays.agreement import chosen, column_names, listing, nearest
+from batchmill.sources.arrays.agreement import chosen, column_names, listing
 from batchmill.sources.arrays.hdf5_file import follow, opened, text, walk
 from batchmill.sources.arrays.pandas_fixed import fixed_columns
 from batchmill.sources.arrays.pandas_frame import Frame
 from batchmill.sources.arrays.pandas_table import table_columns
 from batchmill.sources.arrays.source import ArraySource, describe_files
 from batchmill.sources.arrays.tables import Entry, Part, Unreadable
+from batchmill.sources.names import nearest_names
 from batchmill.sources.paths import Paths, expand_paths
 from batchmill.sources.stored import skips_damage
 
@@ -93,7 +94,7 @@ def _find(file: _core.File, root: Any, key: str | None) -> tuple[str, Any]:
     if not keys:
         raise SchemaError(f"{file.path}: it holds no pandas frame. Read it with bm.HDF5")
     if key is not None:
-        raise SchemaError(f"{file.path}: there is no frame {key!r}. {nearest(key, keys)}")
+        raise SchemaError(f"{file.path}: there is no frame {key!r}{nearest_names(key, keys)}")
     if len(keys) > 1:
         raise SchemaError(f"{file.path}: pass key=, since it holds {listing(map(repr, keys))}")
     return keys[0], root[keys[0]]

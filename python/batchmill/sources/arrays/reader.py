@@ -75,7 +75,8 @@ class Reader:
         try:
             count, size, offset = self._find_directory()
             directory = self.at(offset, size)
-            members, at = {}, 0
+            members: dict[str, Member] = {}
+            at = 0
             for _ in range(count):
                 member, at = _parse_entry(directory, at)
                 name = member.name.decode(errors="surrogateescape")
