@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "batchmill.h"
 
 namespace batchmill {
 namespace {

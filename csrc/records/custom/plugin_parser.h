@@ -4,9 +4,8 @@
 #include <optional>
 #include <vector>
 
+#include "batchmill.h"
 #include "records/parser.h"
-
-struct bm_parser;
 
 namespace batchmill {
 
