@@ -1,10 +1,12 @@
 """What must not grow: memory over a long run or with more data, and the time to import."""
 
+import compileall
 import gc
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from benchmarks.capped import Figures, peak_private_mb, private_bytes
 from benchmarks.datasets import Dataset
@@ -47,7 +49,8 @@ def more_data(data: Dataset, copies: int) -> Figures:
 
 
 def importing(module: str) -> Figures:
-    """The best of seven new interpreters, each timing its own import."""
+    """The best of seven new interpreters, each timing its own import of byte-compiled modules."""
+    compileall.compile_dir(Path(bm.__file__).parent, quiet=2)  # As pip does when it installs.
     code = f"from time import perf_counter as t; s = t(); import {module}; print(t() - s)"
     times = [float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(7)]
     return {"import_ms": 1e3 * min(times)}

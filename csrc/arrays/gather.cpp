@@ -91,11 +91,22 @@ class Gatherer {
     }
   }
 
+  // A prefetch waits for its page to be looked up. One for each row of the tile after the one at
+  // `first`, all at once, has those walks run side by side.
+  [[gnu::always_inline]] void touch_pages(size_t first, size_t lane) const {
+    for (const Located& row : tile_at(first + kTileRows)) {
+      if (const uint8_t* const base = bases_[row.bases + lane]) {
+        __builtin_prefetch(base + row.offset + plan_.lanes[lane].lines.front());
+      }
+    }
+  }
+
   void copy_dense() const {
     const Move& move = plan_.lanes[0].moves[0];
     const auto [data, row_size] = targets_[move.column];
     const size_t ahead = std::max<size_t>(2, 32 / plan_.lanes[0].lines.size());
     for (size_t i = 0; i < located_.size(); ++i) {
+      if (i % kTileRows == 0) touch_pages(i, 0);
       if (i + ahead < located_.size()) prefetch_row(located_[i + ahead], 0);
       const Located& rows = located_[i];
       if (const uint8_t* const base = bases_[rows.bases]) {
@@ -115,6 +126,7 @@ class Gatherer {
     for (size_t first = 0; first < located_.size(); first += kTileRows) {
       for (size_t lane = 0; lane < lanes; ++lane) {
         const bool last = lane + 1 == lanes;
+        if (lanes == 1) touch_pages(first + kTileRows, lane);
         for (const Located& row : tile_at(last ? first + kTileRows : first)) {
           prefetch_row(row, last ? 0 : lane + 1);
         }

@@ -10,7 +10,7 @@ namespace batchmill {
 namespace {
 
 // The instruction takes three cycles but can start every cycle, so data is cut into three lanes.
-constexpr size_t kLongestLane = 512;  // In words of 8 bytes.
+constexpr size_t kLongestLane = 128;  // In words of 8 bytes.
 
 // kAdvance[n] is x^(64n - 33): multiplying by it moves a register past n words of zeros.
 constexpr auto kAdvance = [] {
@@ -26,6 +26,13 @@ constexpr auto kAdvance = [] {
 [[gnu::target("pclmul")]] uint64_t advanced(uint64_t state, size_t words) {
   return _mm_cvtsi128_si64(_mm_clmulepi64_si128(_mm_cvtsi64_si128(static_cast<int64_t>(state)),
                                                 _mm_cvtsi64_si128(kAdvance[words]), 0));
+}
+
+[[gnu::target("sse4.2")]] void step(const uint8_t* at, size_t lane, uint64_t& first,
+                                    uint64_t& second, uint64_t& third) {
+  first = _mm_crc32_u64(first, load<uint64_t>(at));
+  second = _mm_crc32_u64(second, load<uint64_t>(at + lane));
+  third = _mm_crc32_u64(third, load<uint64_t>(at + (2 * lane)));
 }
 
 }  // namespace
@@ -58,11 +65,16 @@ constexpr auto kAdvance = [] {
     const size_t lane = 8 * words;
     uint64_t second = 0;
     uint64_t third = 0;
-    for (const uint8_t* const end = at + lane; at < end; at += 8) {
-      state = _mm_crc32_u64(state, load<uint64_t>(at));
-      second = _mm_crc32_u64(second, load<uint64_t>(at + lane));
-      third = _mm_crc32_u64(third, load<uint64_t>(at + (2 * lane)));
+    const uint8_t* const end = at + lane;
+    // The processor's prefetcher cannot follow lanes this short, so the next three
+    // are fetched here, at the pace at which these are read.
+    for (const uint8_t* ahead = at + (3 * lane); left > words && at < end;
+         ahead += 3 * kCacheLine) {
+      prefetch(ahead, 2 * kCacheLine);
+      for (size_t word = 0; word < kCacheLine / 8; ++word, at += 8)
+        step(at, lane, state, second, third);
     }
+    for (; at < end; at += 8) step(at, lane, state, second, third);
     state = _mm_crc32_u64(0, advanced(state, 2 * words) ^ advanced(second, words)) ^ third;
     at += 2 * lane;
     left -= words;

@@ -69,7 +69,7 @@ bool fits(From value) {
   } else if constexpr (std::is_integral_v<From>) {
     return std::in_range<To>(value);
   } else {
-    constexpr auto kBeyond = static_cast<From>((std::numeric_limits<To>::max() / 2) + 1) * 2;
+    constexpr auto kBeyond = static_cast<From>((std::numeric_limits<To>::max() >> 1) + 1) * 2;
     return value >= static_cast<From>(std::numeric_limits<To>::min()) && value < kBeyond &&
            static_cast<From>(static_cast<To>(value)) == value;
   }

@@ -1,5 +1,6 @@
 #include "order/permutation.h"
 
+#include <algorithm>
 #include <bit>
 #include <numeric>
 
@@ -29,15 +30,25 @@ Permutation::Permutation(uint64_t size, uint64_t key)
   shuffle(std::span(table_), key);
 }
 
-inline uint64_t Permutation::encrypt(uint64_t value) const {
-  uint64_t low = value & ((uint64_t{1} << low_bits_) - 1);
-  uint64_t high = value >> low_bits_;
-  for (size_t round = 0; round < keys_.size(); round += 2) {
-    high += below(high_size_, scramble(low, keys_[round]));
-    high = std::min(high, high - high_size_);  // Modulo high_size_: the other has wrapped round.
-    low ^= scramble(high, keys_[round + 1]) >> (64 - low_bits_);
+// Round by round over several values, whose chains of multiplications then overlap.
+template <size_t kCount>
+void Permutation::encrypt(uint64_t* values) const {
+  std::array<uint64_t, kCount> low{};
+  std::array<uint64_t, kCount> high{};
+  for (size_t i = 0; i < kCount; ++i) {
+    low[i] = values[i] & ((uint64_t{1} << low_bits_) - 1);
+    high[i] = values[i] >> low_bits_;
   }
-  return (high << low_bits_) | low;
+  for (size_t round = 0; round < keys_.size(); round += 2) {
+    for (size_t i = 0; i < kCount; ++i) {
+      const uint64_t sum = high[i] + below(high_size_, scramble(low[i], keys_[round]));
+      high[i] = std::min(sum, sum - high_size_);  // Modulo high_size_: the other has wrapped round.
+    }
+    for (size_t i = 0; i < kCount; ++i) {
+      low[i] ^= scramble(high[i], keys_[round + 1]) >> (64 - low_bits_);
+    }
+  }
+  for (size_t i = 0; i < kCount; ++i) values[i] = (high[i] << low_bits_) | low[i];
 }
 
 void Permutation::values(uint64_t first, std::span<uint64_t> out) const {
@@ -45,16 +56,13 @@ void Permutation::values(uint64_t first, std::span<uint64_t> out) const {
     for (size_t i = 0; i < out.size(); ++i) out[i] = table_[first + i];
     return;
   }
-  // Four chains of multiplications at once keep the processor busy.
+  constexpr size_t kGroup = 32;
+  std::iota(out.begin(), out.end(), first);
   size_t done = 0;
-  for (; done + 4 <= out.size(); done += 4) {
-    std::array<uint64_t, 4> group{};
-    for (size_t i = 0; i < 4; ++i) group[i] = encrypt(first + done + i);
-    std::copy(group.begin(), group.end(), &out[done]);
-  }
-  for (; done < out.size(); ++done) out[done] = encrypt(first + done);
+  for (; done + kGroup <= out.size(); done += kGroup) encrypt<kGroup>(&out[done]);
+  for (; done < out.size(); ++done) encrypt<1>(&out[done]);
   for (uint64_t& value : out) {
-    while (value >= size_) value = encrypt(value);
+    while (value >= size_) encrypt<1>(&value);
   }
 }
 

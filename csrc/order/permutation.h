@@ -19,7 +19,8 @@ class Permutation {
   void values(uint64_t first, std::span<uint64_t> out) const;
 
  private:
-  uint64_t encrypt(uint64_t value) const;
+  template <size_t kCount>
+  void encrypt(uint64_t* values) const;
 
   uint64_t size_;
   int low_bits_;

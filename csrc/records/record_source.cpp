@@ -1,6 +1,7 @@
 #include "records/record_source.h"
 
 #include <algorithm>
+#include <memory>
 #include <numeric>
 
 #include "base/error.h"
@@ -10,7 +11,7 @@ namespace {
 
 // Records are checked and parsed in tiles that stay in the cache between the two.
 constexpr size_t kTileRecords = 64;
-constexpr size_t kTileBytes = 32 << 10;
+constexpr size_t kTileBytes = 24 << 10;
 
 // While one record is checked, the start of the one this far ahead is fetched.
 constexpr size_t kFetchAhead = 8;
@@ -60,26 +61,29 @@ void RecordSource::fill(Rows rows, Inputs& inputs, Columns out) const {
 }
 
 void RecordSource::fill_in_order(Rows rows, Inputs& inputs, Columns out) const {
-  // Each stage is a short loop of its own, so that its cache misses overlap.
-  Buffer wanted_memory;
-  wanted_memory.reserve(count_rows(rows) * sizeof(Wanted));
+  // Each stage is a short loop of its own, so that its cache misses overlap. Fields are set one by
+  // one, because copying a struct that was just built stalls the processor.
+  const size_t count = count_rows(rows);
+  Buffer memory(count * (sizeof(Wanted) + sizeof(Bytes)));
+  std::span wanted(reinterpret_cast<Wanted*>(memory.data()), count);
+  auto* const found = reinterpret_cast<Bytes*>(memory.data() + (count * sizeof(Wanted)));
+  Wanted* next = wanted.data();
   for_each_part(bounds_, rows, [&](size_t file, Range range) {
-    for (uint64_t record = range.first; record < range.end(); ++record) {
-      wanted_memory.push(Wanted{files_[file].get(), record, {}});
+    for (uint64_t record = range.first; record < range.end(); ++record, ++next) {
+      next->file = files_[file].get();
+      next->record = record;
     }
   });
-  std::span wanted(reinterpret_cast<Wanted*>(wanted_memory.data()),
-                   wanted_memory.size() / sizeof(Wanted));
   for (Wanted& one : wanted) one.span = one.file->index().span(one.record);
 
-  std::vector<Bytes> records;
-  records.reserve(wanted.size());
   while (!wanted.empty()) {
-    records.clear();
+    size_t held = 0;
     for (const Wanted& one : wanted) {
-      records.push_back(one.file->bytes(one.record, one.span, inputs));
+      const Bytes record = one.file->bytes(one.record, one.span, inputs);
+      std::construct_at(found + held++, record.data(), record.size());
       if (inputs.crowded()) break;
     }
+    const std::span<const Bytes> records(found, held);
     parse(wanted, records, out);
     // A cached index that was cut reads as zeros, so only an empty span can be a wrong one.
     for (const Wanted& one : wanted.first(records.size())) {
@@ -93,7 +97,12 @@ void RecordSource::fill_in_order(Rows rows, Inputs& inputs, Columns out) const {
 void RecordSource::parse(std::span<const Wanted> wanted, std::span<const Bytes> records,
                          Columns out) const {
   const uint64_t margin = framing_->margins().before;
-  for (size_t first = 0, end = 0; first < records.size(); first = end) {
+  for (size_t first = 0, end = 0, touched = 0; first < records.size(); first = end) {
+    // A prefetch waits for its page to be looked up. One for each coming record, all at once, has
+    // those walks run side by side.
+    for (; touched < std::min(first + (2 * kTileRecords), records.size()); ++touched) {
+      __builtin_prefetch(records[touched].data() - margin);
+    }
     size_t at = 0;
     try {
       for (size_t bytes = 0; end < records.size() && at < kTileRecords && bytes < kTileBytes;

@@ -49,7 +49,7 @@ void remember(uint64_t key, BlockPtr block) {
   const auto lock = lock_table(Table::kRecentBlocks);
   Cache& recent = cache();
   const size_t size = block->size();
-  if (!recent.blocks.try_emplace(key, std::move(block)).second) return;
+  if (!recent.blocks.insert({key, std::move(block)}).second) return;
   recent.bytes += size;
   recent.oldest_first.push_back(key);
   while (recent.oldest_first.size() > kMostBlocks ||

@@ -54,7 +54,7 @@ def _packed(column: Any) -> Any:
 
     if any(isinstance(row, _TEXT) for row in column):
         return pack_bytes(column)
-    rows = [
+    rows: list[Any] = [
         row if isinstance(row, list | tuple | Ragged | Bytes) else _as_array(row) for row in column
     ]
     if all(isinstance(row, np.ndarray) and row.dtype.kind in "biuf" for row in rows):

@@ -58,12 +58,12 @@ class Pools(Mapping[Any, Source]):
         if steps is not None and schedule != "weighted":
             raise ValueError('only schedule="weighted" takes steps')
 
-        self._sources = dict(sources)
+        self._sources: dict[Any, Source] = dict(sources)
         self._schedule = schedule
         self._max_active = self._checked_max_active(max_active)
         self._weights = [] if weights is None else self._checked_weights(weights)
         self._steps = None if steps is None else as_count(steps, "steps")
-        self._left_out = list(sources._left_out) if isinstance(sources, Pools) else []
+        self._left_out: list[Skipped] = sources.skipped if isinstance(sources, Pools) else []
 
     @classmethod
     def from_files(

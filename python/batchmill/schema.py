@@ -30,7 +30,8 @@ def as_dtype(dtype: Any) -> DType:
         return "bfloat16"
     if dtype is None or np.dtype(dtype).kind not in "biufcmM":
         raise TypeError(f'dtype must be a numeric NumPy dtype or "bytes", not {dtype!r}')
-    return np.dtype(np.dtype(dtype).newbyteorder("=").str)
+    native: np.dtype[Any] = np.dtype(np.dtype(dtype).newbyteorder("=").str)
+    return native
 
 
 def is_bytes(dtype: DType) -> bool:

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "columns/column.h"
@@ -45,7 +47,10 @@ struct Advice {
 };
 
 // A feature that does not fit its spec. The parser turns it into an error with advice.
-struct Misfit {
+struct Misfit : std::exception {
+  Misfit(std::string found, std::string expected, std::string_view cure)
+      : found(std::move(found)), expected(std::move(expected)), cure(cure) {}
+
   std::string found;     // `has 17 values`
   std::string expected;  // `16`
   // The dtype of a VarLen that would read it, if any would.
