@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import batchmill as bm
 from benchmarks.capped import Figures, peak_private_mb, private_bytes
 from benchmarks.datasets import Dataset
 from benchmarks.timing import drain
