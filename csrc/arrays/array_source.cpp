@@ -71,7 +71,7 @@ class ArraySource final : public Source {
     std::ranges::transform(routes_, row_sizes.begin(), &Route::row_size);
     for (const ArrayPart& part : parts_) planned_.push_back(plan_part(part, row_sizes, plans_));
     for (const Plans& plans : plans_) {
-      for (const Plan& plan : plans) has_many_lanes_ |= plan.lanes.size() > 1;
+      for (const CopyPlan& plan : plans) has_many_lanes_ |= plan.lanes.size() > 1;
     }
   }
 

@@ -23,7 +23,7 @@ struct Located {
 // Finds the chunks of many rows first and copies afterwards, so that it can prefetch.
 class Gatherer {
  public:
-  Gatherer(const Plan& plan, Inputs& inputs, std::span<const Target> targets, size_t segments)
+  Gatherer(const CopyPlan& plan, Inputs& inputs, std::span<const Target> targets, size_t segments)
       : plan_(plan), inputs_(inputs), targets_(targets) {
     located_.reserve(std::min(segments, kMostLocated));
   }
@@ -149,7 +149,7 @@ class Gatherer {
     }
   }
 
-  const Plan& plan_;
+  const CopyPlan& plan_;
   Inputs& inputs_;
   std::span<const Target> targets_;
   std::vector<const uint8_t*> bases_;  // Null for a chunk that was never written.
@@ -162,7 +162,7 @@ class Gatherer {
 
 }  // namespace
 
-void gather(const Plan& plan, std::span<const Segment> segments, Inputs& inputs,
+void gather(const CopyPlan& plan, std::span<const Segment> segments, Inputs& inputs,
             std::span<const Target> targets) {
   if (plan.lanes.empty()) return;
   Gatherer gatherer(plan, inputs, targets, segments.size());

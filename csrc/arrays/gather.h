@@ -37,7 +37,7 @@ void for_each_chunk_row(const Array& array, Range rows, const Visit& visit) {
 
 // Carries out `plan`, which all the segments' arrays share. It releases `inputs` whenever they are
 // crowded, but only between rows of chunks, so sorted segments decode no chunk twice.
-void gather(const Plan& plan, std::span<const Segment> segments, Inputs& inputs,
+void gather(const CopyPlan& plan, std::span<const Segment> segments, Inputs& inputs,
             std::span<const Target> targets);
 
 }  // namespace batchmill

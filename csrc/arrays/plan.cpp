@@ -82,7 +82,7 @@ uint64_t Slice::items() const {
   return std::accumulate(extent.begin(), extent.end(), uint64_t{1}, std::multiplies());
 }
 
-Plan make_plan(const Array& array, std::span<const PlannedColumn> columns) {
+CopyPlan make_plan(const Array& array, std::span<const PlannedColumn> columns) {
   const ArraySpec& spec = array.spec();
   std::map<uint64_t, Lane> lanes;
   for (const auto& [column, slice, row_size] : columns) {
@@ -97,7 +97,7 @@ Plan make_plan(const Array& array, std::span<const PlannedColumn> columns) {
     cut(spec, *slice, spec.shape.size() - 1, item, 0, 1, slice->item_size, lanes);
   }
 
-  Plan plan{{}, spec.strides[0], false};
+  CopyPlan plan{{}, spec.strides[0], false};
   for (auto& [cell, lane] : lanes) {
     lane.lines = first_lines(lane.moves);
     plan.lanes.push_back(std::move(lane));

@@ -43,12 +43,12 @@ struct Lane {
   auto operator<=>(const Lane&) const = default;
 };
 
-struct Plan {
+struct CopyPlan {
   std::vector<Lane> lanes;
   ptrdiff_t row_stride = 0;
   // One column takes whole rows, so consecutive rows are a single copy.
   bool dense = false;
-  auto operator<=>(const Plan&) const = default;
+  auto operator<=>(const CopyPlan&) const = default;
 };
 
 struct PlannedColumn {
@@ -58,6 +58,6 @@ struct PlannedColumn {
 };
 
 // Throws std::invalid_argument if a slice is not inside the array.
-Plan make_plan(const Array& array, std::span<const PlannedColumn> columns);
+CopyPlan make_plan(const Array& array, std::span<const PlannedColumn> columns);
 
 }  // namespace batchmill

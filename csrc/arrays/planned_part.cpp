@@ -8,7 +8,7 @@
 namespace batchmill {
 namespace {
 
-Layout layout_of(const Array& array, const Plan& plan) {
+Layout layout_of(const Array& array, const CopyPlan& plan) {
   if (array.filtered()) {
     return Layout::chunked(array.rows(), std::min(array.rows(), array.chunk_rows()),
                            array.spec().chunk_size * plan.lanes.size());
@@ -20,7 +20,7 @@ Layout layout_of(const Array& array, const Plan& plan) {
   return Layout::plain(array.rows(), array.rows() * row_bytes);
 }
 
-std::pair<bool, double> weight(const Array& array, const Plan& plan) {
+std::pair<bool, double> weight(const Array& array, const CopyPlan& plan) {
   if (plan.lanes.empty()) return {false, -1};
   const uint64_t chunks = plan.lanes.size() * ceil_div(array.rows(), array.chunk_rows());
   return {array.filtered(),
@@ -69,7 +69,7 @@ void PartNeeds::add(const PlannedPart& part, Range rows) {
   const uint64_t block_rows = std::min(leader.rows(), leader.chunk_rows());
   for (size_t i = 0; i < part.arrays.size(); ++i) {
     const Array& array = *part.arrays[i];
-    const Plan& plan = (*part.plans)[i];
+    const CopyPlan& plan = (*part.plans)[i];
     if (plan.lanes.empty() || (!array.filtered() && !needs_.wants_extents())) continue;
     const bool is_side = std::min(array.rows(), array.chunk_rows()) != block_rows;
     for_each_chunk_row(array, rows, [&](uint64_t cell, uint64_t first, uint64_t count) {
@@ -82,14 +82,14 @@ void PartNeeds::add(const PlannedPart& part, Range rows) {
   }
 }
 
-void PartNeeds::add_blocks(const Array& array, const Plan& plan, uint64_t cell) {
+void PartNeeds::add_blocks(const Array& array, const CopyPlan& plan, uint64_t cell) {
   for (const Lane& lane : plan.lanes) {
     if (const Chunk* const chunk = array.find(cell + lane.cell)) needs_.add(array.block(*chunk));
   }
 }
 
 // Where rows are not the outermost axis, as in Fortran order, this names only their first items.
-void PartNeeds::add_extents(const Array& array, const Plan& plan, uint64_t cell, Range rows) {
+void PartNeeds::add_extents(const Array& array, const CopyPlan& plan, uint64_t cell, Range rows) {
   const ArraySpec& spec = array.spec();
   if (!spec.file || plan.row_stride < 0) return;
   const auto stride = static_cast<uint64_t>(plan.row_stride);

@@ -12,7 +12,7 @@
 namespace batchmill {
 
 // A plan for each array of a file.
-using Plans = std::vector<Plan>;
+using Plans = std::vector<CopyPlan>;
 
 // Valid while its part and the set that holds its plans live.
 struct PlannedPart {
@@ -35,8 +35,8 @@ class PartNeeds {
   void add(const PlannedPart& part, Range rows);
 
  private:
-  void add_blocks(const Array& array, const Plan& plan, uint64_t cell);
-  void add_extents(const Array& array, const Plan& plan, uint64_t cell, Range rows);
+  void add_blocks(const Array& array, const CopyPlan& plan, uint64_t cell);
+  void add_extents(const Array& array, const CopyPlan& plan, uint64_t cell, Range rows);
 
   Needs& needs_;
   std::vector<std::pair<const Array*, uint64_t>> last_;  // An array and a cell, for each plan.
