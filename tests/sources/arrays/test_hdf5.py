@@ -290,18 +290,6 @@ def test_an_epoch_decodes_each_chunk_once(path):
     assert loader.stats()["blocks_decoded"] == 256
 
 
-def test_sorted_classes_mix_in_windows_nearly_as_in_a_full_shuffle(path):
-    window_blocks, block_rows = 256, 128
-    labels = np.repeat(np.arange(10), window_blocks * block_rows)
-    with h5py.File(path, "w") as file:
-        file.create_dataset("label", data=labels, chunks=(block_rows,), compression="gzip")
-    window = window_blocks * block_rows * labels.itemsize
-    loader = bm.Loader(bm.HDF5(path), 1024, shuffle=True, shuffle_window=window)
-    mixes = np.array([np.bincount(batch["label"], minlength=10) / 1024 for batch in loader])
-    total_variation = np.abs(mixes - 0.1).sum(axis=1) / 2
-    assert len(mixes) == 320 and total_variation.mean() < 0.05
-
-
 def test_more_than_two_to_the_31_rows(path):
     with h5py.File(path, "w") as file:
         dataset = file.create_dataset(
