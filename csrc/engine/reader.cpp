@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <system_error>
 
 #include "engine/thread_pool.h"
 
@@ -237,7 +238,11 @@ Reader::Delivery Reader::take() {
   ring_.pop_front();
   --claimed_;
   // Waking a worker is a system call, so it waits until half of the ring is free.
-  if (claimed_ <= depth_ / 2) dispatch();
+  try {
+    if (claimed_ <= depth_ / 2) dispatch();
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
+    // No thread could be started. This batch must not be lost; `poll` will try again, and raise.
+  }
 
   Filled& filled = slot.filled.value();
   if (filled.error) std::rethrow_exception(filled.error);
