@@ -93,7 +93,8 @@ class Scanner {
 
   void find_header(std::array<uint8_t, kHeader>& header) {
     const std::string cause = message(kBadHeader, frames_ > 0 ? "" : ". Is this TFRecord data?");
-    while (!header_is_valid(header.data())) {
+    // A payload of 8 bytes and its checksum look like a header, mostly of an impossible length.
+    while (load<uint64_t>(header.data()) > kLargestRecord || !header_is_valid(header.data())) {
       std::rotate(header.begin(), header.begin() + 1, header.end());
       if (!skip_ || !copy(&header.back(), 1)) throw CorruptData(cause);
     }

@@ -43,8 +43,12 @@ uint64_t next_frame(Bytes file, uint64_t offset, const Stop& stop) {
       if (holds_record(file, offset, guess)) return offset + kHeader + guess + kFooter;
     }
   }
-  for (++offset; offset < file.size() && !starts_frame(file, offset); ++offset) {
+  // The whole record must be sound, since a payload of 8 bytes and its checksum look like a header.
+  for (++offset; offset < file.size(); ++offset) {
     stop.throw_if_requested();
+    if (starts_frame(file, offset) && holds_record(file, offset, load<uint64_t>(&file[offset]))) {
+      break;
+    }
   }
   return offset;
 }

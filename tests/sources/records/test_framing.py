@@ -158,6 +158,16 @@ def test_frames_inside_a_damaged_record_do_not_become_rows(read):
         assert read(flipped(content, at), on_error="skip") == [b"first", b"last"]
 
 
+@pytest.mark.filterwarnings("ignore:Left out")
+@pytest.mark.parametrize(("compression", "number"), [(None, 999), (None, 2**60), ("gzip", 2**60)])
+def test_a_payload_of_eight_bytes_is_not_taken_for_a_header(read, compression, number):
+    content = bytes(12) + frames(number.to_bytes(8, "little"))[12:] + WHOLE
+    assert read(COMPRESSORS[compression](frames(b"a") + content), on_error="skip") == [
+        b"a",
+        *RECORDS,
+    ]
+
+
 def test_skipped_lists_each_loss_and_len_stays_true(tmp_path):
     (tmp_path / "a").write_bytes(flipped(WHOLE, 13))
     (tmp_path / "b").write_bytes(b"not records at all")
