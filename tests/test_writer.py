@@ -99,3 +99,10 @@ def test_an_unfinished_file_leaves_the_old_one_as_it_was(tmp_path):
         gc.collect()
     assert list(tmp_path.iterdir()) == [path]
     assert written(path) == [{"n": [1]}]
+
+
+def test_a_path_that_cannot_be_written_is_named_at_once(tmp_path):
+    for path, kind in [(tmp_path, IsADirectoryError), (tmp_path / "no" / "a", FileNotFoundError)]:
+        with pytest.raises(kind) as error:
+            bm.TFRecordWriter(path)
+        assert error.value.filename == str(path)

@@ -1,6 +1,7 @@
 """Writing TFRecord files."""
 
 import contextlib
+import errno
 import os
 import weakref
 import zlib
@@ -36,7 +37,12 @@ class TFRecordWriter:
         folder, name = os.path.split(self._path)
         # Hidden, so that a glob over the folder does not read it meanwhile.
         self._partial = os.path.join(folder, f".{name[:60]}.{os.urandom(6).hex()}.partial")
-        self._file = open(self._partial, "xb", buffering=1 << 20)  # noqa: SIM115
+        if os.path.isdir(self._path):
+            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), os.fspath(path))
+        try:
+            self._file = open(self._partial, "xb", buffering=1 << 20)  # noqa: SIM115
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
         self._finished = False
         self._if_dropped = weakref.finalize(
             self, _dropped, self._file, self._partial, self._path, os.getpid()

@@ -30,8 +30,9 @@ std::string list_keys(Bytes record) {
   std::set<std::string> keys;
   Scratch scratch;
   for_each_entry(record, scratch, [&](bool is_list, Entry entry) {
-    if (keys.size() < kMost)
-      keys.insert(quote(as_text(entry.key)) + (is_list ? " (a Sequence)" : ""));
+    const char* const note = entry.value.empty() ? " (with no kind)" : "";
+    if (keys.size() == kMost) return;
+    keys.insert(quote(as_text(entry.key)) + (is_list ? " (a Sequence)" : note));
   });
   std::string text;
   for (const std::string& key : keys) text += (text.empty() ? "" : ", ") + key;

@@ -57,6 +57,8 @@ class Select(Source):
 def select(
     base: Source, columns: str | Iterable[str] | Mapping[str, str | Iterable[str]], dtype: Any
 ) -> Select:
+    if not base._schema and len(base) == 0:
+        return Select(base, {})  # An empty shard has nothing to infer columns from, or to lose.
     if not isinstance(columns, Mapping):
         columns = {name: name for name in ([columns] if isinstance(columns, str) else columns)}
     if isinstance(dtype, Mapping) and (strays := [name for name in dtype if name not in columns]):

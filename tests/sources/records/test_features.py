@@ -79,7 +79,7 @@ def test_feature_lists_give_a_step_for_each_feature(source_of):
         (example(a=[1.5]), bm.Fixed("int64"), "is a list of float32, but the schema expects int64"),
         (example(a=[]), bm.VarLen("bytes"), "is a list of int64, but the schema expects bytes"),
         (example(b=[1]), bm.Fixed("int64"), 'is missing, .* no default. The record has "b"'),
-        (NO_KIND, bm.Fixed("int64"), "is missing"),
+        (NO_KIND, bm.Fixed("int64"), r'is missing.*has "a" \(with no kind\)'),
         (example(a=[1, 256]), bm.VarLen("uint8"), "has the value 256, which uint8 cannot hold"),
         (example(a=[-1]), bm.Fixed("uint64"), "has the value -1, which uint64 cannot hold"),
         (example(a=[b"abc"]), bm.Fixed("int16", 2, encoding="raw"), "holds 3 bytes, .* expects 4"),
@@ -122,6 +122,12 @@ def test_features_may_be_named_and_left_to_inference(source_of):
     assert source_of(records, {"b": None, "a": bm.VarLen("int8")})[0]["a"].dtype == np.int8
     with pytest.raises(bm.SchemaError, match=r"data: none .* has a feature 'aa'; there are 'a'"):
         source_of(records, ["aa"])
+
+
+def test_an_empty_shard_opens_like_its_neighbours(source_of):
+    empty = source_of([], {"a": None, "b": bm.VarLen("int64")})
+    assert empty.schema == {"b": bm.VarLen("int64")}
+    assert list(bm.Loader(source_of([], ["a"]).select({"x": ["a"]}, "float32"), 4)) == []
 
 
 def test_inference_refuses_a_feature_of_two_types(source_of):

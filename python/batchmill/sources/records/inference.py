@@ -40,11 +40,11 @@ def infer_features(
     files: list[_core.RecordFile], framing: _core.Framing, given: Features | None
 ) -> dict[str, Spec]:
     """Fills in what `given` leaves open; with None, every feature in the order of their names."""
-    if given is not None and all(given.values()):
-        return {name: spec for name, spec in given.items() if spec}
     files = [file for file in files if file.index.records]
+    if not files or (given is not None and all(given.values())):
+        return {name: spec for name, spec in (given or {}).items() if spec}
     sample = _take_sample(files, framing)
-    place = files[0].path if files else "the source"
+    place = files[0].path
     if not sample.features and sample.foreign:
         raise SchemaError(
             sample.first_error
