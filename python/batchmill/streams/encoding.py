@@ -117,7 +117,9 @@ def _build(node: Any, contents: NDArray[np.uint8]) -> Any:
     tag = node[0]
     if tag in ("array", "scalar"):
         dtype = node[1] if type(node[1]) is str else descr_to_dtype(_build(node[1], contents))
-        array: NDArray[Any] = np.ndarray(node[2], dtype, contents[_natural(node[3]) :])
+        # NumPy reads a length of -1 as "all that fits", and crashes on it if items have no size.
+        shape = [_natural(length) for length in node[2]]
+        array: NDArray[Any] = np.ndarray(shape, dtype, contents[_natural(node[3]) :])
         if array.dtype.hasobject:
             raise ValueError("an array of pointers")
         return array if tag == "array" else array[()]

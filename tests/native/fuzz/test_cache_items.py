@@ -85,6 +85,7 @@ def test_a_mutated_item_is_replayed_or_called_corrupt(tmp_path):
         ["array", "(2,", [1], 0],
         ["array", "u1", [1], 2**64 - 1],
         ["array", "u1", [1], -8],
+        ["array", "V0", [-1], 0],
         ["bytearray", 2**40],
     ],
     ids=str,
