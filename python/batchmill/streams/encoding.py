@@ -140,6 +140,8 @@ def _natural(number: int) -> int:
 def _tensor(dtype: str, shape: list[int], contents: NDArray[np.uint8]) -> Any:
     import torch
 
+    if dtype.startswith("q"):  # None is ever written, and torch crashes on one made like this.
+        raise ValueError("a quantized tensor")
     if contents.size == 0:
         return torch.empty(0, dtype=getattr(torch, dtype)).view(shape)
     return torch.frombuffer(contents, dtype=getattr(torch, dtype)).view(shape)

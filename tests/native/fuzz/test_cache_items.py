@@ -81,6 +81,7 @@ def test_a_mutated_item_is_replayed_or_called_corrupt(tmp_path):
     [
         ["tensor", "float32", [2**20], 0, 0],
         ["tensor", "float32", [3], 0, 8],
+        ["tensor", "qint8", [4], 0, 4],
         ["array", "O", [1], 0],
         ["array", "(2,", [1], 0],
         ["array", "u1", [1], 2**64 - 1],
