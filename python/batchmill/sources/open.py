@@ -55,6 +55,5 @@ def _source_class(files: list[str], options: dict[str, Any]) -> Callable[..., So
 
 def _is_record_header(head: bytes) -> bool:
     """A length and its masked checksum. What follows could pass for any other format."""
-    crc = _core.crc32c(head[:8])
-    masked = ((crc >> 15 | crc << 17) + 0xA282EAD8) % 2**32
-    return head[8:12] == masked.to_bytes(4, "little")
+    _, checksum = _core.frame([head[:8]])
+    return head[8:12] == checksum
