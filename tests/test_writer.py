@@ -6,6 +6,7 @@ import torch
 
 import batchmill as bm
 from support.examples import as_protobuf_reads, example, records_in, write
+from support.numbered import run_script
 
 
 def written(path):
@@ -106,3 +107,25 @@ def test_a_path_that_cannot_be_written_is_named_at_once(tmp_path):
         with pytest.raises(kind) as error:
             bm.TFRecordWriter(path)
         assert error.value.filename == str(path)
+
+
+@pytest.mark.parametrize("child", ["sys.exit()", "writer.write({'n': 7})", "writer.close()"])
+def test_a_forked_child_neither_doubles_nor_discards_its_parents_records(tmp_path, child):
+    script = f"""
+        import os, sys
+        import batchmill as bm
+
+        with bm.TFRecordWriter(sys.argv[1]) as writer:
+            writer.write({{"n": 0}})
+            if os.fork() == 0:
+                try:
+                    {child}
+                except RuntimeError as error:
+                    print(error)
+                sys.exit()
+            os.wait()
+            writer.write({{"n": 1}})
+    """
+    printed = run_script(script, tmp_path / "a.tfrecord")
+    assert ("before a fork" in printed) == child.startswith("writer")
+    assert bm.TFRecord(tmp_path / "a.tfrecord")[:]["n"].tolist() == [0, 1]

@@ -15,6 +15,7 @@ from batchmill.sources.paths import Path
 from batchmill.sources.records.tfrecord import compression_name
 
 _LARGEST_RECORD = 2**31 - 1
+_PENDING_BYTES = 1 << 20
 
 
 class TFRecordWriter:
@@ -40,12 +41,15 @@ class TFRecordWriter:
         if os.path.isdir(self._path):
             raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), os.fspath(path))
         try:
-            self._file = open(self._partial, "xb", buffering=1 << 20)  # noqa: SIM115
+            self._file = open(self._partial, "xb", buffering=0)  # noqa: SIM115
         except OSError as error:
             raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+        # A buffered file would be flushed a second time by a forked child that exits.
+        self._pending = bytearray()
+        self._owner = os.getpid()
         self._finished = False
         self._if_dropped = weakref.finalize(
-            self, _dropped, self._file, self._partial, self._path, os.getpid()
+            self, _dropped, self._file, self._partial, self._path, self._owner
         )
 
     def write(self, row: Mapping[str, Any]) -> None:
@@ -55,7 +59,7 @@ class TFRecordWriter:
         record a SequenceExample.
         """
         columns = [column_to_write(name, [row[name]]) for name in row if row[name] is not None]
-        self._append(_core.encode_records(columns, 1))
+        self._append(_core.encode_records(columns, 1).data)
 
     def write_batch(self, batch: Mapping[str, Any]) -> None:
         """Writes a record for each row. Columns are as in a loader's batches, or lists of rows.
@@ -67,7 +71,7 @@ class TFRecordWriter:
             raise ValueError(f"the columns differ in their numbers of rows: {rows}")
         if count := next(iter(rows.values()), 0):
             columns = [column_to_write(name, column) for name, column in batch.items()]
-            self._append(_core.encode_records(columns, count))
+            self._append(_core.encode_records(columns, count).data)
 
     def write_record(self, record: bytes) -> None:
         """Writes any bytes as one record."""
@@ -84,8 +88,8 @@ class TFRecordWriter:
         self._finished = True
         try:
             if self._compressor:
-                self._file.write(self._compressor.flush())
-            self._file.flush()
+                self._pending += self._compressor.flush()
+            self._flush()
             os.fsync(self._file.fileno())
             os.replace(self._partial, self._path)
         finally:
@@ -100,17 +104,25 @@ class TFRecordWriter:
         self._finished = True
         self._discard()
 
-    def _append(self, frames: Any) -> None:
+    def _append(self, frames: bytes | memoryview) -> None:
+        if self._owner != os.getpid():
+            raise RuntimeError("this writer was opened before a fork; open one in each process")
         if self._file.closed:
             raise ValueError("the writer is closed, or gave up its file after a failed write")
         try:
-            self._file.write(self._compressor.compress(frames) if self._compressor else frames)
+            self._pending += self._compressor.compress(frames) if self._compressor else frames
+            if len(self._pending) >= _PENDING_BYTES:
+                self._flush()
         except BaseException:
             self._discard()  # Part of a record may be in the file.
             raise
 
+    def _flush(self) -> None:
+        while self._pending:
+            del self._pending[: self._file.write(self._pending)]
+
     def _discard(self) -> None:
-        if self._if_dropped.detach():
+        if self._owner == os.getpid() and self._if_dropped.detach():
             _remove(self._file, self._partial)
 
 
