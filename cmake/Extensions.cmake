@@ -1,6 +1,6 @@
 # Builds batchmill._core from csrc/bindings, and one module for each python/batchmill/_*.pyx.
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 execute_process(
   COMMAND "${Python_EXECUTABLE}" -m pybind11 --cmakedir
   OUTPUT_VARIABLE pybind11_ROOT
@@ -27,5 +27,7 @@ foreach(source IN LISTS cython_sources)
     DEPENDS "${source}"
     VERBATIM)
   python_add_library(${name} MODULE WITH_SOABI ${name}.c)
+  target_include_directories(${name} PRIVATE python/batchmill)
+  target_link_libraries(${name} PRIVATE Python::NumPy)
   install(TARGETS ${name} DESTINATION batchmill)
 endforeach()

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <optional>
@@ -10,6 +11,7 @@
 #include "io/file.h"
 #include "sources/block.h"
 #include "sources/inputs.h"
+#include "sources/rows.h"
 
 namespace batchmill {
 
@@ -62,6 +64,7 @@ class Array final : public BlockStore {
   uint64_t chunk_rows() const { return spec_.chunk_shape[0]; }
   uint64_t cells_in_row() const { return cells_in_row_; }
   bool filtered() const { return !spec_.filters.empty(); }
+  bool complete() const { return complete_; }  // Every cell was written.
 
   // Null if that cell was never written.
   const Chunk* find(uint64_t cell) const { return complete_ ? &spec_.chunks[cell] : search(cell); }
@@ -100,6 +103,18 @@ class Array final : public BlockStore {
 };
 
 using ArrayPtr = std::shared_ptr<Array>;
+
+// Calls visit(first cell, first row counted from its chunk's, row count) for each row of chunks.
+template <typename Visit>
+void for_each_chunk_row(const Array& array, Range rows, const Visit& visit) {
+  const uint64_t side = array.chunk_rows();
+  uint64_t chunk_row = rows.first < side ? 0 : rows.first / side;  // Spares most a division.
+  for (uint64_t first = rows.first - (chunk_row * side); rows.count > 0; first = 0, ++chunk_row) {
+    const uint64_t count = std::min(rows.count, side - first);
+    visit(chunk_row * array.cells_in_row(), first, count);
+    rows.count -= count;
+  }
+}
 
 // Whether every item of a strided array lies in [0, total). None of this can overflow.
 bool strided_inside(std::span<const uint64_t> shape, std::span<const int64_t> strides,

@@ -8,22 +8,17 @@
 #include "arrays/gather.h"
 #include "arrays/planned_part.h"
 #include "base/error.h"
+#include "sources/views.h"
 
 namespace batchmill {
 namespace {
 
 // How a column is gathered, whichever file its rows come from.
 struct Route {
+  size_t input = 0;  // The first, for a stack.
   size_t row_size = 0;
   bool swapped = false;  // In some file.
   bool decoded = false;  // In some file, so items are gathered aside and then appended.
-};
-
-// Consecutive rows of one part, and the row of the batch where they start.
-struct Run {
-  size_t part;
-  Range rows;
-  uint64_t batch_row;
 };
 
 uint64_t total_rows(const std::vector<ArrayPart>& parts) {
@@ -57,22 +52,38 @@ void decode_row(const ArrayColumn& column, const uint8_t* row, Decoding& decodin
   if (decoding.type.depth > 1) decoding.out.end_list(1, items);
 }
 
+// Each of the stored columns, as it is.
+std::vector<Output> as_stored(const Schema& stored) {
+  std::vector<Output> outputs;
+  for (size_t i = 0; i < stored.size(); ++i) outputs.push_back({stored[i], {i}});
+  return outputs;
+}
+
+bool is_as_stored(const Output& output, const Schema& stored) {
+  return output.inputs.size() == 1 && stored.at(output.inputs[0]).scalar == output.type.scalar;
+}
+
 class ArraySource final : public Source {
  public:
-  ArraySource(Schema types, std::vector<ArrayPart> parts)
-      : Source(std::move(types), total_rows(parts), {.compressed = any_filtered(parts)}),
-        parts_(std::move(parts)),
-        routes_(schema().size()) {
+  // The parts have the columns of `stored`, and each output is one that `can_gather` allows.
+  ArraySource(Schema stored, std::vector<ArrayPart> parts, const std::vector<Output>& outputs)
+      : Source(schema_of(outputs), total_rows(parts), {.compressed = any_filtered(parts)}),
+        stored_(std::move(stored)),
+        parts_(std::move(parts)) {
+    std::vector<Placement> placements;
+    for (const Output& output : outputs) route(output, placements);
+    std::ranges::stable_sort(placements, {}, &Placement::input);
     for (const ArrayPart& part : parts_) {
       bounds_.push_back(bounds_.back() + part.rows);
-      route(part);
+      planned_.push_back(plan_part(part, placements, plans_));
     }
-    std::vector<size_t> row_sizes(routes_.size());
-    std::ranges::transform(routes_, row_sizes.begin(), &Route::row_size);
-    for (const ArrayPart& part : parts_) planned_.push_back(plan_part(part, row_sizes, plans_));
     for (const Plans& plans : plans_) {
       for (const CopyPlan& plan : plans) has_many_lanes_ |= plan.lanes.size() > 1;
     }
+    is_selection_ =
+        !std::ranges::equal(outputs, as_stored(stored_), [&](const Output& a, const Output& b) {
+          return a.inputs == b.inputs && is_as_stored(a, stored_);
+        });
   }
 
   Layout layout() const override {
@@ -99,21 +110,22 @@ class ArraySource final : public Source {
       size_t size = 0;
       if (__builtin_mul_overflow(count, routes_[i].row_size, &size)) throw std::bad_alloc();
       Buffer& buffer = routes_[i].decoded ? aside[i] : out[i].values;
-      targets.push_back({buffer.extend(size), routes_[i].row_size});
+      targets.push_back({buffer.extend(size), routes_[i].row_size, size});
     }
 
     const bool by_row = has_many_lanes_ || (traits().compressed && !inputs.prepared());
     if (by_row || plans_.size() > 1) {
       std::vector<Run> sorted = runs;
       sort(sorted, by_row);
-      gather_runs(sorted, inputs, targets);
+      gather(planned_, sorted, inputs, targets);
     } else {
-      gather_runs(runs, inputs, targets);
+      gather(planned_, runs, inputs, targets);
     }
 
     for (size_t i = 0; i < routes_.size(); ++i) {
-      if (routes_[i].swapped) swap(i, runs, targets[i]);
-      if (routes_[i].decoded) decode(i, runs, targets[i], {schema()[i], inputs, out[i]});
+      if (routes_[i].swapped) swap(routes_[i].input, runs, targets[i]);
+      if (routes_[i].decoded)
+        decode(routes_[i].input, runs, targets[i], {stored_[routes_[i].input], inputs, out[i]});
     }
   }
 
@@ -122,26 +134,74 @@ class ArraySource final : public Source {
     return message(parts_[part].name, ", row ", row - bounds_[part]);
   }
 
- private:
-  void route(const ArrayPart& part) {
-    if (part.columns.size() != routes_.size()) throw std::invalid_argument("columns are missing");
-    for (size_t i = 0; i < routes_.size(); ++i) {
-      const ArrayColumn& column = part.columns[i];
-      if (!fits(column, schema()[i], part.rows)) {
-        throw std::invalid_argument(message("column ", schema()[i].name, " does not fit its type"));
+  // The gather stacks and casts what it can, and hands on the inputs of the other outputs.
+  SourcePtr selected(const std::vector<Output>& outputs) const override {
+    if (is_selection_) return nullptr;
+    std::vector<Output> gathered;
+    std::vector<Output> rest;
+    bool gathers_all = true;
+    for (const Output& output : outputs) {
+      Output& later = rest.emplace_back(Output{output.type, {}});
+      const auto hand_on = [&](Output column) {
+        later.inputs.push_back(gathered.size());
+        gathered.push_back(std::move(column));
+      };
+      if (can_gather(output)) {
+        hand_on(output);
+      } else {
+        gathers_all = false;
+        for (const size_t input : output.inputs) hand_on({stored_[input], {input}});
       }
-      routes_[i].row_size = std::max<size_t>(routes_[i].row_size, column.slice.bytes());
-      routes_[i].swapped |= column.swap_width > 1;
-      routes_[i].decoded |= column.decoder != nullptr;
     }
+    const SourcePtr source = std::make_shared<ArraySource>(stored_, parts_, gathered);
+    return gathers_all ? source : converted(source, std::move(rest));
   }
 
+ private:
+  // Beyond columns as they are stored, it takes those of one plain number a row, as in a table.
+  // A stack of bools is left to `cast`, which makes each byte 0 or 1.
+  bool can_gather(const Output& output) const {
+    return is_as_stored(output, stored_) || std::ranges::all_of(output.inputs, [&](size_t input) {
+             const Scalar from = stored_.at(input).scalar;
+             const Scalar to = output.type.scalar;
+             return stored_[input].item_values() == 1 &&
+                    (from == to ? from != Scalar::kBool : RowCast::exists(from, to)) &&
+                    std::ranges::all_of(parts_, [&](const ArrayPart& part) {
+                      const ArrayColumn& column = part.columns[input];
+                      return !column.decoder && column.swap_width <= 1 && column.array->complete();
+                    });
+           });
+  }
+
+  void route(const Output& output, std::vector<Placement>& placements) {
+    Route route{.input = output.inputs.at(0)};
+    for (const ArrayPart& part : parts_) {
+      const ArrayColumn& column = part.columns[route.input];
+      route.row_size = std::max<size_t>(route.row_size, column.slice.bytes());
+      route.swapped |= column.swap_width > 1;
+      route.decoded |= column.decoder != nullptr;
+    }
+    if (!is_as_stored(output, stored_)) route.row_size = output.type.item_bytes();
+    const Scalar scalar = output.type.scalar;
+    for (size_t offset = 0; const size_t input : output.inputs) {
+      placements.push_back(
+          {input, routes_.size(), offset, route.row_size, {stored_[input].scalar, scalar}});
+      offset += size_of(scalar);
+    }
+    routes_.push_back(route);
+  }
+
+  // Fields are set one by one, because copying a struct that was just built stalls the processor.
   std::vector<Run> cut(Rows rows) const {
     std::vector<Run> runs;
     runs.reserve(rows.size());
     uint64_t batch_row = 0;
     for_each_part(bounds_, rows, [&](size_t part, Range range) {
-      runs.push_back({part, range, std::exchange(batch_row, batch_row + range.count)});
+      Run& run = runs.emplace_back();
+      run.part = part;
+      run.rows.first = range.first;
+      run.rows.count = range.count;
+      run.batch_row = std::exchange(batch_row, batch_row + range.count);
     });
     return runs;
   }
@@ -152,23 +212,6 @@ class ArraySource final : public Source {
       const auto plans = reinterpret_cast<uintptr_t>(planned_[run.part].plans);
       return std::pair(plans, by_row ? bounds_[run.part] + run.rows.first : 0);
     });
-  }
-
-  void gather_runs(std::span<const Run> runs, Inputs& inputs, std::span<const Target> to) const {
-    std::vector<Segment> segments;
-    while (!runs.empty()) {
-      const Plans* const plans = planned_[runs[0].part].plans;
-      size_t alike = 1;
-      while (alike < runs.size() && planned_[runs[alike].part].plans == plans) ++alike;
-      segments.resize(alike);
-      for (size_t array = 0; array < plans->size(); ++array) {
-        for (size_t i = 0; i < alike; ++i) {
-          segments[i] = {planned_[runs[i].part].arrays[array], runs[i].rows, runs[i].batch_row};
-        }
-        gather((*plans)[array], segments, inputs, to);
-      }
-      runs = runs.subspan(alike);
-    }
   }
 
   void swap(size_t index, std::span<const Run> runs, Target target) const {
@@ -199,18 +242,29 @@ class ArraySource final : public Source {
     }
   }
 
+  Schema stored_;
   std::vector<ArrayPart> parts_;
   std::vector<uint64_t> bounds_{0};
   std::vector<Route> routes_;
   std::set<Plans> plans_;
   std::vector<PlannedPart> planned_;
   bool has_many_lanes_ = false;
+  bool is_selection_ = false;
 };
 
 }  // namespace
 
 SourcePtr array_source(Schema schema, std::vector<ArrayPart> parts) {
-  return std::make_shared<ArraySource>(std::move(schema), std::move(parts));
+  for (const ArrayPart& part : parts) {
+    if (part.columns.size() != schema.size()) throw std::invalid_argument("columns are missing");
+    for (size_t i = 0; i < schema.size(); ++i) {
+      if (!fits(part.columns[i], schema[i], part.rows)) {
+        throw std::invalid_argument(message("column ", schema[i].name, " does not fit its type"));
+      }
+    }
+  }
+  const std::vector<Output> outputs = as_stored(schema);
+  return std::make_shared<ArraySource>(std::move(schema), std::move(parts), outputs);
 }
 
 }  // namespace batchmill

@@ -1,59 +1,239 @@
+// Both gatherers find many rows first and copy them afterwards, so that they can prefetch.
 #include "arrays/gather.h"
 
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <utility>
 #include <vector>
+
+#include "columns/streaming.h"
 
 namespace batchmill {
 namespace {
 
-// Rows that are copied together, column after column, while the next ones are prefetched.
-constexpr size_t kTileRows = 16;
-constexpr size_t kMostLocated = 4096;
+// The same array of each part.
+struct Arrays {
+  std::span<const PlannedPart> parts;
+  size_t index;
 
-// Rows whose chunks have been found.
-struct Located {
-  size_t bases;      // Where the addresses of their chunks start, one for each lane.
-  ptrdiff_t offset;  // Of the first row in each of those chunks.
-  uint64_t batch_row;
-  uint64_t count;  // Above 1 only in a dense plan.
+  const Array& operator[](size_t part) const { return *parts[part].arrays[index]; }
 };
 
-// Finds the chunks of many rows first and copies afterwards, so that it can prefetch.
-class Gatherer {
+// A lane's moves, bound to the outputs of one batch.
+class Copier {
  public:
-  Gatherer(const CopyPlan& plan, Inputs& inputs, std::span<const Target> targets, size_t segments)
-      : plan_(plan), inputs_(inputs), targets_(targets) {
-    located_.reserve(std::min(segments, kMostLocated));
+  Copier(const Lane& lane, std::span<const Target> targets) : lane_(lane), targets_(targets) {}
+
+  [[gnu::always_inline]] void prefetch(const uint8_t* row) const {
+    for (const ptrdiff_t line : lane_.lines) __builtin_prefetch(row + line);
   }
 
-  void add(const Segment& segment) {
-    uint64_t batch_row = segment.batch_row;
-    const Array& array = *segment.array;
-    for_each_chunk_row(array, segment.rows, [&](uint64_t cell, uint64_t first, uint64_t count) {
-      if (&array != array_ || cell != cell_) enter(array, cell);
-      if (unwritten_) fill_unwritten(batch_row, count);
-      const uint64_t step = plan_.dense ? count : 1;
-      for (uint64_t i = 0; i < count; i += step) {
-        if (located_.size() == kMostLocated) copy_located();
-        located_.push_back({bases_.size() - plan_.lanes.size(),
-                            static_cast<ptrdiff_t>(first + i) * plan_.row_stride, batch_row + i,
-                            step});
+  void copy(std::span<const RowAddress> rows) const {
+    for (const Move& move : lane_.moves) {
+      const auto [data, row_size, size] = targets_[move.output];
+      if (move.cast) {
+        move.cast(rows, move.source, move.copy.run, data + move.target, row_size);
+      } else if (is_worth_streaming(move.copy.run, size) && move.copy.loops.empty()) {
+        for (const auto [source, row] : rows) {
+          copy_streaming(data + (row * row_size) + move.target,
+                         {source + move.source, move.copy.run});
+        }
+      } else {
+        move.copy(rows, move.source, data + move.target, row_size);
       }
-      batch_row += count;
-    });
+    }
   }
 
-  void copy_located() {
-    plan_.dense ? copy_dense() : copy_tiles();
-    located_.clear();
+  // For consecutive rows of a dense plan.
+  void copy_dense(const uint8_t* first_row, Range rows) const {
+    const Move& move = lane_.moves[0];
+    const auto [data, row_size, size] = targets_[move.output];
+    const Bytes from(first_row + move.source, rows.count * row_size);
+    if (is_worth_streaming(from.size(), size)) {
+      copy_streaming(data + (rows.first * row_size), from);
+    } else {
+      std::memcpy(data + (rows.first * row_size), from.data(), from.size());
+    }
+  }
+
+  // For rows of the batch whose chunk was never written.
+  void fill(const Array& array, Range rows) const {
+    constexpr std::array<uint8_t, 1> kZero{};
+    const Bytes fill = as_bytes(array.spec().fill);
+    for (const Move& move : lane_.moves) {
+      const Bytes item = fill.empty() ? kZero : fill.subspan(move.item_offset, move.item_size);
+      const Target& to = targets_[move.output];
+      for (uint64_t row = rows.first; row < rows.end(); ++row) {
+        move.copy.fill(item, to.data + (row * to.row_size) + move.target);
+      }
+    }
   }
 
  private:
+  const Lane& lane_;
+  std::span<const Target> targets_;
+};
+
+// For rows that each lie in one chunk, as nearly all do.
+class WholeRows {
+ public:
+  // NOLINTNEXTLINE(*-member-init)
+  WholeRows(Arrays arrays, const CopyPlan& plan, Inputs& inputs, std::span<const Target> targets)
+      : arrays_(arrays), plan_(plan), copier_(plan.lanes[0], targets), inputs_(inputs) {}
+
+  void gather(std::span<const Run> runs) {
+    // A shuffled batch passes only through the first branch, which keeps its state in registers.
+    const ptrdiff_t stride = plan_.row_stride;
+    RowAddress* next = rows_.data();
+    for (const Run& run : runs) {
+      const Visited& chunk = visited_[run.part % visited_.size()];
+      const uint64_t in_chunk = run.rows.first - chunk.rows.first;
+      if (run.rows.count == 1 && chunk.part == run.part && in_chunk < chunk.rows.count) {
+        next->source = chunk.first_row + (static_cast<ptrdiff_t>(in_chunk) * stride);
+        next->row = run.batch_row;
+        if (++next == rows_.data() + rows_.size()) next = copy(next);
+      } else {
+        next = locate(run, next);
+      }
+    }
+    copy(next);
+  }
+
+ private:
+  // The chunk of a part that was found last.
+  struct Visited {
+    size_t part = SIZE_MAX;
+    Range rows{};
+    const uint8_t* first_row = nullptr;
+  };
+
+  // Adds the run's addresses at `next`, and gives where the following ones go.
+  [[gnu::noinline]] RowAddress* locate(const Run& run, RowAddress* next) {
+    const Array& array = arrays_[run.part];
+    const ptrdiff_t stride = plan_.row_stride;
+    uint64_t done = 0;
+    for_each_chunk_row(array, run.rows, [&](uint64_t cell, uint64_t first, uint64_t count) {
+      const uint64_t chunk_start = run.rows.first + done - first;
+      const Range to{run.batch_row + std::exchange(done, done + count), count};
+      const Chunk* const chunk = array.find(cell + plan_.lanes[0].cell);
+      if (chunk == nullptr) return copier_.fill(array, to);
+      if (inputs_.crowded() && chunk != latest_) {
+        next = copy(next);
+        visited_ = {};
+        inputs_.release();
+      }
+      latest_ = chunk;
+      const uint8_t* const first_row = array.first_item(*chunk, inputs_);
+      visited_[run.part % visited_.size()] = {
+          run.part, {chunk_start, array.chunk_rows()}, first_row};
+
+      const uint8_t* const source = first_row + (static_cast<ptrdiff_t>(first) * stride);
+      if (count > 1 && plan_.dense && (count >= kLongRunRows || count * stride >= kLongRunBytes)) {
+        return copier_.copy_dense(source, to);
+      }
+      for (uint64_t i = 0; i < count; ++i) {
+        next->source = source + (static_cast<ptrdiff_t>(i) * stride);
+        next->row = to.first + i;
+        if (++next == rows_.data() + rows_.size()) next = copy(next);
+      }
+    });
+    return next;
+  }
+
+  // Copies the rows before `end`, and gives where the following ones go.
+  [[gnu::noinline]] RowAddress* copy(const RowAddress* end) {
+    const std::span<const RowAddress> rows(rows_.data(), end);
+    // A prefetch waits for its page to be looked up. One for each row, all at once, has those walks
+    // run side by side.
+    const std::vector<ptrdiff_t>& lines = plan_.lanes[0].lines;
+    for (const RowAddress& row : rows) __builtin_prefetch(row.source + lines.front());
+
+    const size_t ahead = kTileRows + (kLinesAhead / lines.size());
+    for (size_t first = 0, fetched = 0; first < rows.size(); first += kTileRows) {
+      for (; fetched < std::min(rows.size(), first + ahead); ++fetched)
+        copier_.prefetch(rows[fetched].source);
+      copier_.copy(rows.subspan(first, std::min(kTileRows, rows.size() - first)));
+    }
+    return rows_.data();
+  }
+
+  // Rows that are copied together, move after move, while later ones are prefetched.
+  static constexpr size_t kTileRows = 8;
+  static constexpr size_t kLinesAhead = 32;
+  // Dense runs this long are one copy, and need no prefetching.
+  static constexpr uint64_t kLongRunRows = 64;
+  static constexpr uint64_t kLongRunBytes = 2048;
+
+  Arrays arrays_;
+  const CopyPlan& plan_;
+  Copier copier_;
+  Inputs& inputs_;
+  const Chunk* latest_ = nullptr;
+  std::array<Visited, 64> visited_{};
+  std::array<RowAddress, 1024> rows_;
+};
+
+// For rows that run through several chunks.
+class SplitRows {
+ public:
+  SplitRows(Arrays arrays, const CopyPlan& plan, Inputs& inputs, std::span<const Target> targets)
+      : arrays_(arrays), plan_(plan), inputs_(inputs), targets_(targets) {}
+
+  void gather(std::span<const Run> runs) {
+    for (const Run& run : runs) {
+      const Array& array = arrays_[run.part];
+      uint64_t batch_row = run.batch_row;
+      for_each_chunk_row(array, run.rows, [&](uint64_t cell, uint64_t first, uint64_t count) {
+        add(array, cell, first, {std::exchange(batch_row, batch_row + count), count});
+      });
+    }
+    finish();
+  }
+
+ private:
+  void add(const Array& array, uint64_t cell, uint64_t first, Range to) {
+    const size_t lanes = plan_.lanes.size();
+    if (&array != array_ || cell != cell_) enter(array, cell);
+    for (size_t lane = 0; unwritten_ && lane < lanes; ++lane) {
+      if (std::span(bases_).last(lanes)[lane] == nullptr) copier(lane).fill(array, to);
+    }
+    for (uint64_t i = 0; i < to.count; ++i) {
+      if (located_.size() == kMostLocated) finish();
+      located_.push_back({bases_.size() - lanes,
+                          static_cast<ptrdiff_t>(first + i) * plan_.row_stride, to.first + i});
+    }
+  }
+
+  void finish() {
+    const size_t lanes = plan_.lanes.size();
+    for (size_t first = 0; first < located_.size(); first += kTileRows) {
+      for (size_t lane = 0; lane < lanes; ++lane) {
+        const size_t next = lane + 1 < lanes ? lane + 1 : 0;
+        for (const RowAddress row : tile(next == 0 ? first + kTileRows : first, next)) {
+          copier(next).prefetch(row.source);
+        }
+        copier(lane).copy(tile(first, lane));
+      }
+    }
+    located_.clear();
+  }
+
+  // Rows that are copied together, lane after lane, while their outputs stay in the cache.
+  static constexpr size_t kTileRows = 16;
+  static constexpr size_t kMostLocated = 4096;
+
+  struct Located {
+    size_t bases;      // Where the addresses of its chunks start, one for each lane.
+    ptrdiff_t offset;  // Of the row in each of those chunks.
+    uint64_t batch_row;
+  };
+
+  Copier copier(size_t lane) const { return {plan_.lanes[lane], targets_}; }
+
   void enter(const Array& array, uint64_t cell) {
     if (inputs_.crowded()) {
-      copy_located();
+      finish();
       bases_.clear();
       inputs_.release();
     }
@@ -67,93 +247,24 @@ class Gatherer {
     }
   }
 
-  void fill_unwritten(uint64_t batch_row, uint64_t count) const {
-    constexpr std::array<uint8_t, 1> kZero{};
-    const Bytes fill = as_bytes(array_->spec().fill);
-    const auto bases = std::span(bases_).last(plan_.lanes.size());
-    for (size_t lane = 0; lane < bases.size(); ++lane) {
-      if (bases[lane] != nullptr) continue;
-      for (const Move& move : plan_.lanes[lane].moves) {
-        const Bytes item = fill.empty() ? kZero : fill.subspan(move.item_offset, move.item_size);
-        const auto [data, row_size] = targets_[move.column];
-        for (uint64_t row = batch_row; row < batch_row + count; ++row) {
-          move.copy.fill(item, data + (row * row_size) + move.target);
-        }
-      }
-    }
-  }
-
-  [[gnu::always_inline]] void prefetch_row(const Located& row, size_t lane) const {
-    const uint8_t* const base = bases_[row.bases + lane];
-    if (base == nullptr) return;
-    for (const ptrdiff_t line : plan_.lanes[lane].lines) {
-      __builtin_prefetch(base + row.offset + line);
-    }
-  }
-
-  // A prefetch waits for its page to be looked up. One for each row of the tile after the one at
-  // `first`, all at once, has those walks run side by side.
-  [[gnu::always_inline]] void touch_pages(size_t first, size_t lane) const {
-    for (const Located& row : tile_at(first + kTileRows)) {
-      if (const uint8_t* const base = bases_[row.bases + lane]) {
-        __builtin_prefetch(base + row.offset + plan_.lanes[lane].lines.front());
-      }
-    }
-  }
-
-  void copy_dense() const {
-    const Move& move = plan_.lanes[0].moves[0];
-    const auto [data, row_size] = targets_[move.column];
-    const size_t ahead = std::max<size_t>(2, 32 / plan_.lanes[0].lines.size());
-    for (size_t i = 0; i < located_.size(); ++i) {
-      if (i % kTileRows == 0) touch_pages(i, 0);
-      if (i + ahead < located_.size()) prefetch_row(located_[i + ahead], 0);
-      const Located& rows = located_[i];
-      if (const uint8_t* const base = bases_[rows.bases]) {
-        std::memcpy(data + (rows.batch_row * row_size), base + rows.offset + move.source,
-                    rows.count * row_size);
-      }
-    }
-  }
-
-  std::span<const Located> tile_at(size_t first) const {
-    const auto rest = std::span(located_).subspan(std::min(first, located_.size()));
-    return rest.first(std::min(kTileRows, rest.size()));
-  }
-
-  void copy_tiles() const {
-    const size_t lanes = plan_.lanes.size();
-    for (size_t first = 0; first < located_.size(); first += kTileRows) {
-      for (size_t lane = 0; lane < lanes; ++lane) {
-        const bool last = lane + 1 == lanes;
-        if (lanes == 1) touch_pages(first + kTileRows, lane);
-        for (const Located& row : tile_at(last ? first + kTileRows : first)) {
-          prefetch_row(row, last ? 0 : lane + 1);
-        }
-        copy_tile(tile_at(first), lane);
-      }
-    }
-  }
-
-  void copy_tile(std::span<const Located> tile, size_t lane) const {
-    std::array<RowAddress, kTileRows> rows;  // NOLINT(*-member-init)
+  // Valid until the next call.
+  std::span<const RowAddress> tile(size_t first, size_t lane) {
     size_t count = 0;
-    for (const Located& row : tile) {
-      if (const uint8_t* const base = bases_[row.bases + lane]) {
-        rows[count++] = {base + row.offset, row.batch_row};
+    for (size_t i = first; i < std::min(first + kTileRows, located_.size()); ++i) {
+      if (const uint8_t* const base = bases_[located_[i].bases + lane]) {
+        tile_[count++] = {base + located_[i].offset, located_[i].batch_row};
       }
     }
-    for (const Move& move : plan_.lanes[lane].moves) {
-      const auto [data, row_size] = targets_[move.column];
-      move.copy({rows.data(), count}, move.source, data + move.target, row_size);
-    }
+    return {tile_.data(), count};
   }
 
+  Arrays arrays_;
   const CopyPlan& plan_;
   Inputs& inputs_;
   std::span<const Target> targets_;
   std::vector<const uint8_t*> bases_;  // Null for a chunk that was never written.
   std::vector<Located> located_;
+  std::array<RowAddress, kTileRows> tile_{};
   // The row of chunks whose addresses end `bases_`.
   const Array* array_ = nullptr;
   uint64_t cell_ = 0;
@@ -162,12 +273,21 @@ class Gatherer {
 
 }  // namespace
 
-void gather(const CopyPlan& plan, std::span<const Segment> segments, Inputs& inputs,
+void gather(std::span<const PlannedPart> parts, std::span<const Run> runs, Inputs& inputs,
             std::span<const Target> targets) {
-  if (plan.lanes.empty()) return;
-  Gatherer gatherer(plan, inputs, targets, segments.size());
-  for (const Segment& segment : segments) gatherer.add(segment);
-  gatherer.copy_located();
+  while (!runs.empty()) {
+    const Plans& plans = *parts[runs[0].part].plans;
+    size_t alike = 1;
+    while (alike < runs.size() && parts[runs[alike].part].plans == &plans) ++alike;
+    for (size_t index = 0; index < plans.size(); ++index) {
+      const size_t lanes = plans[index].lanes.size();
+      if (lanes == 1)
+        WholeRows({parts, index}, plans[index], inputs, targets).gather(runs.first(alike));
+      if (lanes > 1)
+        SplitRows({parts, index}, plans[index], inputs, targets).gather(runs.first(alike));
+    }
+    runs = runs.subspan(alike);
+  }
 }
 
 }  // namespace batchmill

@@ -47,6 +47,29 @@ void cut(const ArraySpec& array, const Slice& slice, size_t axis, const Move& mo
   }
 }
 
+// Whether `next` goes on where `move` ends, in the chunk and in the output.
+bool continues(const Move& move, const Move& next) {
+  return next.output == move.output && next.cast == move.cast &&
+         next.source == move.source + static_cast<ptrdiff_t>(move.copy.run) &&
+         next.target == move.target + move.cast.cast_size(move.copy.run);
+}
+
+// Neighbours in a table that are neighbours in a stack become one move. Only a stack gives an
+// output several moves in a lane, and those have no loops.
+std::vector<Move> joined(std::vector<Move> moves) {
+  std::ranges::sort(moves, {},
+                    [](const Move& move) { return std::pair(move.output, move.target); });
+  std::vector<Move> fewer;
+  for (Move& move : moves) {
+    if (!fewer.empty() && continues(fewer.back(), move)) {
+      fewer.back().copy.run += move.copy.run;
+    } else {
+      fewer.push_back(std::move(move));
+    }
+  }
+  return fewer;
+}
+
 // The bytes that a move reads first, as far as they lie close together.
 std::pair<ptrdiff_t, ptrdiff_t> first_stretch(const Move& move) {
   auto size = static_cast<ptrdiff_t>(move.copy.run);
@@ -85,13 +108,14 @@ uint64_t Slice::items() const {
 CopyPlan make_plan(const Array& array, std::span<const PlannedColumn> columns) {
   const ArraySpec& spec = array.spec();
   std::map<uint64_t, Lane> lanes;
-  for (const auto& [column, slice, row_size] : columns) {
+  for (const auto& [slice, placement] : columns) {
     check(spec, *slice);
     if (array.rows() == 0 || slice->bytes() == 0) continue;
-    const Move item{.column = column,
+    const Move item{.output = placement.output,
                     .source = static_cast<ptrdiff_t>(slice->item_offset),
-                    .target = 0,
+                    .target = placement.offset,
                     .copy = {slice->item_size, {}},
+                    .cast = placement.cast,
                     .item_offset = slice->item_offset,
                     .item_size = slice->item_size};
     cut(spec, *slice, spec.shape.size() - 1, item, 0, 1, slice->item_size, lanes);
@@ -99,12 +123,14 @@ CopyPlan make_plan(const Array& array, std::span<const PlannedColumn> columns) {
 
   CopyPlan plan{{}, spec.strides[0], false};
   for (auto& [cell, lane] : lanes) {
+    lane.moves = joined(std::move(lane.moves));
     lane.lines = first_lines(lane.moves);
     plan.lanes.push_back(std::move(lane));
   }
-  if (plan.lanes.size() == 1 && columns.size() == 1) {
-    const StridedCopy& copy = plan.lanes[0].moves[0].copy;
-    plan.dense = copy.run == columns[0].row_size && std::cmp_equal(copy.run, plan.row_stride);
+  if (plan.lanes.size() == 1 && plan.lanes[0].moves.size() == 1) {
+    const Move& move = plan.lanes[0].moves[0];
+    plan.dense = !move.cast && move.copy.run == columns[0].placement.row_size &&
+                 std::cmp_equal(move.copy.run, plan.row_stride);
   }
   return plan;
 }

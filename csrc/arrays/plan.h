@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "arrays/array.h"
+#include "arrays/cast_rows.h"
 #include "arrays/strided.h"
 
 namespace batchmill {
@@ -24,12 +25,22 @@ struct Slice {
   uint64_t bytes() const { return items() * item_size; }
 };
 
-// What one column takes from one chunk.
+// Where a stored column goes in a batch. The columns of a stack share an output.
+struct Placement {
+  size_t input;
+  size_t output;
+  size_t offset;    // In the output's row.
+  size_t row_size;  // Of the output.
+  RowCast cast;
+};
+
+// What one output takes from one chunk.
 struct Move {
-  size_t column;
+  size_t output;
   ptrdiff_t source;  // From the row's first item in the chunk.
-  size_t target;     // From the start of the column's row.
-  StridedCopy copy;
+  size_t target;     // From the start of the output's row.
+  StridedCopy copy;  // With a cast it has no loops, and its run is of the stored values.
+  RowCast cast;
   uint64_t item_offset;
   uint64_t item_size;
   auto operator<=>(const Move&) const = default;
@@ -46,15 +57,14 @@ struct Lane {
 struct CopyPlan {
   std::vector<Lane> lanes;
   ptrdiff_t row_stride = 0;
-  // One column takes whole rows, so consecutive rows are a single copy.
+  // One output takes whole rows as they are, so consecutive rows are a single copy.
   bool dense = false;
   auto operator<=>(const CopyPlan&) const = default;
 };
 
 struct PlannedColumn {
-  size_t column;
   const Slice* slice;
-  size_t row_size;  // The distance between rows where it is gathered.
+  Placement placement;
 };
 
 // Throws std::invalid_argument if a slice is not inside the array.

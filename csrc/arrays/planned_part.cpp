@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "arrays/gather.h"
-
 namespace batchmill {
 namespace {
 
@@ -29,14 +27,15 @@ std::pair<bool, double> weight(const Array& array, const CopyPlan& plan) {
 
 }  // namespace
 
-PlannedPart plan_part(const ArrayPart& part, std::span<const size_t> row_sizes,
+PlannedPart plan_part(const ArrayPart& part, std::span<const Placement> placements,
                       std::set<Plans>& known) {
   std::vector<const Array*> arrays;
   std::map<const Array*, std::vector<PlannedColumn>> columns;
-  for (size_t i = 0; i < part.columns.size(); ++i) {
-    auto& of_array = columns[part.columns[i].array.get()];
-    if (of_array.empty()) arrays.push_back(part.columns[i].array.get());
-    of_array.push_back({i, &part.columns[i].slice, row_sizes[i]});
+  for (const Placement& placement : placements) {
+    const ArrayColumn& column = part.columns[placement.input];
+    auto& of_array = columns[column.array.get()];
+    if (of_array.empty()) arrays.push_back(column.array.get());
+    of_array.push_back({&column.slice, placement});
   }
   Plans plans;
   size_t leader = 0;

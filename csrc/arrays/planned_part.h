@@ -22,8 +22,8 @@ struct PlannedPart {
   size_t leader;
 };
 
-// `row_sizes` are those of the places where the columns are gathered.
-PlannedPart plan_part(const ArrayPart& part, std::span<const size_t> row_sizes,
+// The placements are in the order of their inputs, which decides between leaders of equal size.
+PlannedPart plan_part(const ArrayPart& part, std::span<const Placement> placements,
                       std::set<Plans>& known);
 
 Layout layout_of(const ArrayPart& part, const PlannedPart& planned);

@@ -4,6 +4,8 @@
 #include <array>
 #include <cstring>
 
+#include "columns/batch.h"
+
 namespace batchmill {
 namespace {
 
@@ -51,13 +53,7 @@ void copy_rows(const StridedCopy& copy, std::span<const RowAddress> rows, ptrdif
 }
 
 void fill_nested(std::span<const Loop> loops, size_t run, Bytes item, uint8_t* target) {
-  if (loops.empty()) {
-    std::ranges::copy(item, target);
-    for (size_t done = item.size(); done < run; done *= 2) {
-      std::memcpy(target + done, target, std::min(done, run - done));
-    }
-    return;
-  }
+  if (loops.empty()) return repeat_value(item, run / item.size(), target);
   for (ptrdiff_t i = 0; i < static_cast<ptrdiff_t>(loops.back().count); ++i) {
     fill_nested(loops.first(loops.size() - 1), run, item, target + i * loops.back().target_stride);
   }

@@ -29,23 +29,18 @@ void append(const ColumnType& type, const Flat& flat, uint64_t rows, Column& out
   out.append_rows(type, given, 0, rows);
 }
 
-class Callback final : public Source {
+class Callback final : public Adapter {
  public:
-  Callback(SourcePtr base, Schema schema, py::function function)
-      : Source(std::move(schema), base->size(), {base->traits().compressed, true}),
-        base_(std::move(base)),
+  Callback(const SourcePtr& source, Schema schema, py::function function)
+      : Adapter(source, std::move(schema), {source->traits().compressed, true}),
         function_(std::move(function)) {}
-
-  Layout layout() const override { return base_->layout(); }
-  void needs(Rows rows, Needs& needs) const override { base_->needs(rows, needs); }
-  std::string locate(uint64_t row) const override { return base_->locate(row); }
 
   void fill(Rows rows, Inputs& inputs, Columns out) const override {
     Column given;
-    base_->fill(rows, inputs, {&given, 1});
+    base().fill(rows, inputs, {&given, 1});
     inputs.release();
     py::object offsets = py::none();
-    if (base_->schema()[0].depth > 0) offsets = to_array<int64_t>(std::move(given.offsets[0]));
+    if (base().schema()[0].depth > 0) offsets = to_array<int64_t>(std::move(given.offsets[0]));
     const auto columns =
         function_(to_array<uint8_t>(std::move(given.values)), offsets).cast<std::vector<Flat>>();
     for (size_t i = 0; i < out.size(); ++i) {
@@ -54,14 +49,13 @@ class Callback final : public Source {
   }
 
  private:
-  SourcePtr base_;
   py::function function_;
 };
 
 }  // namespace
 
-SourcePtr callback(SourcePtr base, Schema schema, py::function function) {
-  return std::make_shared<Callback>(std::move(base), std::move(schema), std::move(function));
+SourcePtr callback(const SourcePtr& base, Schema schema, py::function function) {
+  return std::make_shared<Callback>(base, std::move(schema), std::move(function));
 }
 
 }  // namespace batchmill

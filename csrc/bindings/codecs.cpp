@@ -14,10 +14,6 @@ namespace {
 
 using Extent = std::tuple<size_t, size_t, uint32_t>;  // Offset, size, and the mask of filters.
 
-Bytes bytes_of(std::string_view text) {
-  return {reinterpret_cast<const uint8_t*>(text.data()), text.size()};
-}
-
 // `file` ends with kSlack bytes that are in no extent. Each chunk decodes to `size` bytes.
 void decode_chunks(std::string_view file, const std::vector<Extent>& extents, uint32_t filter,
                    std::vector<uint32_t> options, size_t size) {
@@ -28,12 +24,12 @@ void decode_chunks(std::string_view file, const std::vector<Extent>& extents, ui
     if (stored > file.size() || offset > file.size() || offset + stored + kSlack > file.size()) {
       throw py::value_error("a chunk lies outside the file");
     }
-    undo_filters(filters, skipped, bytes_of(file).subspan(offset, stored), {out.data(), size});
+    undo_filters(filters, skipped, as_bytes(file).subspan(offset, stored), {out.data(), size});
   }
 }
 
 uint64_t inflate_stream(std::string_view file) {
-  InflateStream stream(bytes_of(file), sniff_compression(bytes_of(file)));
+  InflateStream stream(as_bytes(file), sniff_compression(as_bytes(file)));
   std::vector<uint8_t> out(size_t{1} << 20U);
   while (stream.read(out) != 0) {
   }

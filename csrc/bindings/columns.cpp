@@ -3,17 +3,11 @@
 #include "base/error.h"
 #include "bindings/bindings.h"
 #include "bindings/buffers.h"
+#include "bindings/dlpack.h"
 #include "bindings/packer.h"
 
 namespace batchmill {
 namespace {
-
-py::object converted(const py::object& convert, py::object array) {
-  if (convert.is_none()) return array;
-  PyObject* const result = PyObject_CallOneArg(convert.ptr(), array.ptr());
-  if (result == nullptr) throw py::error_already_set();
-  return py::reinterpret_steal<py::object>(result);
-}
 
 py::object interned(const char* name) {
   return py::reinterpret_steal<py::object>(PyUnicode_InternFromString(name));
@@ -35,10 +29,10 @@ bool same_storage(const ColumnType& a, const ColumnType& b) {
 
 }  // namespace
 
-Packer::Packer(std::vector<ColumnInfo> columns, py::object convert_offsets, py::type ragged_class,
+Packer::Packer(std::vector<ColumnInfo> columns, py::object from_dlpack, py::type ragged_class,
                py::type bytes_class)
     : columns_(std::move(columns)),
-      convert_offsets_(std::move(convert_offsets)),
+      from_dlpack_(std::move(from_dlpack)),
       ragged_class_(std::move(ragged_class)),
       bytes_class_(std::move(bytes_class)),
       values_name_(interned("values")),
@@ -55,18 +49,35 @@ py::object Packer::make_lists(const py::type& type, const py::object& values,
   return lists;
 }
 
+py::object Packer::make_tensor(Buffer buffer, Scalar scalar,
+                               std::span<const uint64_t> shape) const {
+  const py::object capsule = to_dlpack(std::move(buffer), scalar, shape);
+  PyObject* const tensor = PyObject_CallOneArg(from_dlpack_.ptr(), capsule.ptr());
+  if (tensor == nullptr) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(tensor);
+}
+
+py::object Packer::make_offsets(Buffer ends) const {
+  if (from_dlpack_.is_none()) return to_array<int64_t>(std::move(ends));
+  const uint64_t count = ends.size() / sizeof(int64_t);
+  return make_tensor(std::move(ends), Scalar::kInt64, {&count, 1});
+}
+
 py::dict Packer::pack(Batch batch) const {
+  if (batch.columns().size() != columns_.size()) throw std::invalid_argument("columns are missing");
   py::dict packed;
-  for (size_t i = 0; i < batch.columns().size(); ++i) {
-    const auto& [name, dtype, convert] = columns_.at(i);
+  for (const auto& [i, name, dtype] : columns_) {
     Column& column = batch.columns()[i];
-    py::object value =
-        converted(convert, to_array(std::move(column.values), dtype, batch.shape(i)));
+    const ColumnType& type = batch.type(i);
+    const std::vector<uint64_t> shape = batch.shape(i);
+    py::object value = from_dlpack_.is_none() || type.is_bytes
+                           ? to_array(std::move(column.values), dtype, shape)
+                           : make_tensor(std::move(column.values), type.scalar, shape);
     for (size_t level = 0; level < batch.depth(i); ++level) {
-      py::object offsets = to_array<int64_t>(std::move(column.offsets[level]));
-      value = level == 0 && batch.is_bytes(i)
-                  ? make_lists(bytes_class_, value, offsets)
-                  : make_lists(ragged_class_, value, converted(convert_offsets_, offsets));
+      Buffer& ends = column.offsets[level];
+      value = level == 0 && type.is_bytes
+                  ? make_lists(bytes_class_, value, to_array<int64_t>(std::move(ends)))
+                  : make_lists(ragged_class_, value, make_offsets(std::move(ends)));
     }
     packed[name] = value;
   }

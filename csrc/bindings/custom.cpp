@@ -42,20 +42,14 @@ ParserPtr parser_in(const py::object& capsule, std::vector<PluginColumn> columns
 }
 
 // A source that calls back. When that raises, `explain(error, rows)` may raise a better error.
-class Explained final : public Source {
+class Explained final : public Adapter {
  public:
-  Explained(SourcePtr base, py::function explain)
-      : Source(base->schema(), base->size(), base->traits()),
-        base_(std::move(base)),
-        explain_(std::move(explain)) {}
-
-  Layout layout() const override { return base_->layout(); }
-  void needs(Rows rows, Needs& needs) const override { base_->needs(rows, needs); }
-  std::string locate(uint64_t row) const override { return base_->locate(row); }
+  Explained(const SourcePtr& source, py::function explain)
+      : Adapter(source, source->schema(), source->traits()), explain_(std::move(explain)) {}
 
   void fill(Rows rows, Inputs& inputs, Columns out) const override {
     try {
-      base_->fill(rows, inputs, out);
+      base().fill(rows, inputs, out);
     } catch (const py::error_already_set& error) {
       Buffer numbers;
       for (const Range range : rows) {
@@ -68,7 +62,6 @@ class Explained final : public Source {
   }
 
  private:
-  SourcePtr base_;
   py::function explain_;
 };
 
@@ -99,8 +92,8 @@ void bind_custom(py::module_& module) {
   module.def("plugin_parser", &parser_in);
   module.attr("INTERFACE_VERSION") = BM_INTERFACE_VERSION;
 
-  module.def("explained", [](SourcePtr base, py::function explain) -> SourcePtr {
-    return std::make_shared<Explained>(std::move(base), std::move(explain));
+  module.def("explained", [](const SourcePtr& base, py::function explain) -> SourcePtr {
+    return std::make_shared<Explained>(base, std::move(explain));
   });
 }
 

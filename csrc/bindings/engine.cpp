@@ -40,12 +40,12 @@ void free_stopped_stragglers() {
 class Consumer {
  public:
   Consumer(std::shared_ptr<Plan> plan, Position position, size_t threads,
-           std::optional<size_t> read_ahead, py::list packers, py::object keys)
+           std::optional<size_t> read_ahead, const std::vector<const Packer*>& packers,
+           py::object keys)
       : plan_(std::move(plan)),
         reader_(std::make_shared<Reader>(*plan_, std::move(position), threads, read_ahead)),
-        threads_(threads),
-        packers_(std::move(packers)),
         keys_(std::move(keys)) {
+    for (const Packer* packer : packers) packers_.push_back(*packer);
     free_stopped_stragglers();
   }
 
@@ -64,12 +64,21 @@ class Consumer {
       throw std::runtime_error("another thread is already waiting for this iterator's next batch");
     }
     const std::unique_ptr<bool, void (*)(bool*)> done(&busy_, [](bool* busy) { *busy = false; });
+    const int64_t asked = now_ns();
     if (!reader_->poll()) wait();
     auto [pool, batch] = reader_->take();
-    py::object packed = packers_[pool].cast<const Packer&>().pack(std::move(batch));
-    if (keys_.is_none()) return packed;
-    return py::make_tuple(keys_[py::int_(pool)], packed);
+    py::object item = packers_.at(pool).pack(std::move(batch));
+    if (!keys_.is_none()) item = py::make_tuple(keys_[py::int_(pool)], item);
+
+    const int64_t now = now_ns();
+    if (next_ns_ == 0) first_batch_ns_ = now - asked;
+    next_ns_ += now - asked;
+    elapsed_ns_ += now - std::exchange(clock_ns_, now);
+    return item;
   }
+
+  // The time since the last batch lay between two passes, and does not count.
+  void begin_pass() { clock_ns_ = now_ns(); }
 
   // Gives whether the reader has stopped. It waits only a moment, so that Ctrl-C is not held up.
   bool cancel() {
@@ -87,7 +96,9 @@ class Consumer {
         "batches"_a = stats.batches, "rows"_a = stats.rows, "bytes"_a = stats.bytes,
         "blocks_decoded"_a = stats.decoded.blocks, "bytes_decoded"_a = stats.decoded.bytes,
         "decode_seconds"_a = seconds(stats.decoded.ns), "fill_seconds"_a = seconds(stats.fill_ns),
-        "wait_seconds"_a = seconds(wait_ns_), "threads"_a = threads_);
+        "wait_seconds"_a = seconds(wait_ns_), "next_seconds"_a = seconds(next_ns_),
+        "first_batch_seconds"_a = seconds(first_batch_ns_),
+        "elapsed_seconds"_a = seconds(elapsed_ns_));
   }
 
  private:
@@ -104,10 +115,13 @@ class Consumer {
 
   std::shared_ptr<Plan> plan_;
   std::shared_ptr<Reader> reader_;
-  size_t threads_;
-  py::list packers_;
+  std::vector<Packer> packers_;
   py::object keys_;
   uint64_t generation_ = process_generation();
+  int64_t clock_ns_ = now_ns();
+  int64_t elapsed_ns_ = 0;
+  int64_t next_ns_ = 0;  // Inside `next`, waiting included.
+  int64_t first_batch_ns_ = 0;
   int64_t wait_ns_ = 0;
   bool busy_ = false;
 };
@@ -124,17 +138,18 @@ void bind_engine(py::module_& module) {
                        const std::vector<GivenStint>& history, uint64_t world_size,
                        std::vector<uint64_t> batch_sizes, uint64_t rank, uint64_t start,
                        uint64_t stride, size_t threads, std::optional<size_t> read_ahead,
-                       py::list packers, py::object keys) {
+                       const std::vector<const Packer*>& packers, py::object keys) {
         Position position{epoch,
                           checked_history(plan->order(), history),
                           checked_ranks(plan->order(), world_size, std::move(batch_sizes)),
                           rank,
                           start,
                           stride};
-        return std::make_unique<Consumer>(plan, std::move(position), threads, read_ahead,
-                                          std::move(packers), std::move(keys));
+        return std::make_unique<Consumer>(plan, std::move(position), threads, read_ahead, packers,
+                                          std::move(keys));
       }))
       .def("next", &Consumer::next)
+      .def("begin_pass", &Consumer::begin_pass)
       .def("cancel", &Consumer::cancel)
       .def("stats", &Consumer::stats);
 }

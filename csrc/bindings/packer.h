@@ -2,6 +2,7 @@
 
 #include <pybind11/numpy.h>
 
+#include <span>
 #include <tuple>
 #include <vector>
 
@@ -11,23 +12,27 @@ namespace batchmill {
 
 namespace py = pybind11;
 
-// Turns a finished batch into a dict of arrays that own its buffers. Needs the GIL.
+// Turns a finished batch into a dict of arrays or tensors that own its buffers. Needs the GIL.
 class Packer {
  public:
-  // A column's name, its dtype, and None or a function to apply to its values.
-  using ColumnInfo = std::tuple<py::str, py::dtype, py::object>;
+  // A column's number in the batch, its name and its dtype.
+  using ColumnInfo = std::tuple<size_t, py::str, py::dtype>;
 
-  Packer(std::vector<ColumnInfo> columns, py::object convert_offsets, py::type ragged_class,
+  // The dict has the order of `columns`. Unless `from_dlpack` is None, it makes a tensor of all
+  // that is not byte strings.
+  Packer(std::vector<ColumnInfo> columns, py::object from_dlpack, py::type ragged_class,
          py::type bytes_class);
 
   py::dict pack(Batch batch) const;
 
  private:
+  py::object make_tensor(Buffer buffer, Scalar scalar, std::span<const uint64_t> shape) const;
+  py::object make_offsets(Buffer ends) const;
   py::object make_lists(const py::type& type, const py::object& values,
                         const py::object& offsets) const;
 
   std::vector<ColumnInfo> columns_;
-  py::object convert_offsets_;
+  py::object from_dlpack_;
   py::type ragged_class_;
   py::type bytes_class_;
   py::object values_name_;

@@ -25,12 +25,12 @@ py::dict read(const Source& source, const Int64Array& numbers, const Packer& pac
   return packer.pack(std::move(batch));
 }
 
-SourcePtr select_outputs(SourcePtr base,
+SourcePtr select_outputs(const SourcePtr& base,
                          const std::vector<std::pair<ColumnType, std::vector<size_t>>>& given) {
   std::vector<Output> outputs;
   outputs.reserve(given.size());
   for (const auto& [type, inputs] : given) outputs.push_back({type, inputs});
-  return select(std::move(base), std::move(outputs));
+  return select(base, std::move(outputs));
 }
 
 SourcePtr subset_rows(SourcePtr base, const Int64Array& rows) {
@@ -42,7 +42,6 @@ SourcePtr subset_rows(SourcePtr base, const Int64Array& rows) {
 void bind_sources(py::module_& module) {
   py::class_<Source, SourcePtr>(module, "Source")
       .def_property_readonly("size", &Source::size)
-      .def_property_readonly("compressed", [](const Source& s) { return s.traits().compressed; })
       .def("layout", &Source::layout)
       .def("locate", [](const Source& source, uint64_t row) {
         if (row >= source.size()) throw std::out_of_range(message("there is no row ", row));
@@ -55,7 +54,7 @@ void bind_sources(py::module_& module) {
   module.def("select", &select_outputs);
   module.def("subset", &subset_rows);
   module.def("windows", &windows);
-  module.def("row_numbers", &row_numbers, py::arg("rows"), py::arg("like") = nullptr);
+  module.def("row_numbers", &row_numbers);
   module.def("callback", &callback);
 }
 

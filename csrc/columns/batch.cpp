@@ -81,8 +81,9 @@ size_t Batch::depth(size_t column) const {
 
 std::vector<uint64_t> Batch::shape(size_t column) const {
   const ColumnType& type = (*schema_)[column];
-  std::vector<uint64_t> shape{rows_};
-  if (depth(column) > 0) shape[0] = columns_[column].offsets[0].as<int64_t>().back();
+  std::vector<uint64_t> shape;
+  shape.reserve(2 + type.shape.size());
+  shape.push_back(depth(column) > 0 ? columns_[column].offsets[0].as<uint64_t>().back() : rows_);
   if (!type.pad.empty()) shape.push_back(padded_to_[column]);
   shape.insert(shape.end(), type.shape.begin(), type.shape.end());
   return shape;

@@ -30,7 +30,7 @@ class Batch {
   // After `finish`: a column's levels of offsets, and the shape of its values.
   size_t depth(size_t column) const;
   std::vector<uint64_t> shape(size_t column) const;
-  bool is_bytes(size_t column) const { return (*schema_)[column].is_bytes; }
+  const ColumnType& type(size_t column) const { return (*schema_)[column]; }
 
  private:
   const Schema* schema_ = nullptr;

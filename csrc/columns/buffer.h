@@ -25,6 +25,7 @@ class Buffer {
   uint8_t* data() { return data_; }
   const uint8_t* data() const { return data_; }
   size_t size() const { return size_; }
+  size_t capacity() const { return capacity_; }
   Bytes bytes() const { return {data_, size_}; }
 
   template <typename T>

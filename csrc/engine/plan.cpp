@@ -14,11 +14,9 @@ Order make_order(const std::vector<SourcePtr>& pools, OrderOptions options) {
       continue;
     }
     layouts.push_back(pool->layout());
-    const size_t known = everything.blocks().size();
-    if (pool->traits().compressed) pool->needs({&all, 1}, everything);
-    // Data that we do not decode ourselves still counts against the window.
-    if (!pool->traits().compressed ||
-        (pool->traits().calls_back && everything.blocks().size() == known)) {
+    if (pool->traits().compressed) {
+      pool->needs({&all, 1}, everything);  // Pools may share blocks, which count once.
+    } else {
       mapped_bytes += layouts.back().bytes;
     }
   }

@@ -11,6 +11,7 @@ namespace {
 
 constexpr uint64_t kReadAheadBytes = uint64_t{32} << 20;
 constexpr size_t kReadAheadBatches = 32;
+constexpr std::chrono::microseconds kLongestDoze{500};
 constexpr size_t kStepsPerPlanning = 32;
 // Far enough to see the next window coming. A planned step costs a few hundred bytes.
 constexpr size_t kStepsToNextWindow = 16'384;
@@ -67,6 +68,13 @@ bool Reader::can_plan() const {
   return !far_enough;
 }
 
+// Waking the consumer costs both threads as much as making a small batch. So for a moment it sleeps
+// on while more are coming, and then takes several at once.
+bool Reader::should_wake_consumer() const {
+  if (consumer_ == Consumer::kAway || !deliverable()) return false;
+  return consumer_ == Consumer::kWaiting || !can_fill() || 2 * claimed_ >= depth_;
+}
+
 // Starts one worker at a time; each starts the next if it leaves work behind.
 void Reader::dispatch() {
   if (cancelled_ || worker_starting_ || workers_ >= threads_) return;
@@ -92,8 +100,8 @@ void Reader::work() {
     } else {
       break;
     }
-    if (consumer_waits_ && deliverable()) {
-      consumer_waits_ = false;
+    if (should_wake_consumer()) {
+      consumer_ = Consumer::kAway;
       lock.unlock();
       changed_.notify_all();
       lock.lock();
@@ -216,10 +224,15 @@ bool Reader::poll() {
 
 bool Reader::wait_for(std::chrono::milliseconds timeout) {
   Lock lock(mutex_);
-  return changed_.wait_for(lock, timeout, [&] {
-    consumer_waits_ = !deliverable();
-    return !consumer_waits_;
-  });
+  const auto wait = [&](Consumer as, auto time) {
+    const bool ready = changed_.wait_for(lock, time, [&] {
+      consumer_ = as;
+      return deliverable();
+    });
+    consumer_ = Consumer::kAway;
+    return ready;
+  };
+  return wait(Consumer::kDozing, kLongestDoze) || wait(Consumer::kWaiting, timeout);
 }
 
 Reader::Delivery Reader::take() {

@@ -61,6 +61,8 @@ class Reader : public std::enable_shared_from_this<Reader> {
     std::optional<Filled> filled;
   };
 
+  enum class Consumer : uint8_t { kAway, kDozing, kWaiting };
+
   using Lock = std::unique_lock<std::mutex>;
 
   // All of these are called with the lock held; those that are given it let go while they work.
@@ -68,6 +70,7 @@ class Reader : public std::enable_shared_from_this<Reader> {
   bool can_fill() const;
   bool can_plan() const;
   bool admissible(const PlannedStep& planned) const;
+  bool should_wake_consumer() const;
   void dispatch();
   void work();
   void fill(Slot& slot, Lock& lock);
@@ -97,7 +100,7 @@ class Reader : public std::enable_shared_from_this<Reader> {
   std::thread::id calling_back_;  // The consumer, while it fills a slot itself.
   bool worker_starting_ = false;
   bool planning_ = false;
-  bool consumer_waits_ = false;
+  Consumer consumer_ = Consumer::kAway;
   bool from_disk_ = false;
   bool cancelled_ = false;
   std::exception_ptr planning_error_;

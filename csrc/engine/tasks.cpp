@@ -7,6 +7,9 @@
 namespace batchmill {
 namespace {
 
+// Asking about page faults is a system call, which a batch this quick is spared.
+constexpr int64_t kQuickerThanAnyDiskNs = 100'000;
+
 void read_ahead(const std::vector<Needs::Extent>& extents) {
   for (const auto& [file, offset, size] : extents) file->map()->read_ahead(offset, size);
 }
@@ -52,8 +55,9 @@ Filled fill_batch(const Source& source, const PlannedStep& planned, const Batch:
   } catch (const std::exception&) {
     filled.error = std::current_exception();
   }
-  filled.waited_for_disk = waited_for_disk();
-  filled.ns = now_ns() - start - filled.decoded_on_the_spot.ns;
+  const int64_t elapsed = now_ns() - start;
+  filled.waited_for_disk = elapsed > kQuickerThanAnyDiskNs && waited_for_disk();
+  filled.ns = elapsed - filled.decoded_on_the_spot.ns;
   return filled;
 }
 

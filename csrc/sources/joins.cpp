@@ -1,5 +1,3 @@
-#include <numeric>
-
 #include "base/error.h"
 #include "sources/views.h"
 
@@ -42,6 +40,14 @@ class Concat final : public Source {
   std::string locate(uint64_t row) const override {
     const size_t part = part_of(bounds_, row);
     return parts_[part]->locate(row - bounds_[part]);
+  }
+
+  SourcePtr selected(const std::vector<Output>& outputs) const override {
+    std::vector<SourcePtr> parts;
+    for (const auto& part : parts_) {
+      if (!parts.emplace_back(part->selected(outputs))) return nullptr;
+    }
+    return concat(std::move(parts));
   }
 
  private:
@@ -120,12 +126,10 @@ class Zip final : public Source {
 
 class RowNumbers final : public Source {
  public:
-  RowNumbers(uint64_t size, const Layout* like)
-      : Source({{"row", Scalar::kInt64, {}, 0, false, ""}}, size,
-               {like != nullptr && like->compressed, false}),
-        layout_(like != nullptr ? *like : Layout::plain(size, 0)) {}
+  explicit RowNumbers(uint64_t size)
+      : Source({{"row", Scalar::kInt64, {}, 0, false, ""}}, size, {}) {}
 
-  Layout layout() const override { return layout_; }
+  Layout layout() const override { return Layout::plain(size(), 0); }
   void needs(Rows /*rows*/, Needs& /*needs*/) const override {}
 
   void fill(Rows rows, Inputs& /*inputs*/, Columns out) const override {
@@ -135,9 +139,6 @@ class RowNumbers final : public Source {
   }
 
   std::string locate(uint64_t row) const override { return message("row ", row); }
-
- private:
-  Layout layout_;
 };
 
 }  // namespace
@@ -158,8 +159,6 @@ SourcePtr zip(std::vector<SourcePtr> parts) {
   return std::make_shared<Zip>(std::move(schema), std::move(parts));
 }
 
-SourcePtr row_numbers(uint64_t size, const Layout* like) {
-  return std::make_shared<RowNumbers>(size, like);
-}
+SourcePtr row_numbers(uint64_t size) { return std::make_shared<RowNumbers>(size); }
 
 }  // namespace batchmill

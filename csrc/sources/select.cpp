@@ -13,34 +13,28 @@ uint64_t row_at(Rows rows, uint64_t position) {
   return rows.front().first + position;
 }
 
-class Select final : public Source {
+class Select final : public Adapter {
  public:
-  Select(SourcePtr base, Schema schema, std::vector<Output> outputs)
-      : Source(std::move(schema), base->size(), base->traits()),
-        base_(std::move(base)),
-        outputs_(std::move(outputs)) {
-    std::vector<size_t> uses(base_->schema().size());
+  Select(const SourcePtr& source, std::vector<Output> outputs)
+      : Adapter(source, schema_of(outputs), source->traits()), outputs_(std::move(outputs)) {
+    std::vector<size_t> uses(base().schema().size());
     for (const Output& output : outputs_) {
       for (const size_t input : output.inputs) ++uses.at(input);
     }
     uint64_t row_bytes = 1;
     for (const Output& output : outputs_) {
       const size_t first = output.inputs.front();
-      const ColumnType& input = base_->schema()[first];
+      const ColumnType& input = base().schema()[first];
       direct_.push_back(output.inputs.size() == 1 && uses[first] == 1 &&
                         input.scalar == output.type.scalar);
       if (direct_.back()) continue;
-      for (const size_t each : output.inputs) row_bytes += base_->schema()[each].item_bytes();
+      for (const size_t each : output.inputs) row_bytes += base().schema()[each].item_bytes();
     }
     tile_rows_ = std::max<uint64_t>(8, kTileBytes / row_bytes);
   }
 
-  Layout layout() const override { return base_->layout(); }
-  void needs(Rows rows, Needs& needs) const override { base_->needs(rows, needs); }
-  std::string locate(uint64_t row) const override { return base_->locate(row); }
-
   void fill(Rows rows, Inputs& inputs, Columns out) const override {
-    std::vector<Column> read(base_->schema().size());
+    std::vector<Column> read(base().schema().size());
     // Tiles would call Python, or decode a block on the spot, more than once a batch.
     if (traits().calls_back || (traits().compressed && !inputs.prepared())) {
       fill_tile(rows, inputs, read, out);
@@ -74,7 +68,7 @@ class Select final : public Source {
     };
     for (Column& column : read) column.clear();
     swap_direct();
-    base_->fill(rows, inputs, read);
+    base().fill(rows, inputs, read);
     swap_direct();
     for (size_t i = 0; i < outputs_.size(); ++i) {
       if (!direct_[i]) convert(outputs_[i], rows, read, out[i]);
@@ -89,10 +83,10 @@ class Select final : public Source {
     }
     const Scalar scalar = output.type.scalar;
     const size_t stride = output.inputs.size();
-    const size_t count = first.values.size() / size_of(base_->schema()[output.inputs[0]].scalar);
+    const size_t count = first.values.size() / size_of(base().schema()[output.inputs[0]].scalar);
     uint8_t* to = out.values.extend(count * stride * size_of(scalar));
     for (const size_t input : output.inputs) {
-      const ColumnType& type = base_->schema()[input];
+      const ColumnType& type = base().schema()[input];
       const Bytes values = read[input].values.bytes();
       if (const size_t done = cast(type.scalar, values, scalar, to, stride); done < count) {
         throw SchemaMismatch(message(locate(row_at(rows, row_of_value(type, read[input], done))),
@@ -111,7 +105,6 @@ class Select final : public Source {
     return position;
   }
 
-  SourcePtr base_;
   std::vector<Output> outputs_;
   std::vector<bool> direct_;
   uint64_t tile_rows_;
@@ -119,10 +112,13 @@ class Select final : public Source {
 
 }  // namespace
 
-SourcePtr select(SourcePtr base, std::vector<Output> outputs) {
-  Schema schema;
-  for (const Output& output : outputs) schema.push_back(output.type);
-  return std::make_shared<Select>(std::move(base), std::move(schema), std::move(outputs));
+SourcePtr select(const SourcePtr& base, std::vector<Output> outputs) {
+  SourcePtr quicker = base->selected(outputs);
+  return quicker ? quicker : converted(base, std::move(outputs));
+}
+
+SourcePtr converted(const SourcePtr& base, std::vector<Output> outputs) {
+  return std::make_shared<Select>(base, std::move(outputs));
 }
 
 }  // namespace batchmill

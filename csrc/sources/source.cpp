@@ -6,6 +6,12 @@
 
 namespace batchmill {
 
+Schema schema_of(std::span<const Output> outputs) {
+  Schema schema;
+  for (const Output& output : outputs) schema.push_back(output.type);
+  return schema;
+}
+
 void fill_ascending(const Schema& schema, Rows rows, Columns out,
                     const std::function<void(Rows, Columns)>& fill) {
   if (std::is_sorted(rows.begin(), rows.end(),

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "columns/column.h"
 #include "sources/inputs.h"
@@ -13,6 +14,18 @@
 #include "sources/rows.h"
 
 namespace batchmill {
+
+class Source;
+using SourcePtr = std::shared_ptr<Source>;
+
+// A column of a selection: a source's columns `inputs`, cast to `type` and interleaved value by
+// value.
+struct Output {
+  ColumnType type;
+  std::vector<size_t> inputs;
+};
+
+Schema schema_of(std::span<const Output> outputs);
 
 // Rows that can be read by number, over all the files of a data set. Immutable and lock-free: any
 // number of threads may call it at once. Callers pass only rows below `size`.
@@ -51,13 +64,32 @@ class Source {
   // The place of a row, for an error message: `train-3.tfrecord, record 17`.
   virtual std::string locate(uint64_t row) const = 0;
 
+  // A source of these columns with the same layout, if it has a quicker way to them than being
+  // read and then converted. Otherwise null.
+  virtual SourcePtr selected(const std::vector<Output>& /*outputs*/) const { return nullptr; }
+
  private:
   Schema schema_;
   uint64_t size_;
   Traits traits_;
 };
 
-using SourcePtr = std::shared_ptr<Source>;
+// A source with the rows of another, and columns of its own making.
+class Adapter : public Source {
+ public:
+  Adapter(const SourcePtr& base, Schema schema, Traits traits)
+      : Source(std::move(schema), base->size(), traits), base_(base) {}
+
+  Layout layout() const final { return base_->layout(); }
+  void needs(Rows rows, Needs& needs) const final { base_->needs(rows, needs); }
+  std::string locate(uint64_t row) const final { return base_->locate(row); }
+
+ protected:
+  const Source& base() const { return *base_; }
+
+ private:
+  SourcePtr base_;
+};
 
 // Has `fill` read the rows in ascending order, and appends them to `out` in the order given. A
 // compressed source reads through this unless its inputs are prepared, so that it decodes each

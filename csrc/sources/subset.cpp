@@ -46,6 +46,11 @@ class Subset final : public Source {
 
   std::string locate(uint64_t row) const override { return base_->locate(rows_[row]); }
 
+  SourcePtr selected(const std::vector<Output>& outputs) const override {
+    SourcePtr quicker = base_->selected(outputs);
+    return quicker ? subset(std::move(quicker), rows_, owner_) : nullptr;
+  }
+
  private:
   std::vector<Range> base_rows(Rows rows) const {
     std::vector<Range> mapped;

@@ -16,9 +16,8 @@ SourcePtr concat(std::vector<SourcePtr> parts);
 // Side by side. There is at least one part, and all have the same size.
 SourcePtr zip(std::vector<SourcePtr> parts);
 
-// One int64 column with each row's own number. With `like`, rows are ordered as those blocks
-// would be, for data that something else decodes.
-SourcePtr row_numbers(uint64_t size, const Layout* like);
+// One int64 column with each row's own number.
+SourcePtr row_numbers(uint64_t size);
 
 // Row i is the base's row rows[i]. `owner` keeps those numbers alive.
 SourcePtr subset(SourcePtr base, std::span<const int64_t> rows, std::shared_ptr<void> owner);
@@ -28,12 +27,10 @@ SourcePtr subset(SourcePtr base, std::span<const int64_t> rows, std::shared_ptr<
 SourcePtr windows(SourcePtr base, Schema schema, std::vector<uint64_t> bounds, uint64_t length,
                   uint64_t stride);
 
-// A column of `select`: the base's columns `inputs`, cast to `type` and interleaved value by value.
-struct Output {
-  ColumnType type;
-  std::vector<size_t> inputs;
-};
+// Has the base make these columns itself if it can, and is otherwise `converted`.
+SourcePtr select(const SourcePtr& base, std::vector<Output> outputs);
 
-SourcePtr select(SourcePtr base, std::vector<Output> outputs);
+// Reads the base's columns aside, a few rows at a time, and makes the outputs of them.
+SourcePtr converted(const SourcePtr& base, std::vector<Output> outputs);
 
 }  // namespace batchmill

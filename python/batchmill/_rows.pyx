@@ -2,11 +2,10 @@
 """Splitting batches into rows, with no Python code run for a row."""
 
 cimport cython
+cimport numpy as cnp
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.object cimport PyObject
-from cpython.ref cimport Py_INCREF, Py_XDECREF
-from cpython.sequence cimport PySequence_ITEM
-from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_New, PyTuple_SET_ITEM
+from cpython.tuple cimport PyTuple_New
 from cpython.version cimport PY_VERSION_HEX
 from libc.stdint cimport int64_t, uint8_t
 
@@ -19,6 +18,12 @@ from batchmill.columns import Bytes, Ragged
 cdef extern from "Python.h":
     Py_ssize_t Py_REFCNT(PyObject*)
     bint PyObject_GC_IsTracked(object)
+
+cdef extern from "_rows.h":
+    object row_of(PyObject* columns, Py_ssize_t index, Py_ssize_t place)
+    int fill_row(object row, PyObject* columns, Py_ssize_t place) except -1
+
+cnp.import_array()
 
 cdef enum Form:
     DICT
@@ -40,7 +45,7 @@ cdef class RowIterator:
     cdef tuple keys
     cdef tuple columns  # Each is a sequence.
     cdef Py_ssize_t place, count
-    cdef tuple latest  # The last row, if it is a tuple.
+    cdef tuple latest, earlier  # The last two rows, if they are tuples.
     cdef bint pooled
     cdef object pool
 
@@ -56,37 +61,33 @@ cdef class RowIterator:
     def __next__(self):
         cdef Py_ssize_t i
         while self.place >= self.count:
-            self.columns = self.latest = None
+            self.columns = self.latest = self.earlier = None
             self.start(next(self.batches))
         cdef Py_ssize_t place = self.place
         self.place += 1
+        # Freeing a value can run code that calls this again, so the columns are held meanwhile.
         cdef tuple columns = self.columns
-        cdef tuple keys = self.keys
-        cdef Form form = self.form
-        if form == TUPLE:
-            row = self.latest if self.can_refill() else PyTuple_New(len(columns))
-            for i in range(len(columns)):
-                value = PySequence_ITEM(columns[i], place)
-                previous = PyTuple_GET_ITEM(row, i)
-                Py_INCREF(value)
-                PyTuple_SET_ITEM(row, i, value)
-                Py_XDECREF(previous)
+        if self.form == TUPLE:
+            row = self.earlier if self.can_refill() else PyTuple_New(len(columns))
+            fill_row(row, <PyObject*>columns, place)
+            self.earlier = self.latest
             self.latest = <tuple>row
-        elif form == DICT:
-            row = {}
-            for i in range(len(columns)):
-                (<dict>row)[keys[i]] = PySequence_ITEM(columns[i], place)
+        elif self.form == DICT:
+            row = {key: row_of(<PyObject*>columns, i, place) for i, key in enumerate(self.keys)}
         else:
-            row = PySequence_ITEM(columns[0], place)
+            row = row_of(<PyObject*>columns, 0, place)
         return (self.pool, row) if self.pooled else row
 
     cdef inline bint can_refill(self) noexcept:
-        """Whether nobody else holds the last row, so that its tuple can be reused as zip() does."""
+        """Whether nobody else holds the row before the last, so that its tuple can be reused.
+
+        The last row is still in the variable of the caller's loop.
+        """
         return (
             PY_VERSION_HEX < 0x030E0000  # From 3.14 on, a tuple remembers its hash.
-            and self.latest is not None
-            and Py_REFCNT(<PyObject*>self.latest) == 1
-            and PyObject_GC_IsTracked(self.latest)
+            and self.earlier is not None
+            and Py_REFCNT(<PyObject*>self.earlier) == 1
+            and PyObject_GC_IsTracked(self.earlier)
         )
 
     def close(self):
@@ -95,10 +96,10 @@ cdef class RowIterator:
         self.batches = iter(())
 
     cdef start(self, batch):
-        self.pooled = type(batch) is tuple and len(batch) == 2 and isinstance(batch[1], Mapping)
+        self.pooled = type(batch) is tuple and len(batch) == 2 and is_mapping(batch[1])
         if self.pooled:
             self.pool, batch = batch
-        if isinstance(batch, Mapping):
+        if is_mapping(batch):
             for name in self.names:
                 if name not in batch:
                     raise KeyError(f"there is no column {name!r}; the batch has {list(batch)}")
@@ -119,8 +120,12 @@ cdef class RowIterator:
         self.place, self.count = 0, lengths[0] if lengths else 0
 
 
+cdef inline bint is_mapping(value) except -1:
+    return type(value) is dict or isinstance(value, Mapping)
+
+
 cdef Py_ssize_t count_rows(key, column) except -1:
-    if not isinstance(column, (str, bytes, Mapping)):
+    if cnp.PyArray_CheckExact(column) or not isinstance(column, (str, bytes, Mapping)):
         try:
             return len(column)
         except TypeError:

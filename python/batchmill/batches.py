@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from batchmill._core import Reader
 from batchmill.epochs import Cursor, Epochs, Position
 from batchmill.plan import Plan, Settings, Stint
+from batchmill.sources.source import Source
 from batchmill.state import read_state, write_state
 from batchmill.stats import Stats
 from batchmill.streams.stage import Items, Root
 from batchmill.threads import default_threads
-
-if TYPE_CHECKING:
-    from batchmill.plan import Reader
 
 
 class _Engine:
@@ -30,14 +28,12 @@ class _Engine:
         self.readers: set[Reader] = set()  # Those whose figures are not in `totals` yet.
         self.totals: Counter[str] = Counter()
         self.threads = 0
-        self.fetching = 0.0
         self.first_batch = 0.0
-        self.elapsed = 0.0
 
     def retire(self, reader: Reader) -> None:
         if self.owner[0] == os.getpid():
             self.readers.discard(reader)
-            self.totals.update(reader.stats())
+            self._add(reader, self.totals)
             reader.cancel()
 
     def retire_parked(self) -> None:
@@ -47,11 +43,15 @@ class _Engine:
     def stats(self) -> Stats:
         totals: Any = self.totals.copy()
         for reader in list(self.readers):
-            totals.update(reader.stats())
-        totals["handover_seconds"] = max(0.0, self.fetching - totals["wait_seconds"])
+            self._add(reader, totals)
+        totals["handover_seconds"] = max(0.0, totals["next_seconds"] - totals["wait_seconds"])
         totals["first_batch_seconds"] = self.first_batch
-        totals["elapsed_seconds"] = self.elapsed
         return Stats.of(totals, self.threads, self.plan.slow_paths)
+
+    def _add(self, reader: Reader, totals: Counter[str]) -> None:
+        figures = reader.stats()
+        self.first_batch = self.first_batch or figures["first_batch_seconds"]
+        totals.update(figures)
 
 
 class Batches(Root):
@@ -92,9 +92,6 @@ class Batches(Root):
 
     def make_plan(self, rank: int, world_size: int, *, quiet: bool) -> Plan:
         return Plan(self.settings, rank, world_size, quiet=quiet)
-
-    def fetcher(self, reader: Reader) -> Callable[[], Any]:
-        return reader.next
 
     def engine(self) -> _Engine:
         ranks = self.ranks()
@@ -145,19 +142,15 @@ class Batches(Root):
         steps = range(cursor.step + cursor.skip, total, cursor.workers)
         if not steps:
             return
-        clock = perf_counter()
         reader = self._reader(engine, cursor)
-        fetch, final, parked = self.fetcher(reader), total - 1, False
+        reader.begin_pass()
+        fetch, final, parked, closings = reader.next, total - 1, False, None
         try:
             for step in steps:
-                asked = perf_counter()
+                if closings != Source._closings:
+                    closings = Source._closings
+                    engine.plan.check_open()
                 batch = fetch()
-                now = perf_counter()
-                if not engine.elapsed:
-                    engine.first_batch = now - asked
-                engine.fetching += now - asked
-                engine.elapsed += now - clock
-                clock = now
                 if step == final and cursor.workers == 1:
                     # Trainers stop after len() batches, so this cannot wait for the loop's end.
                     engine.retire_parked()

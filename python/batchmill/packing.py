@@ -1,28 +1,34 @@
-"""How native batches become dicts of arrays."""
+"""How native batches become dicts of arrays, or of tensors."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import numpy as np
-
 from batchmill import _core
 from batchmill.columns import Bytes, Ragged
 from batchmill.errors import UnsupportedError
-from batchmill.schema import DType, Spec, is_bytes, storage_dtype
+from batchmill.schema import Spec, storage_dtype
 
-# Given a column's dtype, gives the function to apply to each of its arrays.
-Converter = Callable[[DType], Callable[[np.ndarray], Any]]
+Packing = Callable[[Mapping[str, Spec]], _core.Packer]
 
 
-def packer_for(schema: Mapping[str, Spec], converter: Converter | None = None) -> _core.Packer:
-    columns = []
+def packer_for(schema: Mapping[str, Spec]) -> _core.Packer:
+    """The packer that makes NumPy arrays."""
     for name, spec in schema.items():
-        if converter is None and str(spec.dtype) == "bfloat16":
+        if isinstance(spec.dtype, str) and spec.dtype == "bfloat16":
             raise UnsupportedError(
                 f"column {name!r} is bfloat16, which NumPy lacks. Read it with "
                 'batchmill.torch.Loader, or cast it: source.select([...], dtype="float32")'
             )
-        convert = None if converter is None or is_bytes(spec.dtype) else converter(spec.dtype)
-        columns.append((name, storage_dtype(spec.dtype), convert))
-    convert_offsets = None if converter is None else converter(np.dtype(np.int64))
-    return _core.Packer(columns, convert_offsets, Ragged, Bytes)
+    return make_packer(schema)
+
+
+def make_packer(
+    schema: Mapping[str, Spec], from_dlpack: Callable[[Any], Any] | None = None, first: int = 0
+) -> _core.Packer:
+    """Its dicts have the schema's order, except that column number `first` leads."""
+    columns = [
+        (i, name, storage_dtype(spec.dtype)) for i, (name, spec) in enumerate(schema.items())
+    ]
+    if first:
+        columns.insert(0, columns.pop(first))
+    return _core.Packer(columns, from_dlpack, Ragged, Bytes)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from batchmill import _core
 from batchmill.advice import warn_about_order
 from batchmill.arguments import as_bytes, as_count, as_seed
-from batchmill.packing import Converter, packer_for
+from batchmill.packing import Packing, packer_for
 from batchmill.pools import Pools
 from batchmill.sources.source import Source, digest
 from batchmill.threads import default_threads
@@ -79,7 +79,7 @@ class Plan:
         settings: Settings,
         rank: int,
         world_size: int,
-        converter: Converter | None = None,
+        packing: Packing = packer_for,
         *,
         quiet: bool = False,
     ) -> None:
@@ -91,8 +91,8 @@ class Plan:
         self._keys = list(data) if isinstance(data, Pools) else None
         self._sources = list(data.values()) if isinstance(data, Pools) else [data]
         self._batch_sizes = _listed(settings.batch_size)
-        self._check_open()
-        self._packers = [packer_for(source._schema, converter) for source in self._sources]
+        self.check_open()
+        self._packers = [packing(source._schema) for source in self._sources]
         pools = [source._native for source in self._sources]
         self._native = _core.Plan(pools, settings.order_options())
         self._latest: tuple[Any, _core.Epoch] | None = None
@@ -108,7 +108,7 @@ class Plan:
         return self._epoch(epoch, history).steps
 
     def batch_at(self, epoch: int, step: int) -> Any:
-        self._check_open()
+        self.check_open()
         pool, rows = self._epoch(epoch, ()).at(step)
         batch = _core.read(self._sources[pool]._native, rows, self._packers[pool])
         return batch if self._keys is None else (self._keys[pool], batch)
@@ -122,10 +122,10 @@ class Plan:
         stride: int = 1,
         num_threads: int | None = None,
         read_ahead: int | None = None,
-    ) -> Reader:
+    ) -> _core.Reader:
         """Reads steps `start`, `start + stride`, ..., and then goes on into the next epoch."""
-        self._check_open()
-        native = _core.Reader(
+        self.check_open()
+        return _core.Reader(
             self._native,
             epoch,
             _native_history(history),
@@ -139,7 +139,6 @@ class Plan:
             self._packers,
             self._keys,
         )
-        return Reader(native, self)
 
     def _epoch(self, number: int, history: Sequence[Stint]) -> _core.Epoch:
         stints = _native_history(history)
@@ -152,33 +151,9 @@ class Plan:
             latest = self._latest = ((number, stints), epoch)
         return latest[1]
 
-    def _check_open(self) -> None:
+    def check_open(self) -> None:
         for source in self._sources:
             source._check_open()
-
-
-class Reader:
-    """A native reader that stops when one of its sources is closed."""
-
-    __slots__ = ("_closings", "_native", "_plan")
-
-    def __init__(self, native: _core.Reader, plan: Plan) -> None:
-        self._native = native
-        self._plan = plan
-        self._closings = Source._closings
-
-    def next(self) -> Any:
-        if self._closings != Source._closings:
-            closings = Source._closings
-            self._plan._check_open()
-            self._closings = closings
-        return self._native.next()
-
-    def cancel(self) -> None:
-        self._native.cancel()
-
-    def stats(self) -> dict[str, Any]:
-        return self._native.stats()
 
 
 def _listed(batch_size: int | Sequence[int]) -> list[int]:

@@ -17,6 +17,7 @@ from ray.data.extensions import ArrowTensorArray
 
 from batchmill.columns import Bytes, Ragged
 from batchmill.errors import UnsupportedError
+from batchmill.sources.select import for_numpy
 from batchmill.sources.source import Int64s, Source
 
 __all__ = ["read"]
@@ -39,8 +40,7 @@ def read(source: Source, **options: Any) -> Dataset:
             f"batchmill.ray.read takes a source, not {type(source).__name__}. Ray cuts batches "
             "anew, so make one Dataset for each pool, or use a loader in each Ray Train worker."
         )
-    if narrow := [name for name, spec in source.schema.items() if str(spec.dtype) == "bfloat16"]:
-        source = source.select(list(source.schema), dtype=dict.fromkeys(narrow, "float32"))
+    source = for_numpy(source)
     _as_table(source.read([]))  # Refuses now what every task would.
     dataset: Dataset = ray.data.read_datasource(_Datasource(source), **options)
     return dataset

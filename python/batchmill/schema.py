@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import json
 import math
 import operator
@@ -45,6 +46,7 @@ def storage_dtype(dtype: DType) -> np.dtype[Any]:
     return dtype
 
 
+@functools.cache  # NumPy works out a dtype's name in Python.
 def scalar_name(dtype: DType) -> str:
     """The core's name for such values."""
     if isinstance(dtype, str):

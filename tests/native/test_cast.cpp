@@ -1,9 +1,12 @@
 #include <doctest/doctest.h>
 
+#include <array>
 #include <cmath>
 #include <complex>
+#include <numeric>
 #include <vector>
 
+#include "arrays/cast_rows.h"
 #include "columns/cast.h"
 
 namespace batchmill {
@@ -66,6 +69,34 @@ TEST_CASE("small integers survive a trip through every real type") {
     cast(middle, between, kInt8, reinterpret_cast<uint8_t*>(back.data()));
     CHECK(back == values);
   }
+}
+
+TEST_CASE("a cast of rows gives what the plain cast gives") {
+  std::vector<int8_t> values(20);
+  std::iota(values.begin(), values.end(), int8_t{0});
+  int kernels = 0;
+  for (auto type = static_cast<int>(kBool); type <= static_cast<int>(kComplexLongDouble); ++type) {
+    const auto from = static_cast<Scalar>(type);
+    std::vector<uint8_t> stored(values.size() * size_of(from));
+    cast(kInt8, bytes_of(values), from, stored.data());
+    for (const Scalar to : {kFloat32, kFloat64, kInt64}) {
+      if (from == to || !RowCast::exists(from, to)) continue;
+      ++kernels;
+      for (size_t count = 1; count < 10; ++count) {
+        const size_t size = count * size_of(from);
+        const size_t row_size = (count + 1) * size_of(to);
+        const auto rows = std::to_array<RowAddress>({{stored.data(), 1}, {&stored[size], 0}});
+        std::vector<uint8_t> found(2 * row_size, 0xee);
+        std::vector<uint8_t> expected = found;
+        RowCast(from, to)(rows, size_of(from), size, found.data(), row_size);
+        for (const auto [source, row] : rows) {
+          cast(from, {source + size_of(from), size}, to, &expected[row * row_size]);
+        }
+        CHECK(found == expected);
+      }
+    }
+  }
+  CHECK(kernels == 13 + 13 + 7);  // From real types to floats, and from narrow integers.
 }
 
 TEST_CASE("complex values go only to complex types") {

@@ -70,6 +70,17 @@ def test_rows_are_dicts_or_tuples_across_batches():
     assert list(loader.rows("x").prefetch()) == [(i,) for i in range(5)]
 
 
+@pytest.mark.parametrize("dtype", [*"?bhilqBHILQefdgFD", ">i4", ">f8", "m8[s]", "U2", "O"])
+def test_rows_of_an_array_are_what_indexing_it_gives(dtype):
+    whole = np.arange(24).reshape(4, 3, 2).astype(dtype)
+    for array in (whole, whole[::-1, :, 1], whole[::2, 1, 0], np.broadcast_to(whole[0], (2, 3, 2))):
+        for (row,), expected in zip(bm.Stream([(array,)]).rows(), array, strict=True):
+            assert (type(row), repr(row)) == (type(expected), repr(expected))
+            if array.ndim > 1:
+                assert row.__array_interface__ == expected.__array_interface__
+                assert row.flags == expected.flags and row.base is expected.base
+
+
 def test_rows_of_variable_columns_equal_indexing_them():
     names = pack_bytes([b"a\0", b"", b"ccc"])
     batch = {

@@ -7,7 +7,6 @@ from torch.utils.data import DataLoader, IterableDataset
 
 import batchmill as bm
 import batchmill.torch as bt
-from batchmill.torch.tensors import converter
 from support.passes import numbers, read, saved
 
 
@@ -54,22 +53,30 @@ def test_a_batch_sized_tensor_comes_first_and_bytes_stay_arrays(tmp_path):
     assert isinstance(batch["a_name"].values, np.ndarray)
 
 
-def test_tensors_share_their_arrays_memory():
-    for dtype, stored, expected in [
-        (np.dtype("f4"), "f4", torch.float32),
-        ("bfloat16", "u2", torch.bfloat16),
-        (np.dtype("M8[ns]"), "M8[ns]", torch.int64),
-        (np.dtype("m8[s]"), "m8[s]", torch.int64),
-    ]:
-        array = np.zeros((2, 3), stored)
-        tensor = converter(dtype)(array)
-        assert (tensor.dtype, tensor.shape) == (expected, (2, 3))
-        assert tensor.data_ptr() == array.ctypes.data
+@pytest.mark.parametrize("dtype", [*"?bhilBHILefdFD", "M8[ns]", "m8[s]"])
+@pytest.mark.parametrize("shape", [(5,), (5, 3, 2), (5, 0, 2)], ids=str)
+def test_a_tensor_is_what_torch_makes_of_the_array(dtype, shape):
+    array = np.random.default_rng(0).integers(100, size=shape).astype(dtype)
+    expected = torch.from_numpy(array.view("i8") if array.dtype.kind in "mM" else array)
+    (batch,) = bt.Loader(bm.Arrays({"x": array}), 5)
+    tensor = batch["x"]
+    assert (tensor.dtype, tensor.shape, tensor.is_contiguous()) == (expected.dtype, shape, True)
+    assert tensor.tolist() == expected.tolist()
 
 
-def test_a_type_that_torch_lacks_is_refused_with_a_way_round():
-    with pytest.raises(bm.UnsupportedError, match="batchmill.Loader"):
-        converter(np.dtype("V3"))
+def test_a_view_of_a_tensor_is_writable_and_outlives_its_loader():
+    view = next(iter(bt.Loader(numbers(4096), 64)))["x"][1:]
+    view += 1
+    assert read(bt.Loader(numbers(4096), 64))[0] == list(range(64))
+    assert view.tolist() == list(range(2, 65))
+
+
+@pytest.mark.parametrize("dtype", ["longdouble", "clongdouble"])
+def test_a_type_that_torch_lacks_is_refused_with_a_way_round(dtype):
+    array = np.zeros(2, dtype)
+    for stream in (bt.Loader(bm.Arrays({"x": array}), 2), bt.Stream([array]).to("cpu")):
+        with pytest.raises(bm.UnsupportedError, match="batchmill.Loader"):
+            next(iter(stream))
 
 
 def test_rows_of_tensors_can_be_batched_again():

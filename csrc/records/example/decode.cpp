@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "columns/batch.h"
 #include "columns/cast.h"
+#include "columns/streaming.h"
 #include "records/example/tensor_proto.h"
 #include "records/example/usual.h"
 
@@ -155,7 +156,7 @@ uint64_t Decoder::append_strings(Bytes list) {
   uint64_t count = 0;
   for_each_member(list, [&](Bytes string) {
     if (count == spec_.max_len) return;
-    out_.values.append(string);
+    append_streaming(out_.values, string);
     out_.end_list(0, string.size());
     ++count;
   });
@@ -190,7 +191,7 @@ void Decoder::append_encoded(Bytes list) {
   if (spec_.type.scalar == Scalar::kBool) {
     append_cast(Scalar::kUInt8, encoded);
   } else {
-    out_.values.append(encoded);
+    append_streaming(out_.values, encoded);
   }
 }
 

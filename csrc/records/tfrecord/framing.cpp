@@ -8,13 +8,12 @@
 namespace batchmill::tfrecord {
 namespace {
 
-using namespace std::string_view_literals;
-
 std::string_view name_of(Compression compression) {
   return std::array{"not compressed", "GZIP", "ZLIB"}[static_cast<size_t>(compression)];
 }
 
-std::string explain_foreign(Bytes file) {
+// What the file is, if it has the signature of something else.
+std::optional<std::string_view> other_format(Bytes file) {
   constexpr auto kSigns = std::to_array<std::pair<std::string_view, std::string_view>>({
       {"version https://git-lfs", "it is a Git LFS pointer; fetch the data with `git lfs pull`"},
       {"\x89HDF", "it is HDF5; use bm.HDF5 or bm.open"},
@@ -26,8 +25,13 @@ std::string explain_foreign(Bytes file) {
       {"\x04\x22\x4d\x18", "it is compressed with lz4; decompress it first"},
   });
   for (const auto& [start, cause] : kSigns) {
-    if (as_text(file).starts_with(start)) return message("not a TFRecord file: ", cause);
+    if (as_text(file).starts_with(start)) return cause;
   }
+  return std::nullopt;
+}
+
+std::string explain_foreign(Bytes file) {
+  if (const auto cause = other_format(file)) return message("not a TFRecord file: ", *cause);
   return message("record 0 at offset 0: ",
                  file.size() < kHeader ? "the file is cut inside the record's header" : kBadHeader,
                  ". The file is damaged, or it is not TFRecord (plain, GZIP or ZLIB)");
@@ -54,7 +58,7 @@ IndexPtr TFRecordFraming::scan(Bytes file, bool skip, const Stop& stop) const {
   }
   if (!skip) throw CorruptData(explain_foreign(file));
   // Perhaps a plain file whose first header is damaged. An archive that holds one is not that.
-  if (!explain_foreign(file).starts_with("not"sv)) {
+  if (!other_format(file)) {
     if (IndexPtr salvaged = scan_plain(file, true, stop); salvaged->size() > 0) return salvaged;
   }
   if (index) return index;

@@ -5,9 +5,10 @@ import math
 import time
 from collections.abc import Iterator
 
-from batchmill.cli.opening import add_source_options, for_numpy, open_source, positive
+from batchmill.cli.opening import add_source_options, open_source, positive
 from batchmill.cli.printing import Report
 from batchmill.loader import Loader
+from batchmill.sources.select import for_numpy
 from batchmill.sources.source import Source
 
 

@@ -9,13 +9,13 @@ import numpy as np
 
 from batchmill import _core
 from batchmill.errors import CorruptDataError, Error
-from batchmill.sources.arrays.arrays import Arrays, _file_columns
+from batchmill.sources.arrays.arrays import Arrays, file_columns
 from batchmill.sources.arrays.hdf5_columns import dataset_columns
 from batchmill.sources.arrays.hdf5_file import opened, walk
 from batchmill.sources.arrays.native import read_column
 from batchmill.sources.arrays.reader import Reader
 from batchmill.sources.arrays.tables import Column, Entry, Extent, SlowColumn, Unreadable
-from batchmill.sources.open import _source_class
+from batchmill.sources.open import source_class
 from batchmill.sources.records.tfrecord import TFRecord
 
 # A file of no bytes is a TFRecord file without rows, unless its name says otherwise.
@@ -48,7 +48,7 @@ def check_file(path: str, stop: _core.Stop) -> Findings:
     found = Findings(path)
     with found.going_on():
         file = _core.File(os.fsencode(path))
-        kind = _source_class([path], {})
+        kind = source_class([path], {})
         if file.size == 0 and path.lower().endswith(_NEVER_EMPTY):
             found.fault("it is empty")
         elif kind is TFRecord:
@@ -64,7 +64,7 @@ def check_file(path: str, stop: _core.Stop) -> Findings:
 def _check_arrays(file: _core.File, found: Findings, stop: _core.Stop) -> None:
     with Reader(file) as reader:
         if reader.at(0, 2) != b"PK":
-            _check_columns(_file_columns(reader).values(), file.path, 1, found, stop)
+            _check_columns(file_columns(reader).values(), file.path, 1, found, stop)
             return
         for name, member in reader.members().items():
             with found.going_on():
@@ -73,7 +73,7 @@ def _check_arrays(file: _core.File, found: Findings, stop: _core.Stop) -> None:
                     place = f"{file.path}, member {name!r} at byte offset {extent.offset}"
                     found.fault(f"{place}: {cause}")
         if not found.faults:
-            _file_columns(reader)
+            file_columns(reader)
 
 
 def _fault_in(reader: Reader, extent: Extent) -> str | None:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from batchmill.cli.opening import add_skip_option
 from batchmill.cli.printing import Report, counted
-from batchmill.sources.open import _source_class
+from batchmill.sources.open import source_class
 from batchmill.sources.paths import expand_paths
 from batchmill.sources.records.index_cache import cache_folder
 from batchmill.sources.records.tfrecord import TFRecord
@@ -18,7 +18,7 @@ add_options = add_skip_option
 
 def report(options: argparse.Namespace) -> Report:
     paths = expand_paths(options.paths)
-    if _source_class(paths, {}) is not TFRecord:
+    if source_class(paths, {}) is not TFRecord:
         return {"cache": None, "files": [], "rows": 0, "skipped": [], "seconds": 0.0}
     folder = cache_folder()
     try:  # A source would go on without its cache, which here is the whole point.

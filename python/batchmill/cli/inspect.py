@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from batchmill import _core
-from batchmill.cli.opening import add_source_options, for_numpy, open_source
+from batchmill.cli.opening import add_source_options, open_source
 from batchmill.cli.printing import Report, counted, size
 from batchmill.loader import Loader
 from batchmill.sources.arrays.source import ArraySource, PartlyReadable
 from batchmill.sources.arrays.tables import Column, Entry
 from batchmill.sources.records.source import RecordSource
+from batchmill.sources.select import for_numpy
 from batchmill.sources.source import Source
 
 _FILTERS = {

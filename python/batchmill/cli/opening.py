@@ -6,7 +6,7 @@ from batchmill.advice import warn
 from batchmill.errors import SchemaError
 from batchmill.sources.arrays.hdf5 import HDF5
 from batchmill.sources.arrays.pandas_hdf import PandasHDF
-from batchmill.sources.open import _source_class
+from batchmill.sources.open import source_class
 from batchmill.sources.paths import expand_paths
 from batchmill.sources.records.tfrecord import TFRecord
 from batchmill.sources.source import Source
@@ -45,14 +45,8 @@ def open_source(options: argparse.Namespace) -> Source:
         raise
 
 
-def for_numpy(source: Source) -> Source:
-    """With its bfloat16 columns, which NumPy lacks, as float32."""
-    casts = {name: "float32" for name, s in source.schema.items() if str(s.dtype) == "bfloat16"}
-    return source.select(list(source.schema), casts) if casts else source
-
-
 def _open(files: list[str], options: argparse.Namespace) -> Source:
-    kind = _source_class(files, {"key": options.key} if options.key else {})
+    kind = source_class(files, {"key": options.key} if options.key else {})
     on_error = "skip" if options.skip_damaged else "raise"
     if options.raw and (kind is not TFRecord or options.columns):
         raise ValueError("--raw is for TFRecord files, and takes no --column")

@@ -32,9 +32,9 @@ def callback_source(
         for (name, spec), expected in zip(schema.items(), types, strict=True):
             if name not in batch:
                 raise SchemaError(f"{what} gave no column {name!r}, only {list(batch)}")
-            found = spec_of(batch[name])
             flat = flatten(batch[name])
             if not _stores_as(flat, spec, expected):
+                found = spec_of(batch[name])
                 raise SchemaError(f"{what} gave {name!r} as {found}, but the schema has {spec}")
             if len(batch[name]) != len(given):
                 raise SchemaError(
@@ -49,7 +49,7 @@ def callback_source(
 def _stores_as(flat: Flat, spec: Spec, expected: _core.ColumnType) -> bool:
     values, offsets = flat
     found = (values.dtype, list(values.shape[1:]), len(offsets))
-    return found == (storage_dtype(spec.dtype), expected.shape, expected.depth)
+    return values.ndim > 0 and found == (storage_dtype(spec.dtype), expected.shape, expected.depth)
 
 
 def flatten(column: Any) -> Flat:
@@ -59,7 +59,7 @@ def flatten(column: Any) -> Flat:
         offsets.insert(0, np.ascontiguousarray(np.asarray(column.offsets), np.int64))
         column = column.values
     values = np.asarray(column)
-    return np.ascontiguousarray(values, values.dtype.newbyteorder("=")), offsets
+    return np.asarray(values, values.dtype.newbyteorder("="), order="C"), offsets
 
 
 def spec_of(column: Any) -> Spec:

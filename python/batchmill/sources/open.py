@@ -28,10 +28,10 @@ def open(paths: Paths, **options: Any) -> Source:
     >>> bm.open("run-*.h5", key="df")
     """
     files = expand_paths(paths)
-    return _source_class(files, options)(files, **options)
+    return source_class(files, options)(files, **options)
 
 
-def _source_class(files: list[str], options: dict[str, Any]) -> Callable[..., Source]:
+def source_class(files: list[str], options: dict[str, Any]) -> Callable[..., Source]:
     """The first file that can tell decides. The source then reports those that do not fit it."""
     otherwise: Callable[..., Source] = TFRecord  # Its files have no signature.
     for path in files[:_MOST_ASKED]:

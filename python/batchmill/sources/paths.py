@@ -38,6 +38,8 @@ def expand_paths(paths: Paths, *, text_is_data: bool = False) -> list[str]:
 
 
 def _expand(path: str, text_is_data: bool) -> list[str]:
+    if os.path.isfile(path):
+        return [path]
     if not os.path.exists(path):
         path = os.path.expanduser(path)
     if os.path.isdir(path):

@@ -85,6 +85,12 @@ def select(
     return Select(base, outputs)
 
 
+def for_numpy(source: Source) -> Source:
+    """With its bfloat16 columns, which NumPy lacks, as float32."""
+    casts = {name: "float32" for name, s in source.schema.items() if str(s.dtype) == "bfloat16"}
+    return source.select(list(source.schema), casts) if casts else source
+
+
 def column_spec(source: Source, name: str) -> Spec:
     if name not in source._schema:
         place = "".join(f"{file.path}: " for file in source.files[:1])

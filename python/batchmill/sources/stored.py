@@ -29,7 +29,7 @@ class StoredSource(Source):
         return list(self._skipped)
 
     def _bounds(self) -> Int64s:
-        return np.cumsum([0, *(rows for _, rows in self._parts)], dtype=np.int64)
+        return np.array([0, *(rows for _, rows in self._parts)], np.int64).cumsum()
 
     def _count_by_file(self, rows: Int64s, weights: Int64s) -> list[FileRows]:
         counts = np.zeros(len(self._parts), np.int64)

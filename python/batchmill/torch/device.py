@@ -15,7 +15,7 @@ from batchmill.epochs import Cursor
 from batchmill.streams.background import run_ahead
 from batchmill.streams.nests import map_leaves
 from batchmill.streams.stage import Follower, Items, Stage
-from batchmill.torch.tensors import converter
+from batchmill.torch.tensors import as_tensor
 
 
 class ToDevice(Follower):
@@ -82,8 +82,7 @@ def _map_tensors(function: Callable[[torch.Tensor], torch.Tensor], item: Any) ->
                 return leaf
             return Ragged(apply(leaf.values), apply(leaf.offsets))
         if isinstance(leaf, np.ndarray) and leaf.dtype.kind in "biufcmM":
-            array = np.require(leaf, leaf.dtype.newbyteorder("="), ["C", "W"])
-            leaf = converter(array.dtype)(array)
+            leaf = as_tensor(np.require(leaf, leaf.dtype.newbyteorder("="), ["C", "W"]))
         return function(leaf) if isinstance(leaf, torch.Tensor) else leaf
 
     return map_leaves(apply, item)

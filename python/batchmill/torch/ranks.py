@@ -6,7 +6,6 @@ import os
 import time
 import traceback
 from collections import Counter
-from collections.abc import Callable
 from typing import Any
 
 from torch import distributed
@@ -15,9 +14,9 @@ from torch.utils.data import get_worker_info
 from batchmill.advice import warn
 from batchmill.batches import Batches
 from batchmill.epochs import Epochs, Pass
-from batchmill.plan import Plan, Reader, Settings
+from batchmill.plan import Plan, Settings
 from batchmill.streams.iterables import group_ranks, launcher_ranks
-from batchmill.torch.tensors import converter, tensor_first
+from batchmill.torch.tensors import tensor_packer
 
 PATIENCE_SECONDS = 2.0
 """How long a loader's first pass waits to hear from the other ranks."""
@@ -47,13 +46,7 @@ class DistributedBatches(Batches):
     def make_plan(self, rank: int, world_size: int, *, quiet: bool) -> Plan:
         worker = get_worker_info()
         quiet = quiet or (worker is not None and worker.id > 0)
-        return Plan(self.settings, rank, world_size, converter, quiet=quiet)
-
-    def fetcher(self, reader: Reader) -> Callable[[], Any]:
-        return lambda: tensor_first(reader.next())
-
-    def batch_at(self, step: int, epoch: int | None) -> Any:
-        return tensor_first(super().batch_at(step, epoch))
+        return Plan(self.settings, rank, world_size, tensor_packer, quiet=quiet)
 
     def signature(self) -> list[object]:
         return [*super().signature(), "tensors"]

@@ -1,47 +1,43 @@
-"""Viewing a column's arrays as tensors, without a copy."""
+"""Columns as tensors, without a copy."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from batchmill import _core
 from batchmill.errors import UnsupportedError
+from batchmill.packing import make_packer
+from batchmill.schema import DType, Fixed, Spec, VarLen, is_bytes
 
 
-def converter(dtype: np.dtype[Any] | str) -> Callable[[NDArray[Any]], torch.Tensor]:
-    """The function that makes tensors of a column of `dtype`."""
-    if isinstance(dtype, str) and dtype == "bfloat16":
-        return _from_bfloat16_bits
-    dtype = np.dtype(dtype)
-    if dtype.kind in "mM":
-        return _from_times
-    try:
-        torch.from_numpy(np.empty(0, dtype))
-    except TypeError:
+def tensor_packer(schema: Mapping[str, Spec]) -> _core.Packer:
+    """A tensor leads its batches, if they have one: Lightning takes their size from it."""
+    for spec in schema.values():
+        _check_dtype(spec.dtype)
+    first = next((i for i, spec in enumerate(schema.values()) if _is_dense(spec)), 0)
+    # torch.from_dlpack is this behind Python code, which would take as long again.
+    return make_packer(schema, torch._C._from_dlpack, first)
+
+
+def as_tensor(array: NDArray[Any]) -> torch.Tensor:
+    """Times become int64."""
+    _check_dtype(array.dtype)
+    return torch.from_numpy(array.view(np.int64) if array.dtype.kind in "mM" else array)
+
+
+def _is_dense(spec: Spec) -> bool:
+    has_one_shape = isinstance(spec, Fixed) or (isinstance(spec, VarLen) and spec.pad is not None)
+    return has_one_shape and not is_bytes(spec.dtype)
+
+
+def _check_dtype(dtype: DType) -> None:
+    if isinstance(dtype, np.dtype) and (dtype.kind not in "biufcmM" or dtype.char in "gG"):
         raise UnsupportedError(
             f"torch has no type for {dtype}. Leave the column out or cast it with select(), or "
             "read it with batchmill.Loader, which gives NumPy arrays."
-        ) from None
-    return torch.from_numpy
-
-
-def tensor_first(item: Any) -> Any:
-    """Leads a batch with a tensor if it has one: Lightning takes the batch size from the first."""
-    if type(item) is tuple:
-        return item[0], tensor_first(item[1])
-    for place, name in enumerate(item):
-        if type(item[name]) is torch.Tensor:
-            return {name: item[name], **item} if place else item
-    return item
-
-
-def _from_bfloat16_bits(array: NDArray[Any]) -> torch.Tensor:
-    return torch.from_numpy(array).view(torch.bfloat16)
-
-
-def _from_times(array: NDArray[Any]) -> torch.Tensor:
-    return torch.from_numpy(array.view(np.int64))
+        )

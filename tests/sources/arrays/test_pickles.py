@@ -4,7 +4,8 @@ import pickle
 import numpy as np
 import pytest
 
-from batchmill.sources.arrays import pickled_numpy, pickles
+from batchmill import _pickles
+from batchmill.sources.arrays import pickled_numpy
 
 PROTOCOLS = range(pickle.HIGHEST_PROTOCOL + 1)
 SHARED = ["twice"]
@@ -19,7 +20,7 @@ VALUE = {
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_plain_data_is_parsed_as_pickle_loads_it(protocol):
     data = pickle.dumps(VALUE, protocol)
-    parsed = pickles.parse(data + b"what follows")
+    parsed = _pickles.parse(data + b"what follows")
     assert (parsed.value, parsed.end) == (VALUE, len(data))
 
 
@@ -37,28 +38,28 @@ def test_plain_data_is_parsed_as_pickle_loads_it(protocol):
 )
 def test_numpy_values_are_rebuilt(protocol, value):
     data = pickle.dumps(value, protocol)
-    rebuilt = pickled_numpy.as_numpy(pickles.parse(data).value)
+    rebuilt = pickled_numpy.as_numpy(_pickles.parse(data).value)
     np.testing.assert_array_equal(rebuilt, value, strict=True)
 
 
 def test_python_2_strings():
-    assert pickles.parse(b"(S'a\\'b'\nS'\\xc3\\xa9'\nU\x01cL7L\nt.").value == ("a'b", "é", "c", 7)
+    assert _pickles.parse(b"(S'a\\'b'\nS'\\xc3\\xa9'\nU\x01cL7L\nt.").value == ("a'b", "é", "c", 7)
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_every_cut_is_noticed(protocol):
     data = pickle.dumps({**VALUE, "text": "é", "array": np.arange(2)}, protocol)
     for size in range(len(data)):
-        with pytest.raises(pickles.CutPickleError):
-            pickles.parse(data[:size])
+        with pytest.raises(_pickles.CutPickleError):
+            _pickles.parse(data[:size])
 
 
 def test_a_length_or_an_index_allocates_nothing():
-    assert pickles.parse(b"Nr\xff\xff\xff\x7f.").value is None
-    with pytest.raises(pickles.CutPickleError):
-        pickles.parse(b"\x96" + (2**50).to_bytes(8, "little") + b".")
+    assert _pickles.parse(b"Nr\xff\xff\xff\x7f.").value is None
+    with pytest.raises(_pickles.CutPickleError):
+        _pickles.parse(b"\x96" + (2**50).to_bytes(8, "little") + b".")
 
 
 def test_a_deeply_nested_key_is_refused_before_it_is_hashed():
-    with pytest.raises(pickles.PickleError, match="nested"):
-        pickles.parse(b"})" + b"\x85" * 200_000 + b"Ns.")
+    with pytest.raises(_pickles.PickleError, match="nested"):
+        _pickles.parse(b"})" + b"\x85" * 200_000 + b"Ns.")

@@ -94,11 +94,11 @@ def _is_paths(value: Any) -> bool:
 
 def _describe_file(file: _core.File, names: list[str] | None = None) -> Part:
     with Reader(file) as reader:
-        columns = _file_columns(reader)
+        columns = file_columns(reader)
     return part_of(file, columns and chosen(columns, names, reader.path), _CURE)
 
 
-def _file_columns(reader: Reader) -> dict[str, Entry]:
+def file_columns(reader: Reader) -> dict[str, Entry]:
     head = reader.at(0, 64)
     if head.startswith(npy.MAGIC):
         return npy.npy_columns(reader, reader.whole(), "", reader.path)

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from batchmill import _pickles
 from batchmill.errors import UnsupportedError
-from batchmill.sources.arrays import pickled_numpy, pickles
+from batchmill.sources.arrays import pickled_numpy
 from batchmill.sources.arrays.pandas_frame import (
     Columns,
     Frame,
@@ -45,7 +46,7 @@ def _series_name(frame: Frame) -> str:
     if isinstance(name, bytes):
         is_utf8 = frame.group.attrs.get_id("name").get_type().get_cset() == 1
         is_pickle = not is_utf8 and name.endswith(b".")
-        name = pickles.parse(name).value if is_pickle else name.decode()
+        name = _pickles.parse(name).value if is_pickle else name.decode()
     return "values" if name is None else frame.label(name)
 
 
@@ -104,8 +105,8 @@ def _index(frame: Frame, name: str) -> list[Any]:
     kind = attribute(dataset, "kind") or "integer"
     values = frame.read(frame.columns(name, dataset)[()])
     if dataset.dtype.hasobject:
-        pickled = pickles.parse(values.values.tobytes()).value
-        array = pickled_numpy.as_numpy(pickled) if isinstance(pickled, pickles.Call) else None
+        pickled = _pickles.parse(values.values.tobytes()).value
+        array = pickled_numpy.as_numpy(pickled) if isinstance(pickled, _pickles.Call) else None
         if not isinstance(array, np.ndarray):
             raise ValueError(f"{name} is not an array of labels")
         return list(array)

@@ -6,11 +6,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from batchmill import _core
+from batchmill import _core, _pickles
 from batchmill.columns import pack_bytes
 from batchmill.errors import UnsupportedError
 from batchmill.schema import Fixed
-from batchmill.sources.arrays import pickled_numpy, pickles
+from batchmill.sources.arrays import pickled_numpy
 from batchmill.sources.arrays.hdf5_columns import dataset_columns
 from batchmill.sources.arrays.hdf5_file import text
 from batchmill.sources.arrays.native import read_column
@@ -51,7 +51,7 @@ class Frame:
     def label(self, value: Any) -> str:
         """`str` of what pandas would give for this parsed label."""
         parts = value if isinstance(value, tuple) else (value,)
-        plain = [pickled_numpy.as_numpy(p) if isinstance(p, pickles.Call) else p for p in parts]
+        plain = [pickled_numpy.as_numpy(p) if isinstance(p, _pickles.Call) else p for p in parts]
         for part, given in zip(plain, parts, strict=True):
             if given is not None and not isinstance(
                 part, str | bytes | int | float | np.number | np.bool_
@@ -74,7 +74,7 @@ def attribute(node: Any, name: str) -> str | None:
 
 def pickled_attribute(node: Any, name: str) -> Any:
     value = node.attrs[name]
-    return pickles.parse(value).value if isinstance(value, bytes) else value
+    return _pickles.parse(value).value if isinstance(value, bytes) else value
 
 
 def typed(entry: Entry, pandas_type: str | None) -> Entry:

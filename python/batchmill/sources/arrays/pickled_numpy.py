@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from batchmill.sources.arrays.pickles import Call
+from batchmill._pickles import Call
 
 _PLAIN_DTYPE = re.compile(r"[biufcSUO]\d{1,9}|[mM]8")
 _UNIT = re.compile(r"[a-zA-Z]{1,7}")

@@ -6,7 +6,7 @@ import math
 import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -34,8 +34,7 @@ class Padding(enum.IntEnum):
     SPACES = 3
 
 
-@dataclass(slots=True, frozen=True)
-class Extent:
+class Extent(NamedTuple):
     """Bytes of a file that hold `size` bytes, as they are or through filters."""
 
     file: _core.File

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from batchmill import _pickles
+from batchmill._pickles import Call, Name, Persistent
 from batchmill.errors import CorruptDataError, UnsupportedError
-from batchmill.sources.arrays import pickled_numpy, pickles
-from batchmill.sources.arrays.pickles import Call, Name, Persistent
+from batchmill.sources.arrays import pickled_numpy
 from batchmill.sources.arrays.reader import Member, Reader
 from batchmill.sources.arrays.tables import Entry, Extent, Unreadable
 from batchmill.sources.arrays.tensors import StoredTensor
@@ -43,6 +44,8 @@ _DTYPES = {
     **{f"torch.cuda.{kind}Storage": name for kind, name in _STORAGES.items()},
     "torch.storage.UntypedStorage": "uint8",
 }
+# Of a storage: its tag, type and key. Of the tensor: its start, shape and strides.
+_TENSOR_FIELDS = (str, Name, str, int, tuple, tuple)
 _SAVE_PLAIN = "Save plain tensors in dicts, tuples or lists"
 
 
@@ -76,7 +79,7 @@ def zip_columns(reader: Reader, members: dict[str, Member], pickle: str) -> dict
             f"{reader.path}, {pickle!r} at byte offset {extent.offset}: its CRC-32 does not match"
         )
     try:
-        return _columns(reader, pickles.parse(data).value, len(data), find, big_endian)
+        return _columns(reader, _pickles.parse(data).value, len(data), find, big_endian)
     except (ValueError, OverflowError) as error:
         raise CorruptDataError(f"{reader.path}, {pickle!r}: {error}") from None
 
@@ -126,17 +129,17 @@ def _legacy_size(reference: Persistent) -> tuple[str, tuple[int, int]]:
     raise ValueError("a reference to a storage is damaged")
 
 
-def _legacy_pickles(reader: Reader) -> tuple[pickles.Parsed, pickles.Parsed]:
+def _legacy_pickles(reader: Reader) -> tuple[_pickles.Parsed, _pickles.Parsed]:
     """The saved object and the keys of its storages. Only their own end says how long they are."""
     size = 1 << 14
     while True:
         data = reader.at(0, size)
         try:
-            parsed = [pickles.parse(data)]
+            parsed = [_pickles.parse(data)]
             for _ in range(4):
-                parsed.append(pickles.parse(data, parsed[-1].end))
+                parsed.append(_pickles.parse(data, parsed[-1].end))
             return parsed[3], parsed[4]
-        except pickles.CutPickleError:
+        except _pickles.CutPickleError:
             if size >= reader.size:
                 raise
             size *= 4
@@ -176,18 +179,13 @@ def _tensor(
     if not function.startswith("torch._utils._rebuild_tensor"):
         return None
 
-    match args:
-        case (
-            Persistent(("storage", Name(kind), str(key), *_)),
-            int(start),
-            tuple(shape),
-            tuple(strides),
-            *rest,
-        ):
-            pass
-        case _:
-            raise ValueError("the description of a tensor is damaged")
-    flags = rest[2:]
+    # This runs for each tensor, and patterns of classes would take ten times as long.
+    storage = args[0].id if args and type(args[0]) is Persistent else None
+    if type(storage) is not tuple or tuple(map(type, storage[:3] + args[1:4])) != _TENSOR_FIELDS:
+        raise ValueError("the description of a tensor is damaged")
+    kind, key = storage[1].dotted, storage[2]
+    start, shape, strides = args[1:4]
+    flags = list(args[6:])
     if function.endswith("_v3") and flags and isinstance(flags[0], Name):
         kind = flags.pop(0).dotted
     if kind not in _DTYPES:
