@@ -1,6 +1,7 @@
 """Runs batchmill beside its peers and limits, and writes results.json, .md and .svg."""
 
 import argparse
+import collections
 import functools
 import json
 import os
@@ -13,7 +14,7 @@ from pathlib import Path
 from benchmarks import capped, report, suite, workloads
 from benchmarks.checksum import Rows
 from benchmarks.comparison import Run
-from benchmarks.datasets import Dataset, Setup
+from benchmarks.datasets import Dataset, Setup, datasets
 
 _CORES = 2
 _BUILD = Path(__file__).parents[1] / "build"
@@ -24,6 +25,7 @@ def _arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--quick", action="store_true", help="a tenth of the data and short timings: a rough check")
     add("--only", default="", metavar="PATTERN", help="rerun the comparisons that a regex finds")
+    add("--rounds", type=int, metavar="N", help="how often to measure everything (3; quick: 1)")
     add("--list", action="store_true", help="print the comparisons' names, and run nothing")
     add("--data", type=Path, default=_BUILD / "bench-data", metavar="DIR", help="for the workloads")
     add("--out", type=Path, metavar="DIR", help="for the results (build/bench, build/bench-quick)")
@@ -85,21 +87,31 @@ def main() -> int:
     document["machine"] = report.machine()
     log.write_text("")
 
-    results: dict[str, capped.Figures] = {}
     lines, start = document["comparisons"], time.monotonic()
-    for comparison in chosen:
-        for run in comparison.runs:
-            if run.name not in results:
-                results[run.name] = _measure(run, log)
-        lines[comparison.name] = report.judge(comparison, results)
-        shown = filter(None, report.cells(comparison.name, lines[comparison.name]))
-        print(f"{time.monotonic() - start:4.0f} s", *shown, sep=" | ", flush=True)
+    judged: dict[str, list[report.Line]] = collections.defaultdict(list)
+    for number in range(args.rounds or (1 if args.quick else 3)):
+        # How pages came into the cache decides their size, and that the speed of random reads.
+        for data in datasets(setup).values():
+            data.drop_pages()
+        _warm.cache_clear()
+        results: dict[str, capped.Figures] = {}
+        for comparison in chosen:
+            for run in comparison.runs:
+                if run.name not in results:
+                    results[run.name] = _measure(run, log)
+                    earlier = document["runs"].get(run.name, [])[:number]
+                    plain = json.loads(json.dumps(results[run.name], default=Rows.summary))
+                    document["runs"][run.name] = [*earlier, plain]
+            line = report.judge(comparison, results)
+            shown = filter(None, report.cells(comparison.name, line))
+            print(f"{time.monotonic() - start:4.0f} s", *shown, sep=" | ", flush=True)
 
-        document["comparisons"] = {
-            one.name: lines[one.name] for one in everything if one.name in lines
-        }
-        document["runs"] |= results
-        saved.write_text(json.dumps(document, indent=1, default=Rows.summary) + "\n")
+            judged[comparison.name].append(line)
+            lines[comparison.name] = report.middle_round(judged[comparison.name])
+            document["comparisons"] = {
+                one.name: lines[one.name] for one in everything if one.name in lines
+            }
+            saved.write_text(json.dumps(document, indent=1) + "\n")
 
     (out / "results.md").write_text(report.table(document))
     report.chart(list(document["comparisons"].values()), out / "results.svg")

@@ -1,5 +1,6 @@
 """The workloads as batchmill reads them: their files, their source and their batch size."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,6 +53,13 @@ class Dataset:
     def index_bytes(self, rows: int) -> int:
         """The memory that an index of this many rows is allowed."""
         return 16 * rows if self.open is _records else 0
+
+    def drop_pages(self) -> None:
+        """Takes the files out of the page cache."""
+        for path in self.paths:
+            with path.open("rb") as file:
+                os.fsync(file.fileno())  # Dirty pages are not dropped.
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
     def loader(self, source: Any = None, **options: Any) -> Any:
         """A torch loader of this data, or of `source`, with all else left at its default."""

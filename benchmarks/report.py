@@ -74,16 +74,27 @@ def judge(comparison: Comparison, results: Results) -> Line:
     return line
 
 
+def middle_round(rounds: Sequence[Line]) -> Line:
+    """The line whose ratio is the median, with the range of all. A broken round stands for all."""
+    if unjudged := [line for line in rounds if line["verdict"] in BROKEN or "value" not in line]:
+        return min(unjudged, key=lambda line: line["verdict"] not in BROKEN)
+    worst_first = sorted(
+        rounds, key=lambda line: line["value"], reverse=rounds[0]["at_most"] is not None
+    )
+    return worst_first[(len(rounds) - 1) // 2] | {"values": [line["value"] for line in rounds]}
+
+
 def cells(name: str, line: Line) -> list[str]:
     unit = line["unit"] if line["unit"] in ("%", "x") else f" {line['unit']}"
     suffix = "x" if "theirs" in line else unit
     bounds = {"at least": line["at_least"], "at most": line["at_most"]}
     target = "".join(f"{k} {number(v)}{suffix}" for k, v in bounds.items() if v is not None)
-    verdict = line["verdict"]
+    verdict, values = line["verdict"], line.get("values", [])
     return [
         name,
         *(f"{number(line[side])}{unit}" if side in line else "" for side in ("ours", "theirs")),
         f"{number(line['value'])}x" if "theirs" in line else "",
+        f"{number(min(values))} to {number(max(values))}" if len(values) > 1 else "",
         target if "value" in line else "",
         {"no target": "", "met": "met", "not run": "not run"}.get(verdict, f"**{verdict}**"),
         "; ".join(" ".join(note.split()) for note in line["notes"]),
@@ -103,11 +114,20 @@ def table(report: dict[str, Any]) -> str:
     for name, line in lines.items():
         section, _, rest = name.partition("/")
         sections.setdefault(section, []).append(cells(rest, line))
-    header = ["work: against", "batchmill", "the other", "ratio", "target", "verdict", "notes"]
+    header = [
+        "work: against",
+        "batchmill",
+        "the other",
+        "ratio",
+        "range",
+        "target",
+        "verdict",
+        "notes",
+    ]
     for section, rows in sections.items():
         used = [i for i in range(len(header)) if any(row[i] for row in rows)]
         text += ["", f"### {section}", ""]
-        for row in [header, ["---", "--:", "--:", "--:", "---", "---", "---"], *rows]:
+        for row in [header, ["---", "--:", "--:", "--:", "--:", "---", "---", "---"], *rows]:
             text.append("| " + " | ".join(row[i].replace("|", "\\|") for i in used) + " |")
     return "\n".join(text) + "\n"
 

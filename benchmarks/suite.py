@@ -22,7 +22,7 @@ def limit(data: Dataset, threads: int, shuffle: bool = True) -> Run:
         return Run(limits.codec, data, threads=threads)
     if data.name in RECORDS:
         return Run(limits.crc_and_copy, data, shuffle=shuffle, threads=threads)
-    return Run(limits.copy, data, threads=threads)
+    return Run(limits.copy, data, shuffle=shuffle, threads=threads)
 
 
 def _tfrecord(data: Data) -> Iterator[Comparison]:
@@ -77,6 +77,7 @@ def _pools(data: Data) -> Iterator[Comparison]:
         yield Comparison(f"{at}: a DataLoader per pool", mine, peer, 30, headline=headline)
         peer = Run(pools.mapped_and_indexed, many, shuffle=shuffle)
         yield Comparison(f"{at}: torch.load(mmap=True), by batch", mine, peer, 3)
+        yield Comparison(f"{at}: limit, copy", mine["rate"], limit(many, 2, shuffle))
         one = ours(data["one-pool"], shuffle)["rate"]
         yield Comparison(f"{at}: one source of the same size", mine, one, 0.8)
     opening, loading = Run(loader.opening, many), Run(pools.torch_load, many)
@@ -109,7 +110,10 @@ def _custom(data: Dataset) -> Iterator[Comparison]:
 def _every_source(data: Dataset) -> Iterator[Comparison]:
     name, two, one = data.name, ours(data), ours(data, threads=1)
     if data.window:
-        yield Comparison(f"Codecs/{name}, shuffled: the codec alone", two, limit(data, 2), 0.85)
+        for order, shuffle in ORDERS.items():
+            at, mine = f"Codecs/{name}, {order}: the codec alone", ours(data, shuffle)
+            notes = {"decoding is {}% of the work": mine["decoding_percent"]}
+            yield Comparison(at, mine, limit(data, 2), 0.85, notes=notes)
 
     gains = two / one, limit(data, 2) / limit(data, 1)
     notes = {"one thread {} rows/s": one, "two {} rows/s": two}
@@ -134,9 +138,10 @@ def _every_source(data: Dataset) -> Iterator[Comparison]:
 
 
 def _growth(data: Data) -> Iterator[Comparison]:
+    iterators = int(10_000 * data["sparse"].setup.scale)
     for name, run in {
         "1,000 epochs": Run(growth.many_epochs, data["sparse"], epochs=1_000),
-        "10,000 abandoned iterators": Run(growth.abandoned_iterators, data["sparse"], 10_000),
+        "abandoned iterators": Run(growth.abandoned_iterators, data["sparse"], iterators),
     }.items():
         yield Comparison(f"Growth/{name}: memory gained", run["growth_mb"], at_most=4, unit="MB")
     for name in ["sparse", "table"]:

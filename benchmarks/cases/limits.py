@@ -85,18 +85,22 @@ def crc_and_copy_file(setup: Setup, path: Path) -> float:
     return _time_spans(setup, "check_and_copy", spans, 12, False, 1)
 
 
-def copy(data: Dataset, threads: int) -> Figures:
-    """Cuts the files into as many equal spans as they have rows, and gathers those at random."""
+def copy(data: Dataset, shuffle: bool, threads: int) -> Figures:
+    """Cuts the files into as many equal spans as they have rows, and gathers those.
+
+    In order, a batch is one span.
+    """
     loader = data.loader()
     for _ in loader:
         pass
     rows = loader.stats()["rows"]
     maps = [np.memmap(path, mode="r") for path in data.paths]
-    size = sum(map(len, maps)) // rows
+    together = 1 if shuffle else data.batch_size
+    size = sum(map(len, maps)) // rows * together
     starts = np.concatenate([m.ctypes.data + np.arange(len(m) // size) * size for m in maps])
     spans = np.stack([starts, np.full_like(starts, size)], axis=1)
-    rate = _time_spans(data.setup, "copy", spans, data.batch_size, True, threads)
-    return {"rate": rate * len(spans)}
+    rate = _time_spans(data.setup, "copy", spans, data.batch_size // together, shuffle, threads)
+    return {"rate": rate * len(spans) * together}
 
 
 def _padded(path: Path) -> bytes:

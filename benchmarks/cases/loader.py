@@ -26,11 +26,12 @@ def epochs(data: Dataset, shuffle: bool, threads: int | None = None) -> Figures:
     loader = data.loader(shuffle=shuffle, num_threads=threads)
     figures = time_epochs(loader.__iter__, data.setup.seconds)
     stats, rows = loader.stats(), len(figures["rows"].hashes)
-    index = data.index_bytes(rows)
+    index, decoding = data.index_bytes(rows), stats["decode_seconds"]
     allowed = _bytes_in_flight(stats["bytes"] / stats["batches"]) + 2 * (data.window or 0) + index
     return figures | {
         "epoch_ms": 1e3 * rows / figures["rate"],
         "allowed_mb": allowed / 1e6 + 64,
+        "decoding_percent": 100 * decoding / (decoding + stats["fill_seconds"]),
         "stats": dict(stats),
     }
 
@@ -60,11 +61,8 @@ def first_epoch(data: Dataset, shuffle: bool) -> Figures:
 def cold_epoch(data: Dataset, shuffle: bool) -> Figures:
     """The start of an epoch, opening included, with an index but no data in the page cache."""
     data.open(data.paths)
-    gc.collect()
-    for path in data.paths:
-        with path.open("rb") as file:
-            os.fsync(file.fileno())  # Dirty pages are not dropped.
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    gc.collect()  # Mapped pages are not dropped.
+    data.drop_pages()
     before, start, rows = psutil.Process().io_counters().read_bytes, time.perf_counter(), 0
     for batch in data.loader(shuffle=shuffle):
         rows += count_rows(batch)
@@ -131,8 +129,9 @@ def beside_python(data: Dataset) -> Figures:
     probe = data.loader(source, shuffle=True, num_threads=1)
     probed = itertools.chain.from_iterable(itertools.repeat(probe))
     next(probed)
-    # As deep as the worker gets in a fifth of a second, within half a gigabyte.
-    made = 0.2 * calls_a_second(probed.__next__, 0.3)
+    seconds = max(0.05, data.setup.seconds / 10)
+    # As deep as the worker gets in that time, within half a gigabyte.
+    made = seconds * calls_a_second(probed.__next__, 2 * seconds)
     depth = 1 + int(min(made, 512e6 * probe.stats()["batches"] / probe.stats()["bytes"]))
     del probe, probed
 
@@ -142,8 +141,12 @@ def beside_python(data: Dataset) -> Figures:
         return _until_workers_rest(meanwhile)
 
     fill(_sleep)
-    trials = [(fill(_sleep)[0], calls_a_second(_spin, 0.05), *fill(_spin)) for _ in range(3)]
-    asleep, alone, spinning, beside = map(statistics.median, zip(*trials, strict=True))
+    # A shared machine's speed drifts, so the two sides take many short turns.
+    trials = [
+        (fill(_sleep)[0], calls_a_second(_spin, seconds), *fill(_spin))
+        for _ in range(max(2, round(7 * data.setup.seconds)))
+    ]
+    asleep, alone, spinning, beside = map(statistics.mean, zip(*trials, strict=True))
     return {
         "asleep_ms": 1e3 * asleep,
         "spinning_ms": 1e3 * spinning,

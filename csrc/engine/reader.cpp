@@ -232,7 +232,8 @@ bool Reader::wait_for(std::chrono::milliseconds timeout) {
     consumer_ = Consumer::kAway;
     return ready;
   };
-  return wait(Consumer::kDozing, kLongestDoze) || wait(Consumer::kWaiting, timeout);
+  return (stats_.batches > 0 && wait(Consumer::kDozing, kLongestDoze)) ||
+         wait(Consumer::kWaiting, timeout);
 }
 
 Reader::Delivery Reader::take() {

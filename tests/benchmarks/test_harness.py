@@ -11,7 +11,7 @@ import batchmill as bm
 from benchmarks import capped
 from benchmarks.checksum import Lists, same_rows
 from benchmarks.comparison import Comparison, Run
-from benchmarks.report import judge
+from benchmarks.report import judge, middle_round
 from benchmarks.timing import rows_of
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmarks need Linux")
@@ -72,6 +72,23 @@ def test_a_target_is_met_only_by_the_ratio_with_equal_rows(peer, verdict):
     ours, theirs = Run(batches, "ours"), Run(batches, "theirs")
     results = {ours.name: {"rate": 10, "rows": rows_of(EPOCH)}, theirs.name: peer}
     assert judge(Comparison("a/b", ours, theirs, at_least=2), results)["verdict"] == verdict
+
+
+@pytest.mark.parametrize(
+    ("target", "rates", "verdict"),
+    [
+        ({"at_least": 2}, [9, 1, 1.5], "missed"),
+        ({"at_least": 2}, [9, 1, 2.5], "met"),
+        ({"at_least": 2}, [9, 1], "missed"),
+        ({"at_most": 2}, [1, 9], "missed"),
+        ({"at_least": 2}, [9, None, 9], "failed"),
+    ],
+)
+def test_the_middle_round_decides_unless_one_failed(target, rates, verdict):
+    run = Run(batches)
+    figures = [{"error": "stopped"} if rate is None else {"rate": rate} for rate in rates]
+    rounds = [judge(Comparison("a/b", run, **target), {run.name: one}) for one in figures]
+    assert middle_round(rounds)["verdict"] == verdict
 
 
 @pytest.mark.integration
