@@ -37,9 +37,11 @@ def epochs(data: Dataset, shuffle: bool, threads: int | None = None) -> Figures:
 
 
 def opening(data: Dataset) -> Figures:
-    """Files opened a second."""
-    paths = data.paths
-    return {"rate": len(paths) * calls_a_second(lambda: len(data.loader()), data.setup.seconds)}
+    """Pools opened a second, to learn how many rows each has; and with a loader built over them."""
+    paths, seconds = data.paths, data.setup.seconds
+    alone = calls_a_second(lambda: list(map(len, data.open(paths).values())), seconds)
+    with_loader = calls_a_second(lambda: len(data.loader(data.open(paths))), seconds)
+    return {"rate": len(paths) * alone, "with_loader": len(paths) * with_loader}
 
 
 def first_epoch(data: Dataset, shuffle: bool) -> Figures:
@@ -130,9 +132,9 @@ def beside_python(data: Dataset) -> Figures:
     probed = itertools.chain.from_iterable(itertools.repeat(probe))
     next(probed)
     seconds = max(0.05, data.setup.seconds / 10)
-    # As deep as the worker gets in that time, within half a gigabyte.
+    # As deep as the worker gets in that time, within 256 MB.
     made = seconds * calls_a_second(probed.__next__, 2 * seconds)
-    depth = 1 + int(min(made, 512e6 * probe.stats()["batches"] / probe.stats()["bytes"]))
+    depth = 1 + int(min(made, 256e6 * probe.stats()["batches"] / probe.stats()["bytes"]))
     del probe, probed
 
     def fill(meanwhile: Callable[[], None]) -> tuple[float, float]:
@@ -140,6 +142,11 @@ def beside_python(data: Dataset) -> Figures:
         next(batches)
         return _until_workers_rest(meanwhile)
 
+    # New memory is slow to come by, and erratically so. While a full queue is held, the buffers of
+    # a second one are kept for reuse.
+    held = iter(data.loader(source, shuffle=True, num_threads=1, read_ahead=depth + 2))
+    next(held)
+    _until_workers_rest(_sleep)
     fill(_sleep)
     # A shared machine's speed drifts, so the two sides take many short turns.
     trials = [

@@ -17,6 +17,7 @@ namespace {
 using Memory = std::span<uint8_t>;
 
 constexpr size_t kAlwaysKept = size_t{32} << 20;
+constexpr size_t kKeptForWindows = size_t{128} << 20;
 constexpr size_t kSmallest = 512;
 constexpr size_t kMapFrom = size_t{128} << 10;  // malloc would hoard these in each thread's arena.
 constexpr size_t kHugePage = size_t{2} << 20;
@@ -51,6 +52,11 @@ std::array<Spare*, size_t{8} * 64> shelves;
 size_t spare_bytes = 0;
 size_t used_bytes = 0;
 size_t eviction_hand = 0;
+
+// A whole window's blocks come back at once, and are wanted again a moment later.
+size_t spare_limit() {
+  return std::max(used_bytes, std::min(kAlwaysKept + (3 * used_bytes), kKeptForWindows));
+}
 
 Spare* pop(size_t shelf) {
   Spare* const spare = shelves[shelf];
@@ -137,7 +143,7 @@ void give(Memory memory) noexcept {
   Spare*& shelf = shelves[shelf_of(memory.size())];
   shelf = new (memory.data()) Spare{shelf, memory.size()};
   spare_bytes += memory.size();
-  Spare* const evicted = evict_down_to(std::max(kAlwaysKept, used_bytes));
+  Spare* const evicted = evict_down_to(spare_limit());
   lock.unlock();
   deallocate_chain(evicted);
 }

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <span>
 
-// The memory behind Buffer. It keeps as much as is in use, or 32 MB if that is more, and gives the
-// rest back to the system. Any thread may call it.
+// The memory behind Buffer. It keeps 32 MB when nothing is in use, more in step with what is, and
+// gives the rest back to the system. Any thread may call it.
 namespace batchmill::free_list {
 
 inline constexpr size_t kLargest = size_t{1} << 46;
