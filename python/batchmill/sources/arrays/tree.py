@@ -78,8 +78,6 @@ class Walk:
         def visit(value: Any, name: str, depth: int) -> None:
             self._spend(1 + len(name) // 64, depth)
             value = self._resolve(value)
-            if type(value) is StoredTensor:  # The usual leaf is spared the checks below.
-                return self._put(found, name, value)
             if in_row and isinstance(value, list):
                 array = self._numbers(value, depth)
                 value = tuple(value) if array is None else array
