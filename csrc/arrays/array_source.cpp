@@ -52,13 +52,6 @@ void decode_row(const ArrayColumn& column, const uint8_t* row, Decoding& decodin
   if (decoding.type.depth > 1) decoding.out.end_list(1, items);
 }
 
-// Each of the stored columns, as it is.
-std::vector<Output> as_stored(const Schema& stored) {
-  std::vector<Output> outputs;
-  for (size_t i = 0; i < stored.size(); ++i) outputs.push_back({stored[i], {i}});
-  return outputs;
-}
-
 bool is_as_stored(const Output& output, const Schema& stored) {
   return output.inputs.size() == 1 && stored.at(output.inputs[0]).scalar == output.type.scalar;
 }
@@ -66,13 +59,15 @@ bool is_as_stored(const Output& output, const Schema& stored) {
 class ArraySource final : public Source {
  public:
   // The parts have the columns of `stored`, and each output is one that `can_gather` allows.
-  ArraySource(Schema stored, std::vector<ArrayPart> parts, const std::vector<Output>& outputs)
+  ArraySource(Schema stored, std::vector<ArrayPart> parts, const std::vector<Output>& outputs,
+              bool is_selection)
       : Source(schema_of(outputs), total_rows(parts), {.compressed = any_filtered(parts)}),
         stored_(std::move(stored)),
-        parts_(std::move(parts)) {
+        parts_(std::move(parts)),
+        is_selection_(is_selection) {
     std::vector<Placement> placements;
     for (const Output& output : outputs) route(output, placements);
-    std::ranges::stable_sort(placements, {}, &Placement::input);
+    std::ranges::sort(placements, {}, &Placement::input);
     for (const ArrayPart& part : parts_) {
       bounds_.push_back(bounds_.back() + part.rows);
       planned_.push_back(plan_part(part, placements, plans_));
@@ -80,10 +75,6 @@ class ArraySource final : public Source {
     for (const Plans& plans : plans_) {
       for (const CopyPlan& plan : plans) has_many_lanes_ |= plan.lanes.size() > 1;
     }
-    is_selection_ =
-        !std::ranges::equal(outputs, as_stored(stored_), [&](const Output& a, const Output& b) {
-          return a.inputs == b.inputs && is_as_stored(a, stored_);
-        });
   }
 
   Layout layout() const override {
@@ -123,9 +114,9 @@ class ArraySource final : public Source {
     }
 
     for (size_t i = 0; i < routes_.size(); ++i) {
-      if (routes_[i].swapped) swap(routes_[i].input, runs, targets[i]);
-      if (routes_[i].decoded)
-        decode(routes_[i].input, runs, targets[i], {stored_[routes_[i].input], inputs, out[i]});
+      const size_t input = routes_[i].input;
+      if (routes_[i].swapped) swap(input, runs, targets[i]);
+      if (routes_[i].decoded) decode(input, runs, targets[i], {stored_[input], inputs, out[i]});
     }
   }
 
@@ -153,24 +144,27 @@ class ArraySource final : public Source {
         for (const size_t input : output.inputs) hand_on({stored_[input], {input}});
       }
     }
-    const SourcePtr source = std::make_shared<ArraySource>(stored_, parts_, gathered);
+    const SourcePtr source = std::make_shared<ArraySource>(stored_, parts_, gathered, true);
     return gathers_all ? source : converted(source, std::move(rest));
   }
 
  private:
-  // Beyond columns as they are stored, it takes those of one plain number a row, as in a table.
-  // A stack of bools is left to `cast`, which makes each byte 0 or 1.
   bool can_gather(const Output& output) const {
-    return is_as_stored(output, stored_) || std::ranges::all_of(output.inputs, [&](size_t input) {
-             const Scalar from = stored_.at(input).scalar;
-             const Scalar to = output.type.scalar;
-             return stored_[input].item_values() == 1 &&
-                    (from == to ? from != Scalar::kBool : RowCast::exists(from, to)) &&
-                    std::ranges::all_of(parts_, [&](const ArrayPart& part) {
-                      const ArrayColumn& column = part.columns[input];
-                      return !column.decoder && column.swap_width <= 1 && column.array->complete();
-                    });
-           });
+    if (is_as_stored(output, stored_)) return true;
+    return std::ranges::all_of(output.inputs,
+                               [&](size_t input) { return can_stack(input, output.type.scalar); });
+  }
+
+  // It takes one plain number a row, as in a table. Bools that stay bools are left to `cast`, which
+  // makes each byte 0 or 1.
+  bool can_stack(size_t input, Scalar to) const {
+    const Scalar from = stored_.at(input).scalar;
+    const auto is_plain = [&](const ArrayPart& part) {
+      const ArrayColumn& column = part.columns[input];
+      return !column.decoder && column.swap_width <= 1 && column.array->complete();
+    };
+    return stored_[input].item_values() == 1 && std::ranges::all_of(parts_, is_plain) &&
+           (from == to ? from != Scalar::kBool : RowCast::exists(from, to));
   }
 
   void route(const Output& output, std::vector<Placement>& placements) {
@@ -244,12 +238,12 @@ class ArraySource final : public Source {
 
   Schema stored_;
   std::vector<ArrayPart> parts_;
+  bool is_selection_;  // Otherwise the outputs are the stored columns.
   std::vector<uint64_t> bounds_{0};
   std::vector<Route> routes_;
   std::set<Plans> plans_;
   std::vector<PlannedPart> planned_;
   bool has_many_lanes_ = false;
-  bool is_selection_ = false;
 };
 
 }  // namespace
@@ -263,8 +257,9 @@ SourcePtr array_source(Schema schema, std::vector<ArrayPart> parts) {
       }
     }
   }
-  const std::vector<Output> outputs = as_stored(schema);
-  return std::make_shared<ArraySource>(std::move(schema), std::move(parts), outputs);
+  std::vector<Output> outputs(schema.size());
+  for (size_t i = 0; i < schema.size(); ++i) outputs[i] = {schema[i], {i}};
+  return std::make_shared<ArraySource>(std::move(schema), std::move(parts), outputs, false);
 }
 
 }  // namespace batchmill

@@ -3,11 +3,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <utility>
 #include <vector>
-
-#include "columns/streaming.h"
 
 namespace batchmill {
 namespace {
@@ -20,61 +17,6 @@ struct Arrays {
   const Array& operator[](size_t part) const { return *parts[part].arrays[index]; }
 };
 
-// A lane's moves, bound to the outputs of one batch.
-class Copier {
- public:
-  Copier(const Lane& lane, std::span<const Target> targets) : lane_(lane), targets_(targets) {}
-
-  [[gnu::always_inline]] void prefetch(const uint8_t* row) const {
-    for (const ptrdiff_t line : lane_.lines) __builtin_prefetch(row + line);
-  }
-
-  void copy(std::span<const RowAddress> rows) const {
-    for (const Move& move : lane_.moves) {
-      const auto [data, row_size, size] = targets_[move.output];
-      if (move.cast) {
-        move.cast(rows, move.source, move.copy.run, data + move.target, row_size);
-      } else if (is_worth_streaming(move.copy.run, size) && move.copy.loops.empty()) {
-        for (const auto [source, row] : rows) {
-          copy_streaming(data + (row * row_size) + move.target,
-                         {source + move.source, move.copy.run});
-        }
-      } else {
-        move.copy(rows, move.source, data + move.target, row_size);
-      }
-    }
-  }
-
-  // For consecutive rows of a dense plan.
-  void copy_dense(const uint8_t* first_row, Range rows) const {
-    const Move& move = lane_.moves[0];
-    const auto [data, row_size, size] = targets_[move.output];
-    const Bytes from(first_row + move.source, rows.count * row_size);
-    if (is_worth_streaming(from.size(), size)) {
-      copy_streaming(data + (rows.first * row_size), from);
-    } else {
-      std::memcpy(data + (rows.first * row_size), from.data(), from.size());
-    }
-  }
-
-  // For rows of the batch whose chunk was never written.
-  void fill(const Array& array, Range rows) const {
-    constexpr std::array<uint8_t, 1> kZero{};
-    const Bytes fill = as_bytes(array.spec().fill);
-    for (const Move& move : lane_.moves) {
-      const Bytes item = fill.empty() ? kZero : fill.subspan(move.item_offset, move.item_size);
-      const Target& to = targets_[move.output];
-      for (uint64_t row = rows.first; row < rows.end(); ++row) {
-        move.copy.fill(item, to.data + (row * to.row_size) + move.target);
-      }
-    }
-  }
-
- private:
-  const Lane& lane_;
-  std::span<const Target> targets_;
-};
-
 // For rows that each lie in one chunk, as nearly all do.
 class WholeRows {
  public:
@@ -83,7 +25,7 @@ class WholeRows {
       : arrays_(arrays), plan_(plan), copier_(plan.lanes[0], targets), inputs_(inputs) {}
 
   void gather(std::span<const Run> runs) {
-    // A shuffled batch passes only through the first branch, which keeps its state in registers.
+    // Shuffled rows of contiguous arrays take the first branch, which has its state in registers.
     const ptrdiff_t stride = plan_.row_stride;
     RowAddress* next = rows_.data();
     for (const Run& run : runs) {
@@ -151,15 +93,16 @@ class WholeRows {
 
     const size_t ahead = kTileRows + (kLinesAhead / lines.size());
     for (size_t first = 0, fetched = 0; first < rows.size(); first += kTileRows) {
-      for (; fetched < std::min(rows.size(), first + ahead); ++fetched)
+      for (; fetched < std::min(rows.size(), first + ahead); ++fetched) {
         copier_.prefetch(rows[fetched].source);
+      }
       copier_.copy(rows.subspan(first, std::min(kTileRows, rows.size() - first)));
     }
     return rows_.data();
   }
 
   // Rows that are copied together, move after move, while later ones are prefetched.
-  static constexpr size_t kTileRows = 8;
+  static constexpr size_t kTileRows = 16;
   static constexpr size_t kLinesAhead = 32;
   // Dense runs this long are one copy, and need no prefetching.
   static constexpr uint64_t kLongRunRows = 64;

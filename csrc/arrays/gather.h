@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 
+#include "arrays/copier.h"
 #include "arrays/planned_part.h"
 #include "sources/inputs.h"
 #include "sources/rows.h"
@@ -14,13 +15,6 @@ struct Run {
   size_t part;
   Range rows;
   uint64_t batch_row;
-};
-
-// Where an output's rows go.
-struct Target {
-  uint8_t* data;
-  size_t row_size;
-  size_t size;  // Of all rows.
 };
 
 // Carries out the parts' plans; it is quickest if runs that share plans are together. It releases
