@@ -82,8 +82,6 @@ def _pools(data: Data) -> Iterator[Comparison]:
         yield Comparison(f"{at}: one source of the same size", mine, one, 0.8)
     opening, loading = Run(loader.opening, many), Run(pools.torch_load, many)
     yield Comparison("Pools/opening: torch.load of each", opening, loading, 3, unit="files/s")
-    name = "Pools/opening, and building a loader: the same"
-    yield Comparison(name, opening["with_loader"], loading, unit="files/s")
 
 
 def _streams(setup: Setup, data: Data) -> Iterator[Comparison]:

@@ -1,5 +1,6 @@
 """How readers are timed. A reader is a function that starts one epoch of batches."""
 
+import gc
 import itertools
 import math
 import time
@@ -21,6 +22,13 @@ def calls_a_second(work: Callable[[], object], seconds: float) -> float:
         work()
         calls += 1
     return calls / elapsed
+
+
+def warm_calls_a_second(work: Callable[[], object], seconds: float) -> float:
+    """The same after a first call and a first collection, which in a forked process copy pages."""
+    work()
+    gc.collect()
+    return calls_a_second(work, seconds)
 
 
 def drain(items: Iterable[Any]) -> None:

@@ -14,7 +14,7 @@ import psutil
 from benchmarks.capped import Figures, Unavailable
 from benchmarks.checksum import count_rows
 from benchmarks.datasets import Dataset
-from benchmarks.timing import calls_a_second, drain, time_epochs
+from benchmarks.timing import calls_a_second, drain, time_epochs, warm_calls_a_second
 
 
 def _bytes_in_flight(batch: float) -> float:
@@ -37,11 +37,10 @@ def epochs(data: Dataset, shuffle: bool, threads: int | None = None) -> Figures:
 
 
 def opening(data: Dataset) -> Figures:
-    """Pools opened a second, to learn how many rows each has; and with a loader built over them."""
-    paths, seconds = data.paths, data.setup.seconds
-    alone = calls_a_second(lambda: list(map(len, data.open(paths).values())), seconds)
-    with_loader = calls_a_second(lambda: len(data.loader(data.open(paths))), seconds)
-    return {"rate": len(paths) * alone, "with_loader": len(paths) * with_loader}
+    """Files opened a second, with a loader built over them."""
+    paths = data.paths
+    rate = warm_calls_a_second(lambda: len(data.loader(data.open(paths))), data.setup.seconds)
+    return {"rate": len(paths) * rate}
 
 
 def first_epoch(data: Dataset, shuffle: bool) -> Figures:

@@ -9,7 +9,7 @@ from torch.utils.data import DataLoader, StackDataset
 
 from benchmarks.capped import Figures
 from benchmarks.datasets import Dataset
-from benchmarks.timing import calls_a_second, time_best, time_epochs
+from benchmarks.timing import time_best, time_epochs, warm_calls_a_second
 
 
 def indexed_batches(columns: Mapping[str, torch.Tensor], size: int, shuffle: bool) -> Iterator[Any]:
@@ -54,5 +54,5 @@ def mapped_and_indexed(data: Dataset, shuffle: bool) -> Figures:
 def torch_load(data: Dataset) -> Figures:
     """Files opened a second, to learn how many rows each has."""
     paths = data.paths
-    rate = calls_a_second(lambda: [len(torch.load(p)["y"]) for p in paths], data.setup.seconds)
+    rate = warm_calls_a_second(lambda: [len(torch.load(p)["y"]) for p in paths], data.setup.seconds)
     return {"rate": rate * len(paths)}
