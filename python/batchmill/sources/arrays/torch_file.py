@@ -181,7 +181,11 @@ def _tensor(
 
     # This runs for each tensor, and patterns of classes would take ten times as long.
     storage = args[0].id if args and type(args[0]) is Persistent else None
-    if type(storage) is not tuple or tuple(map(type, storage[:3] + args[1:4])) != _TENSOR_FIELDS:
+    if (
+        type(storage) is not tuple
+        or tuple(map(type, storage[:3] + args[1:4])) != _TENSOR_FIELDS
+        or storage[0] != "storage"
+    ):
         raise ValueError("the description of a tensor is damaged")
     kind, key = storage[1].dotted, storage[2]
     start, shape, strides = args[1:4]
