@@ -6,7 +6,7 @@ from typing import Any
 from batchmill import _core
 from batchmill.columns import Bytes, Ragged
 from batchmill.errors import UnsupportedError
-from batchmill.schema import Spec, storage_dtype
+from batchmill.schema import Spec, is_bfloat16, storage_dtype
 
 Packing = Callable[[Mapping[str, Spec]], _core.Packer]
 
@@ -14,7 +14,7 @@ Packing = Callable[[Mapping[str, Spec]], _core.Packer]
 def packer_for(schema: Mapping[str, Spec]) -> _core.Packer:
     """The packer that makes NumPy arrays."""
     for name, spec in schema.items():
-        if isinstance(spec.dtype, str) and spec.dtype == "bfloat16":
+        if is_bfloat16(spec.dtype):
             raise UnsupportedError(
                 f"column {name!r} is bfloat16, which NumPy lacks. Read it with "
                 'batchmill.torch.Loader, or cast it: source.select([...], dtype="float32")'

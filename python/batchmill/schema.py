@@ -27,7 +27,7 @@ def as_dtype(dtype: Any) -> DType:
         dtype = str(dtype).removeprefix("torch.")
     if dtype is bytes or dtype is str or (isinstance(dtype, str) and dtype == "bytes"):
         return "bytes"
-    if isinstance(dtype, str) and dtype == "bfloat16":
+    if is_bfloat16(dtype):
         return "bfloat16"
     if dtype is None or np.dtype(dtype).kind not in "biufcmM":
         raise TypeError(f'dtype must be a numeric NumPy dtype or "bytes", not {dtype!r}')
@@ -37,6 +37,10 @@ def as_dtype(dtype: Any) -> DType:
 
 def is_bytes(dtype: DType) -> bool:
     return isinstance(dtype, str) and dtype == "bytes"
+
+
+def is_bfloat16(dtype: DType) -> bool:
+    return isinstance(dtype, str) and dtype == "bfloat16"
 
 
 def storage_dtype(dtype: DType) -> np.dtype[Any]:

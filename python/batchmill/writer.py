@@ -12,9 +12,9 @@ from batchmill import _core
 from batchmill.advice import warn
 from batchmill.example_columns import column_to_write
 from batchmill.sources.paths import Path
+from batchmill.sources.records.framings import LARGEST_RECORD
 from batchmill.sources.records.tfrecord import compression_name
 
-_LARGEST_RECORD = 2**31 - 1
 _PENDING_BYTES = 1 << 20
 
 
@@ -75,7 +75,7 @@ class TFRecordWriter:
 
     def write_record(self, record: bytes) -> None:
         """Writes any bytes as one record."""
-        if memoryview(record).nbytes > _LARGEST_RECORD:
+        if memoryview(record).nbytes > LARGEST_RECORD:
             raise ValueError("a record must be smaller than 2 GiB")
         header, footer = _core.frame([record])
         self._append(b"".join([header, record, footer]))

@@ -12,7 +12,7 @@ from batchmill.sources.arrays.arrays import Arrays, is_array_file
 from batchmill.sources.arrays.hdf5 import HDF5
 from batchmill.sources.arrays.hdf5_file import is_hdf5, opened
 from batchmill.sources.arrays.pandas_hdf import PandasHDF, frame_keys
-from batchmill.sources.paths import Expanded, Paths, expand_paths
+from batchmill.sources.paths import Paths, expand_paths
 from batchmill.sources.records.tfrecord import TFRecord
 from batchmill.sources.source import Source
 
@@ -27,7 +27,7 @@ def open(paths: Paths, **options: Any) -> Source:
 
     >>> bm.open("run-*.h5", key="df")
     """
-    files = Expanded(expand_paths(paths))
+    files = expand_paths(paths)
     return source_class(files, options)(files, **options)
 
 

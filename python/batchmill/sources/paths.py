@@ -20,17 +20,11 @@ _SIDE_FILE = re.compile(
 _DOCUMENT = re.compile(r"(README|LICEN[CS]E)(\..*)?|.*\.(json|md|txt|ya?ml|pbtxt)")
 
 
-class Expanded(list[str]):
-    """Files that were just found, and need not be looked for again."""
-
-
 def expand_paths(paths: Paths, *, text_is_data: bool = False) -> list[str]:
     """Every file named by a path, glob, directory or shard spec, or by a list of those.
 
     Globs and directories leave out side files, and documents too unless `text_is_data`.
     """
-    if isinstance(paths, Expanded):
-        return paths
     if isinstance(paths, str | bytes | os.PathLike):
         return _expand(os.fsdecode(paths), text_is_data)
     if not isinstance(paths, Iterable):

@@ -7,7 +7,16 @@ import numpy as np
 
 from batchmill import _core
 from batchmill.errors import SchemaError
-from batchmill.schema import DType, Fixed, Spec, as_dtype, column_type, is_bytes, with_dtype
+from batchmill.schema import (
+    DType,
+    Fixed,
+    Spec,
+    as_dtype,
+    column_type,
+    is_bfloat16,
+    is_bytes,
+    with_dtype,
+)
 from batchmill.sources.names import nearest_names
 from batchmill.sources.source import FileRows, Int64s, Source
 
@@ -87,7 +96,7 @@ def select(
 
 def for_numpy(source: Source) -> Source:
     """With its bfloat16 columns, which NumPy lacks, as float32."""
-    casts = {name: "float32" for name, s in source.schema.items() if str(s.dtype) == "bfloat16"}
+    casts = {name: "float32" for name, s in source.schema.items() if is_bfloat16(s.dtype)}
     return source.select(list(source.schema), casts) if casts else source
 
 

@@ -17,7 +17,7 @@ from batchmill.sources.records.indexing import index_files
 
 FramingFunction: TypeAlias = Callable[[NDArray[np.uint8]], tuple[Any, Any]]
 
-_LARGEST_RECORD = 2**31 - 1
+LARGEST_RECORD = 2**31 - 1
 _COMPRESSED = re.compile(
     rb"(?P<gzip>\x1f\x8b\x08)|(?P<zstd>\x28\xb5\x2f\xfd)|(?P<bzip2>BZh[1-9]1AY&SY)"
     rb"|(?P<xz>\xfd7zXZ\0)|(?P<lz4>\x04\x22\x4d\x18)|(?P<zip>PK\x03\x04)"
@@ -53,7 +53,7 @@ class FixedSize(Framing):
     def __post_init__(self) -> None:
         self._keep_count("size", 1)
         self._keep_count("header")
-        if self.size > _LARGEST_RECORD:
+        if self.size > LARGEST_RECORD:
             raise ValueError(f"size must be below 2 GiB, not {self.size}")
 
     def _native(self) -> _core.Framing:
