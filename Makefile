@@ -65,7 +65,8 @@ build-asan build-tsan: build-%: .venv/has-native
 
 # Rebuilds only what has changed.
 install: .venv/has-build
-	$(BIN)/pip install --quiet --no-build-isolation --editable . --config-settings build-dir=build/editable
+	$(BIN)/pip install --quiet --no-build-isolation --editable . \
+	  --config-settings build-dir=build/editable --config-settings cmake.define.BATCHMILL_PROBES=ON
 
 .venv/has-%: pyproject.toml | .venv
 	$(BIN)/pip install --quiet $(if $(filter alone,$*),--no-deps) --group $*

@@ -7,16 +7,28 @@ execute_process(
   OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(pybind11 CONFIG REQUIRED)
 
+# So that the codecs cannot clash with the copies in h5py or torch.
+function(keep_symbols_private module)
+  if(APPLE)
+    target_link_options(${module} PRIVATE "LINKER:-exported_symbol,_PyInit_${module}")
+  else()
+    target_link_options(${module} PRIVATE "LINKER:--exclude-libs,ALL")
+  endif()
+endfunction()
+
 file(GLOB binding_sources CONFIGURE_DEPENDS csrc/bindings/*.cpp)
 pybind11_add_module(_core NO_EXTRAS ${binding_sources})
 target_link_libraries(_core PRIVATE batchmill_core)
-# The codecs stay private, so that they cannot clash with the copies in h5py or torch.
-if(APPLE)
-  target_link_options(_core PRIVATE "LINKER:-exported_symbol,_PyInit__core")
-else()
-  target_link_options(_core PRIVATE "LINKER:--exclude-libs,ALL")
-endif()
+keep_symbols_private(_core)
 install(TARGETS _core DESTINATION batchmill)
+
+option(BATCHMILL_PROBES "Also build batchmill_probes, for the tests and the benchmarks" OFF)
+if(BATCHMILL_PROBES)
+  pybind11_add_module(batchmill_probes NO_EXTRAS tests/probes/probes.cpp)
+  target_link_libraries(batchmill_probes PRIVATE batchmill_core)
+  keep_symbols_private(batchmill_probes)
+  install(TARGETS batchmill_probes DESTINATION .)
+endif()
 
 file(GLOB cython_sources CONFIGURE_DEPENDS python/batchmill/_*.pyx)
 foreach(source IN LISTS cython_sources)

@@ -12,8 +12,8 @@ from typing import Any
 
 import h5py
 import numpy as np
+from batchmill_probes import decode_chunks, inflate_stream
 
-from batchmill import _core
 from benchmarks.capped import Figures
 from benchmarks.cases.tfrecord import FRAME_BYTES, frames
 from benchmarks.datasets import Dataset, Setup
@@ -119,7 +119,7 @@ def chunk_decoders(path: Path, name: str) -> tuple[int, list[Callable[[], object
     stored = _padded(path)
     extents = [(chunk.byte_offset, chunk.size, chunk.filter_mask) for chunk in chunks]
     return rows, [
-        functools.partial(_core.decode_chunks, stored, extents[i::8], codec, options, size)
+        functools.partial(decode_chunks, stored, extents[i::8], codec, options, size)
         for i in range(8)
     ]
 
@@ -129,7 +129,7 @@ def codec(data: Dataset, threads: int) -> Figures:
     if data.name == "sparse-zlib":
         rows = len(data.open(data.paths))
         files: list[Any] = [path.read_bytes() for path in data.paths]
-        tasks: list[Any] = [functools.partial(_core.inflate_stream, file) for file in files]
+        tasks: list[Any] = [functools.partial(inflate_stream, file) for file in files]
     else:
         name = "df/table" if data.name == "table" else "x"
         files = [chunk_decoders(path, name) for path in data.paths]

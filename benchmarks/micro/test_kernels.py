@@ -4,6 +4,7 @@ import zlib
 
 import numpy as np
 import pytest
+from batchmill_probes import inflate_stream
 
 import batchmill as bm
 from batchmill import _core
@@ -42,7 +43,7 @@ def test_parse(benchmark, data, name, verify):
 @pytest.mark.benchmark(group="inflate a TFRecord file")
 @pytest.mark.parametrize("decoder", ["batchmill", "zlib"])
 def test_inflate(benchmark, data, decoder):
-    inflate = {"batchmill": _core.inflate_stream, "zlib": lambda file: len(zlib.decompress(file))}
+    inflate = {"batchmill": inflate_stream, "zlib": lambda file: len(zlib.decompress(file))}
     size = benchmark(inflate[decoder], data["sparse-zlib"].paths[0].read_bytes())
     assert size == data["sparse"].paths[0].stat().st_size
 

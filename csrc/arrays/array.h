@@ -7,11 +7,11 @@
 #include <string>
 #include <vector>
 
+#include "base/rows.h"
 #include "codec/filters.h"
-#include "io/file.h"
 #include "sources/block.h"
 #include "sources/inputs.h"
-#include "sources/rows.h"
+#include "storage/file.h"
 
 namespace batchmill {
 

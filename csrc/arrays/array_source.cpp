@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "arrays/gather.h"
-#include "arrays/planned_part.h"
+#include "arrays/part_recipe.h"
 #include "base/error.h"
-#include "sources/views.h"
+#include "views/views.h"
 
 namespace batchmill {
 namespace {
@@ -70,16 +70,16 @@ class ArraySource final : public Source {
     std::ranges::sort(placements, {}, &Placement::input);
     for (const ArrayPart& part : parts_) {
       bounds_.push_back(bounds_.back() + part.rows);
-      planned_.push_back(plan_part(part, placements, plans_));
+      part_recipes_.push_back(recipe_for(part, placements, recipes_));
     }
-    for (const Plans& plans : plans_) {
-      for (const CopyPlan& plan : plans) has_many_lanes_ |= plan.lanes.size() > 1;
+    for (const Recipes& recipes : recipes_) {
+      for (const Recipe& recipe : recipes) has_many_lanes_ |= recipe.lanes.size() > 1;
     }
   }
 
   Layout layout() const override {
     Layout whole;
-    for (size_t i = 0; i < parts_.size(); ++i) whole.append(layout_of(parts_[i], planned_[i]));
+    for (size_t i = 0; i < parts_.size(); ++i) whole.append(layout_of(parts_[i], part_recipes_[i]));
     return whole;
   }
 
@@ -88,7 +88,7 @@ class ArraySource final : public Source {
     std::vector<Run> runs = cut(rows);
     if (has_many_lanes_) sort(runs, true);
     PartNeeds reporter(needs);
-    for (const Run& run : runs) reporter.add(planned_[run.part], run.rows);
+    for (const Run& run : runs) reporter.add(part_recipes_[run.part], run.rows);
   }
 
   void fill(Rows rows, Inputs& inputs, Columns out) const override {
@@ -105,12 +105,12 @@ class ArraySource final : public Source {
     }
 
     const bool by_row = has_many_lanes_ || (traits().compressed && !inputs.prepared());
-    if (by_row || plans_.size() > 1) {
+    if (by_row || recipes_.size() > 1) {
       std::vector<Run> sorted = runs;
       sort(sorted, by_row);
-      gather(planned_, sorted, inputs, targets);
+      gather(part_recipes_, sorted, inputs, targets);
     } else {
-      gather(planned_, runs, inputs, targets);
+      gather(part_recipes_, runs, inputs, targets);
     }
 
     for (size_t i = 0; i < routes_.size(); ++i) {
@@ -200,11 +200,11 @@ class ArraySource final : public Source {
     return runs;
   }
 
-  // Brings together the runs that share plans, and if `by_row` those that share chunks.
+  // Brings together the runs that share recipes, and if `by_row` those that share chunks.
   void sort(std::vector<Run>& runs, bool by_row) const {
     std::ranges::sort(runs, {}, [&](const Run& run) {
-      const auto plans = reinterpret_cast<uintptr_t>(planned_[run.part].plans);
-      return std::pair(plans, by_row ? bounds_[run.part] + run.rows.first : 0);
+      const auto recipes = reinterpret_cast<uintptr_t>(part_recipes_[run.part].recipes);
+      return std::pair(recipes, by_row ? bounds_[run.part] + run.rows.first : 0);
     });
   }
 
@@ -241,8 +241,8 @@ class ArraySource final : public Source {
   bool is_selection_;  // Otherwise the outputs are the stored columns.
   std::vector<uint64_t> bounds_{0};
   std::vector<Route> routes_;
-  std::set<Plans> plans_;
-  std::vector<PlannedPart> planned_;
+  std::set<Recipes> recipes_;
+  std::vector<PartRecipe> part_recipes_;
   bool has_many_lanes_ = false;
 };
 

@@ -6,7 +6,7 @@
 
 #include "arrays/array.h"
 #include "arrays/items.h"
-#include "arrays/plan.h"
+#include "arrays/recipe.h"
 #include "sources/source.h"
 
 namespace batchmill {

@@ -5,8 +5,8 @@
 #include <cstring>
 #include <span>
 
-#include "arrays/plan.h"
-#include "columns/streaming.h"
+#include "arrays/recipe.h"
+#include "memory/streaming.h"
 
 namespace batchmill {
 
@@ -42,7 +42,7 @@ class Copier {
     }
   }
 
-  // For consecutive rows of a dense plan.
+  // For consecutive rows of a dense recipe.
   void copy_dense(const uint8_t* first_row, Range rows) const {
     const Move& move = lane_.moves[0];
     const auto [data, row_size, size] = targets_[move.output];

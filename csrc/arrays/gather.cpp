@@ -11,7 +11,7 @@ namespace {
 
 // The same array of each part.
 struct Arrays {
-  std::span<const PlannedPart> parts;
+  std::span<const PartRecipe> parts;
   size_t index;
 
   const Array& operator[](size_t part) const { return *parts[part].arrays[index]; }
@@ -21,12 +21,12 @@ struct Arrays {
 class WholeRows {
  public:
   // NOLINTNEXTLINE(*-member-init)
-  WholeRows(Arrays arrays, const CopyPlan& plan, Inputs& inputs, std::span<const Target> targets)
-      : arrays_(arrays), plan_(plan), copier_(plan.lanes[0], targets), inputs_(inputs) {}
+  WholeRows(Arrays arrays, const Recipe& recipe, Inputs& inputs, std::span<const Target> targets)
+      : arrays_(arrays), recipe_(recipe), copier_(recipe.lanes[0], targets), inputs_(inputs) {}
 
   void gather(std::span<const Run> runs) {
     // Shuffled rows of contiguous arrays take the first branch, which has its state in registers.
-    const ptrdiff_t stride = plan_.row_stride;
+    const ptrdiff_t stride = recipe_.row_stride;
     RowAddress* next = rows_.data();
     for (const Run& run : runs) {
       const Visited& chunk = visited_[run.part % visited_.size()];
@@ -53,12 +53,12 @@ class WholeRows {
   // Adds the run's addresses at `next`, and gives where the following ones go.
   [[gnu::noinline]] RowAddress* locate(const Run& run, RowAddress* next) {
     const Array& array = arrays_[run.part];
-    const ptrdiff_t stride = plan_.row_stride;
+    const ptrdiff_t stride = recipe_.row_stride;
     uint64_t done = 0;
     for_each_chunk_row(array, run.rows, [&](uint64_t cell, uint64_t first, uint64_t count) {
       const uint64_t chunk_start = run.rows.first + done - first;
       const Range to{run.batch_row + std::exchange(done, done + count), count};
-      const Chunk* const chunk = array.find(cell + plan_.lanes[0].cell);
+      const Chunk* const chunk = array.find(cell + recipe_.lanes[0].cell);
       if (chunk == nullptr) return copier_.fill(array, to);
       if (inputs_.crowded() && chunk != latest_) {
         next = copy(next);
@@ -71,7 +71,8 @@ class WholeRows {
           run.part, {chunk_start, array.chunk_rows()}, first_row};
 
       const uint8_t* const source = first_row + (static_cast<ptrdiff_t>(first) * stride);
-      if (count > 1 && plan_.dense && (count >= kLongRunRows || count * stride >= kLongRunBytes)) {
+      if (count > 1 && recipe_.dense &&
+          (count >= kLongRunRows || count * stride >= kLongRunBytes)) {
         return copier_.copy_dense(source, to);
       }
       for (uint64_t i = 0; i < count; ++i) {
@@ -88,7 +89,7 @@ class WholeRows {
     const std::span<const RowAddress> rows(rows_.data(), end);
     // A prefetch waits for its page to be looked up. One for each row, all at once, has those walks
     // run side by side.
-    const std::vector<ptrdiff_t>& lines = plan_.lanes[0].lines;
+    const std::vector<ptrdiff_t>& lines = recipe_.lanes[0].lines;
     for (const RowAddress& row : rows) __builtin_prefetch(row.source + lines.front());
 
     const size_t ahead = kTileRows + (kLinesAhead / lines.size());
@@ -109,7 +110,7 @@ class WholeRows {
   static constexpr uint64_t kLongRunBytes = 2048;
 
   Arrays arrays_;
-  const CopyPlan& plan_;
+  const Recipe& recipe_;
   Copier copier_;
   Inputs& inputs_;
   const Chunk* latest_ = nullptr;
@@ -120,8 +121,8 @@ class WholeRows {
 // For rows that run through several chunks.
 class SplitRows {
  public:
-  SplitRows(Arrays arrays, const CopyPlan& plan, Inputs& inputs, std::span<const Target> targets)
-      : arrays_(arrays), plan_(plan), inputs_(inputs), targets_(targets) {}
+  SplitRows(Arrays arrays, const Recipe& recipe, Inputs& inputs, std::span<const Target> targets)
+      : arrays_(arrays), recipe_(recipe), inputs_(inputs), targets_(targets) {}
 
   void gather(std::span<const Run> runs) {
     for (const Run& run : runs) {
@@ -136,7 +137,7 @@ class SplitRows {
 
  private:
   void add(const Array& array, uint64_t cell, uint64_t first, Range to) {
-    const size_t lanes = plan_.lanes.size();
+    const size_t lanes = recipe_.lanes.size();
     if (&array != array_ || cell != cell_) enter(array, cell);
     for (size_t lane = 0; unwritten_ && lane < lanes; ++lane) {
       if (std::span(bases_).last(lanes)[lane] == nullptr) copier(lane).fill(array, to);
@@ -144,12 +145,12 @@ class SplitRows {
     for (uint64_t i = 0; i < to.count; ++i) {
       if (located_.size() == kMostLocated) finish();
       located_.push_back({bases_.size() - lanes,
-                          static_cast<ptrdiff_t>(first + i) * plan_.row_stride, to.first + i});
+                          static_cast<ptrdiff_t>(first + i) * recipe_.row_stride, to.first + i});
     }
   }
 
   void finish() {
-    const size_t lanes = plan_.lanes.size();
+    const size_t lanes = recipe_.lanes.size();
     for (size_t first = 0; first < located_.size(); first += kTileRows) {
       for (size_t lane = 0; lane < lanes; ++lane) {
         const size_t next = lane + 1 < lanes ? lane + 1 : 0;
@@ -172,7 +173,7 @@ class SplitRows {
     uint64_t batch_row;
   };
 
-  Copier copier(size_t lane) const { return {plan_.lanes[lane], targets_}; }
+  Copier copier(size_t lane) const { return {recipe_.lanes[lane], targets_}; }
 
   void enter(const Array& array, uint64_t cell) {
     if (inputs_.crowded()) {
@@ -183,7 +184,7 @@ class SplitRows {
     array_ = &array;
     cell_ = cell;
     unwritten_ = false;
-    for (const Lane& lane : plan_.lanes) {
+    for (const Lane& lane : recipe_.lanes) {
       const Chunk* const chunk = array.find(cell + lane.cell);
       bases_.push_back(chunk != nullptr ? array.first_item(*chunk, inputs_) : nullptr);
       unwritten_ = unwritten_ || chunk == nullptr;
@@ -202,7 +203,7 @@ class SplitRows {
   }
 
   Arrays arrays_;
-  const CopyPlan& plan_;
+  const Recipe& recipe_;
   Inputs& inputs_;
   std::span<const Target> targets_;
   std::vector<const uint8_t*> bases_;  // Null for a chunk that was never written.
@@ -216,18 +217,18 @@ class SplitRows {
 
 }  // namespace
 
-void gather(std::span<const PlannedPart> parts, std::span<const Run> runs, Inputs& inputs,
+void gather(std::span<const PartRecipe> parts, std::span<const Run> runs, Inputs& inputs,
             std::span<const Target> targets) {
   while (!runs.empty()) {
-    const Plans& plans = *parts[runs[0].part].plans;
+    const Recipes& recipes = *parts[runs[0].part].recipes;
     size_t alike = 1;
-    while (alike < runs.size() && parts[runs[alike].part].plans == &plans) ++alike;
-    for (size_t index = 0; index < plans.size(); ++index) {
-      const size_t lanes = plans[index].lanes.size();
+    while (alike < runs.size() && parts[runs[alike].part].recipes == &recipes) ++alike;
+    for (size_t index = 0; index < recipes.size(); ++index) {
+      const size_t lanes = recipes[index].lanes.size();
       if (lanes == 1)
-        WholeRows({parts, index}, plans[index], inputs, targets).gather(runs.first(alike));
+        WholeRows({parts, index}, recipes[index], inputs, targets).gather(runs.first(alike));
       if (lanes > 1)
-        SplitRows({parts, index}, plans[index], inputs, targets).gather(runs.first(alike));
+        SplitRows({parts, index}, recipes[index], inputs, targets).gather(runs.first(alike));
     }
     runs = runs.subspan(alike);
   }

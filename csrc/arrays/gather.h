@@ -4,9 +4,9 @@
 #include <span>
 
 #include "arrays/copier.h"
-#include "arrays/planned_part.h"
+#include "arrays/part_recipe.h"
+#include "base/rows.h"
 #include "sources/inputs.h"
-#include "sources/rows.h"
 
 namespace batchmill {
 
@@ -17,10 +17,10 @@ struct Run {
   uint64_t batch_row;
 };
 
-// Carries out the parts' plans; it is quickest if runs that share plans are together. It releases
-// `inputs` whenever they are crowded, but only between rows of chunks, so sorted runs decode no
-// chunk twice.
-void gather(std::span<const PlannedPart> parts, std::span<const Run> runs, Inputs& inputs,
+// Carries out the parts' recipes; it is quickest if runs that share recipes are together. It
+// releases `inputs` whenever they are crowded, but only between rows of chunks, so sorted runs
+// decode no chunk twice.
+void gather(std::span<const PartRecipe> parts, std::span<const Run> runs, Inputs& inputs,
             std::span<const Target> targets);
 
 }  // namespace batchmill

@@ -79,6 +79,7 @@ class Lookup final : public ItemDecoder {
                                    " cannot express. Write the column again as floats"));
     }
     const uint64_t length = ends_[entry + 1] - ends_[entry];
+    if (!decoding.out.wants_values) return length;
     decoding.out.values.append(steps_.subspan(ends_[entry] * step_size_, length * step_size_));
     return length;
   }

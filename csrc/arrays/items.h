@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "columns/column.h"
-#include "io/file.h"
 #include "sources/inputs.h"
+#include "storage/file.h"
 
 namespace batchmill {
 

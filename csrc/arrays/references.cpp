@@ -25,6 +25,7 @@ class HeapReference final : public ItemDecoder {
     const uint64_t length = load<uint32_t>(item.data());
     const auto address = load<uint64_t>(&item[4]);
     if (length == 0 || address == 0) return 0;
+    if (!decoding.out.wants_values) return length;
 
     const Bytes object = find(base_ + address, load<uint32_t>(&item[12]), decoding);
     const uint64_t step = decoding.type.item_bytes();
@@ -104,7 +105,7 @@ class StridedReference final : public ItemDecoder {
                         file.size())) {
       throw CorruptData(message("its data at byte offset ", offset, " runs past the file's end"));
     }
-    if (size > 0) {
+    if (size > 0 && decoding.out.wants_values) {
       StridedCopy copy{value_size, {}};
       auto target_stride = static_cast<ptrdiff_t>(value_size);
       for (size_t axis = rank_; axis-- > 0;) {

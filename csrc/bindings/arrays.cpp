@@ -2,22 +2,22 @@
 #include <pybind11/stl.h>
 
 #include <cstring>
-#include <tuple>
 #include <utility>
 
 #include "arrays/array_source.h"
 #include "bindings/bindings.h"
-#include "codec/lzf.h"
+#include "bindings/buffers.h"
 
 namespace batchmill {
 namespace {
 
 using Filters = std::vector<std::pair<uint32_t, std::vector<uint32_t>>>;
 using Sizes = std::vector<uint64_t>;
-// The fields of an ArrayColumn, with those of its slice in their place.
-using ColumnFields =
-    std::tuple<ArrayPtr, Sizes, Sizes, uint64_t, uint64_t, uint64_t, ItemDecoderPtr, uint64_t>;
-using PartFields = std::tuple<std::string, uint64_t, std::vector<ColumnFields>>;
+
+template <typename T>
+T field(py::handle object, const char* name) {
+  return object.attr(name).cast<T>();
+}
 
 // Makes `owner` live as long as `pointer`, which points into it.
 template <typename T>
@@ -34,25 +34,24 @@ std::vector<Filter> to_filters(const Filters& given) {
   return filters;
 }
 
-ArrayPtr stored_array(FilePtr file, std::string place, uint64_t item_size, Sizes shape,
-                      Sizes chunk_shape, std::vector<int64_t> strides, uint64_t origin,
-                      uint64_t chunk_size, std::string_view table, const Filters& filters,
-                      std::string fill, std::optional<uint32_t> crc32) {
+// `grid` is a tables.Grid.
+ArrayPtr stored_array(std::string place, py::handle grid) {
+  const auto table = field<std::string>(grid, "chunks");
   std::vector<Chunk> chunks(table.size() / sizeof(Chunk));
   if (!chunks.empty()) std::memcpy(chunks.data(), table.data(), chunks.size() * sizeof(Chunk));
-  return std::make_shared<Array>(ArraySpec{std::move(place),
-                                           std::move(file),
-                                           {},
-                                           item_size,
-                                           std::move(shape),
-                                           std::move(chunk_shape),
-                                           std::move(strides),
-                                           origin,
-                                           chunk_size,
-                                           std::move(chunks),
-                                           to_filters(filters),
-                                           std::move(fill),
-                                           crc32});
+  return std::make_shared<Array>(ArraySpec{.place = std::move(place),
+                                           .file = field<FilePtr>(grid, "file"),
+                                           .memory = {},
+                                           .item_size = field<uint64_t>(grid, "item_size"),
+                                           .shape = field<Sizes>(grid, "shape"),
+                                           .chunk_shape = field<Sizes>(grid, "chunk_shape"),
+                                           .strides = field<std::vector<int64_t>>(grid, "strides"),
+                                           .origin = field<uint64_t>(grid, "origin"),
+                                           .chunk_size = field<uint64_t>(grid, "chunk_size"),
+                                           .chunks = std::move(chunks),
+                                           .filters = to_filters(field<Filters>(grid, "filters")),
+                                           .fill = field<std::string>(grid, "fill"),
+                                           .crc32 = field<std::optional<uint32_t>>(grid, "crc32")});
 }
 
 ArrayPtr memory_array(std::string place, const py::array& values) {
@@ -75,16 +74,57 @@ ArrayPtr memory_array(std::string place, const py::array& values) {
   return owning(std::make_shared<Array>(std::move(spec)), values);
 }
 
-SourcePtr make_source(Schema schema, std::vector<PartFields> given) {
+// `given` is a tables.Column.
+ArrayColumn column_of(py::handle given) {
+  const auto array = field<ArrayPtr>(given.attr("array"), "native");
+  const Sizes& shape = array->spec().shape;
+  Slice slice{.start = Sizes(shape.size() - 1),
+              .shape = Sizes(shape.begin() + 1, shape.end()),
+              .item_offset = field<uint64_t>(given, "offset"),
+              .item_size = field<uint64_t>(given, "size")};
+  if (const auto index = field<std::optional<uint64_t>>(given, "index")) {
+    slice.start = {*index};
+    slice.shape = {1};
+  }
+  const bool decodes = !given.attr("decoder").is_none();
+  return {.array = array,
+          .slice = std::move(slice),
+          .swap_width = field<uint64_t>(given, "swap"),
+          .decoder = decodes ? given.attr("native_decoder")().cast<ItemDecoderPtr>() : nullptr,
+          .split = field<uint64_t>(given, "strings")};
+}
+
+// `given` has a tables.Part for each part, and `names` says which of its columns to take.
+SourcePtr make_source(Schema schema, const py::list& names, const py::iterable& given) {
   std::vector<ArrayPart> parts;
-  for (auto& [name, rows, columns] : given) {
-    ArrayPart& part = parts.emplace_back(ArrayPart{std::move(name), rows, {}});
-    for (auto& [array, start, extent, offset, size, swap, decoder, split] : columns) {
-      part.columns.push_back(
-          {array, {std::move(start), std::move(extent), offset, size}, swap, decoder, split});
-    }
+  for (const py::handle described : given) {
+    ArrayPart& part = parts.emplace_back();
+    part.name =
+        described.attr("name").attr("encode")("utf-8", "backslashreplace").cast<std::string>();
+    part.rows = field<uint64_t>(described, "rows");
+    const py::object columns = described.attr("columns");
+    for (const py::handle name : names)
+      part.columns.push_back(column_of(py::object(columns[name])));
   }
   return array_source(std::move(schema), std::move(parts));
+}
+
+// Collects what h5py's `chunk_iter` reports: a table of Chunks without cells, and their corners.
+py::tuple list_chunks(const py::function& chunk_iter, uint64_t rank) {
+  Buffer chunks;
+  Buffer corners;
+  chunk_iter(py::cpp_function([&](const py::tuple& info) {  // Corner, filter mask, offset, size.
+    const py::tuple corner = info[0];
+    for (size_t axis = 0; axis < rank; ++axis) corners.push(corner[axis].cast<uint64_t>());
+    chunks.push(Chunk{.cell = 0,
+                      .offset = info[2].cast<uint64_t>(),
+                      .size = info[3].cast<uint64_t>(),
+                      .skipped_filters = info[1].cast<uint64_t>()});
+  }));
+  const uint64_t count = chunks.size() / sizeof(Chunk);
+  const auto dtype = py::dtype::of<uint64_t>();
+  return py::make_tuple(to_array(std::move(chunks), dtype, {count, sizeof(Chunk) / 8}),
+                        to_array(std::move(corners), dtype, {count, rank}));
 }
 
 ItemDecoderPtr make_lookup(const py::array_t<uint8_t, py::array::c_style>& steps,
@@ -94,13 +134,6 @@ ItemDecoderPtr make_lookup(const py::array_t<uint8_t, py::array::c_style>& steps
   return owning(lookup({steps.data(), static_cast<size_t>(steps.size())}, step_size,
                        Sizes(ends.data(), ends.data() + ends.size()), has_missing),
                 steps);
-}
-
-// For tests, which compare the two decoders. None if the stream is invalid.
-std::optional<py::bytes> lzf(std::string_view stream, size_t size, bool plain) {
-  std::vector<uint8_t> out(size);
-  if (!(plain ? decode_lzf_plain : decode_lzf)(as_bytes(stream), out)) return std::nullopt;
-  return py::bytes(as_text(out));
 }
 
 }  // namespace
@@ -119,7 +152,7 @@ void bind_arrays(py::module_& module) {
   module.def("heap_reference", heap_reference);
   module.def("strided_reference", strided_reference);
   module.def("can_undo", [](const Filters& filters) { return can_undo(to_filters(filters)); });
-  module.def("decode_lzf", lzf);
+  module.def("list_chunks", list_chunks);
 }
 
 }  // namespace batchmill

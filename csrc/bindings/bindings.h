@@ -8,8 +8,7 @@ namespace batchmill {
 
 namespace py = pybind11;
 
-void bind_io(py::module_& module);
-void bind_codecs(py::module_& module);
+void bind_storage(py::module_& module);
 void bind_columns(py::module_& module);
 void bind_sources(py::module_& module);
 void bind_arrays(py::module_& module);

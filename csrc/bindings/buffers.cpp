@@ -16,6 +16,14 @@ py::array to_array(Buffer buffer, const py::dtype& dtype, const std::vector<uint
   return {dtype, shape, owned.release()->data(), owner};
 }
 
+py::array row_numbers_of(Rows rows) {
+  Buffer numbers;
+  for (const Range range : rows) {
+    for (uint64_t row = range.first; row < range.end(); ++row) numbers.push(row);
+  }
+  return to_array<int64_t>(std::move(numbers));
+}
+
 py::str to_text(std::string_view text) {
   PyObject* const decoded =
       PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "surrogateescape");

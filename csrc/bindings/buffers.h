@@ -7,7 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "columns/buffer.h"
+#include "base/rows.h"
+#include "memory/buffer.h"
 
 // Memory on its way between C++ and Python. All of it needs the GIL.
 namespace batchmill {
@@ -46,6 +47,8 @@ py::array to_array(Buffer buffer) {
   const uint64_t count = buffer.size() / sizeof(T);
   return to_array(std::move(buffer), py::dtype::of<T>(), {count});
 }
+
+py::array row_numbers_of(Rows rows);
 
 // Paths and messages, which may hold any bytes.
 py::str to_text(std::string_view text);

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "bindings/buffers.h"
+#include "views/views.h"
 
 namespace batchmill {
 namespace {
@@ -29,33 +30,26 @@ void append(const ColumnType& type, const Flat& flat, uint64_t rows, Column& out
   out.append_rows(type, given, 0, rows);
 }
 
-class Callback final : public Adapter {
- public:
-  Callback(const SourcePtr& source, Schema schema, py::function function)
-      : Adapter(source, std::move(schema), {source->traits().compressed, true}),
-        function_(std::move(function)) {}
-
-  void fill(Rows rows, Inputs& inputs, Columns out) const override {
-    Column given;
-    base().fill(rows, inputs, {&given, 1});
-    inputs.release();
-    py::object offsets = py::none();
-    if (base().schema()[0].depth > 0) offsets = to_array<int64_t>(std::move(given.offsets[0]));
-    const auto columns =
-        function_(to_array<uint8_t>(std::move(given.values)), offsets).cast<std::vector<Flat>>();
-    for (size_t i = 0; i < out.size(); ++i) {
-      append(schema()[i], columns.at(i), count_rows(rows), out[i]);
-    }
-  }
-
- private:
-  py::function function_;
-};
-
 }  // namespace
 
-SourcePtr callback(const SourcePtr& base, Schema schema, py::function function) {
-  return std::make_shared<Callback>(base, std::move(schema), std::move(function));
+SourcePtr python_callback(const SourcePtr& base, const Schema& schema, const py::function& function,
+                          const py::object& explain) {
+  const bool has_offsets = base->schema().at(0).depth > 0;
+  return callback(base, schema, [=](Rows rows, Column given, Columns out) {
+    py::object offsets = py::none();
+    if (has_offsets) offsets = to_array<int64_t>(std::move(given.offsets[0]));
+    try {
+      const auto columns =
+          function(to_array<uint8_t>(std::move(given.values)), offsets).cast<std::vector<Flat>>();
+      for (size_t i = 0; i < out.size(); ++i) {
+        append(schema[i], columns.at(i), count_rows(rows), out[i]);
+      }
+    } catch (const py::error_already_set& error) {
+      if (error.trace()) PyException_SetTraceback(error.value().ptr(), error.trace().ptr());
+      if (!explain.is_none()) explain(error.value(), row_numbers_of(rows));
+      throw;
+    }
+  });
 }
 
 }  // namespace batchmill

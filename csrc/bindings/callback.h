@@ -6,9 +6,10 @@
 
 namespace batchmill {
 
-// The rows of `base`, whose one column is row numbers or byte strings, as `function(values,
-// offsets)` turns them into a (values, levels of offsets) for each column of `schema`. It must be
-// filled by a thread that holds the GIL.
-SourcePtr callback(const SourcePtr& base, Schema schema, pybind11::function function);
+// A `callback` view. The base's column is row numbers or byte strings, which `function(values,
+// offsets)` turns into a (values, levels of offsets) for each column of `schema`. If that raises,
+// `explain(error, rows)` may raise a better error, unless it is None. Filling it needs the GIL.
+SourcePtr python_callback(const SourcePtr& base, const Schema& schema,
+                          const pybind11::function& function, const pybind11::object& explain);
 
 }  // namespace batchmill

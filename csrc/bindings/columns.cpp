@@ -4,7 +4,7 @@
 #include "bindings/bindings.h"
 #include "bindings/buffers.h"
 #include "bindings/dlpack.h"
-#include "bindings/packer.h"
+#include "bindings/handover.h"
 
 namespace batchmill {
 namespace {
@@ -29,8 +29,8 @@ bool same_storage(const ColumnType& a, const ColumnType& b) {
 
 }  // namespace
 
-Packer::Packer(std::vector<ColumnInfo> columns, py::object from_dlpack, py::type ragged_class,
-               py::type bytes_class)
+Handover::Handover(std::vector<ColumnInfo> columns, py::object from_dlpack, py::type ragged_class,
+                   py::type bytes_class)
     : columns_(std::move(columns)),
       from_dlpack_(std::move(from_dlpack)),
       ragged_class_(std::move(ragged_class)),
@@ -39,8 +39,8 @@ Packer::Packer(std::vector<ColumnInfo> columns, py::object from_dlpack, py::type
       offsets_name_(interned("offsets")) {}
 
 // Does what __init__ does, without running Python.
-py::object Packer::make_lists(const py::type& type, const py::object& values,
-                              const py::object& offsets) const {
+py::object Handover::make_lists(const py::type& type, const py::object& values,
+                                const py::object& offsets) const {
   auto lists = py::reinterpret_steal<py::object>(
       PyType_GenericAlloc(reinterpret_cast<PyTypeObject*>(type.ptr()), 0));
   if (!lists) throw py::error_already_set();
@@ -49,21 +49,21 @@ py::object Packer::make_lists(const py::type& type, const py::object& values,
   return lists;
 }
 
-py::object Packer::make_tensor(Buffer buffer, Scalar scalar,
-                               std::span<const uint64_t> shape) const {
+py::object Handover::make_tensor(Buffer buffer, Scalar scalar,
+                                 std::span<const uint64_t> shape) const {
   const py::object capsule = to_dlpack(std::move(buffer), scalar, shape);
   PyObject* const tensor = PyObject_CallOneArg(from_dlpack_.ptr(), capsule.ptr());
   if (tensor == nullptr) throw py::error_already_set();
   return py::reinterpret_steal<py::object>(tensor);
 }
 
-py::object Packer::make_offsets(Buffer ends) const {
+py::object Handover::make_offsets(Buffer ends) const {
   if (from_dlpack_.is_none()) return to_array<int64_t>(std::move(ends));
   const uint64_t count = ends.size() / sizeof(int64_t);
   return make_tensor(std::move(ends), Scalar::kInt64, {&count, 1});
 }
 
-py::dict Packer::pack(Batch batch) const {
+py::dict Handover::pack(Batch batch) const {
   if (batch.columns().size() != columns_.size()) throw std::invalid_argument("columns are missing");
   py::dict packed;
   for (const auto& [i, name, dtype] : columns_) {
@@ -91,8 +91,8 @@ void bind_columns(py::module_& module) {
       .def_readonly("depth", &ColumnType::depth)
       .def("__eq__", &same_storage, py::is_operator());
 
-  py::class_<Packer>(module, "Packer")
-      .def(py::init<std::vector<Packer::ColumnInfo>, py::object, py::type, py::type>());
+  py::class_<Handover>(module, "Handover")
+      .def(py::init<std::vector<Handover::ColumnInfo>, py::object, py::type, py::type>());
 }
 
 }  // namespace batchmill

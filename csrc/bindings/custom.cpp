@@ -3,11 +3,10 @@
 #include "batchmill.h"
 #include "bindings/bindings.h"
 #include "bindings/buffers.h"
-#include "io/bus_guard.h"
 #include "records/custom/framings.h"
 #include "records/custom/plugin_parser.h"
 #include "records/custom/struct_parser.h"
-#include "sources/source.h"
+#include "storage/bus_guard.h"
 
 namespace batchmill {
 namespace {
@@ -41,30 +40,6 @@ ParserPtr parser_in(const py::object& capsule, std::vector<PluginColumn> columns
   return {both, both->second.get()};
 }
 
-// A source that calls back. When that raises, `explain(error, rows)` may raise a better error.
-class Explained final : public Adapter {
- public:
-  Explained(const SourcePtr& source, py::function explain)
-      : Adapter(source, source->schema(), source->traits()), explain_(std::move(explain)) {}
-
-  void fill(Rows rows, Inputs& inputs, Columns out) const override {
-    try {
-      base().fill(rows, inputs, out);
-    } catch (const py::error_already_set& error) {
-      Buffer numbers;
-      for (const Range range : rows) {
-        for (uint64_t row = range.first; row < range.end(); ++row) numbers.push(row);
-      }
-      if (error.trace()) PyException_SetTraceback(error.value().ptr(), error.trace().ptr());
-      explain_(error.value(), to_array<int64_t>(std::move(numbers)));
-      throw;
-    }
-  }
-
- private:
-  py::function explain_;
-};
-
 }  // namespace
 
 void bind_custom(py::module_& module) {
@@ -84,17 +59,15 @@ void bind_custom(py::module_& module) {
 
   py::class_<StructField>(module, "StructField")
       .def(py::init<ColumnType, uint64_t, uint64_t, std::vector<uint64_t>, std::vector<int64_t>,
-                    uint64_t, ItemDecoderPtr>());
+                    uint64_t, ItemDecoderPtr>(),
+           py::arg("type"), py::kw_only(), py::arg("offset"), py::arg("item_size"),
+           py::arg("shape"), py::arg("strides"), py::arg("swap_width"), py::arg("text"));
   module.def("struct_parser", &struct_parser);
 
   py::class_<PluginColumn>(module, "PluginColumn")
       .def(py::init<ColumnType, std::optional<uint64_t>>());
   module.def("plugin_parser", &parser_in);
   module.attr("INTERFACE_VERSION") = BM_INTERFACE_VERSION;
-
-  module.def("explained", [](const SourcePtr& base, py::function explain) -> SourcePtr {
-    return std::make_shared<Explained>(base, std::move(explain));
-  });
 }
 
 }  // namespace batchmill

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <span>
 
-#include "columns/buffer.h"
 #include "columns/scalar.h"
+#include "memory/buffer.h"
 
 namespace batchmill {
 

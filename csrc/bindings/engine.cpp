@@ -4,8 +4,8 @@
 #include "base/fork.h"
 #include "bindings/bindings.h"
 #include "bindings/gil.h"
+#include "bindings/handover.h"
 #include "bindings/order.h"
-#include "bindings/packer.h"
 #include "engine/reader.h"
 
 namespace batchmill {
@@ -14,10 +14,10 @@ namespace {
 constexpr std::chrono::milliseconds kBetweenSignalChecks{20};
 constexpr std::chrono::milliseconds kLongestCancel{200};
 
-// A dropped reader that was still in a long task, or that a fork left in an unknown state. Its plan
+// A dropped reader that was still in a long task, or that a fork left in an unknown state. Its feed
 // owns Python objects, so it must be freed by a Python thread and not by the last worker.
 struct Straggler {
-  std::shared_ptr<Plan> plan;
+  std::shared_ptr<Feed> feed;
   std::shared_ptr<Reader> reader;
   uint64_t generation;
 };
@@ -39,18 +39,18 @@ void free_stopped_stragglers() {
 // A Reader for a Python consumer, which gives up the GIL only when it has to wait.
 class Consumer {
  public:
-  Consumer(std::shared_ptr<Plan> plan, Position position, size_t threads,
-           std::optional<size_t> read_ahead, const std::vector<const Packer*>& packers,
+  Consumer(std::shared_ptr<Feed> feed, Cursor cursor, size_t threads,
+           std::optional<size_t> read_ahead, const std::vector<const Handover*>& handovers,
            py::object keys)
-      : plan_(std::move(plan)),
-        reader_(std::make_shared<Reader>(*plan_, std::move(position), threads, read_ahead)),
+      : feed_(std::move(feed)),
+        reader_(std::make_shared<Reader>(*feed_, std::move(cursor), threads, read_ahead)),
         keys_(std::move(keys)) {
-    for (const Packer* packer : packers) packers_.push_back(*packer);
+    for (const Handover* handover : handovers) handovers_.push_back(*handover);
     free_stopped_stragglers();
   }
 
   ~Consumer() {
-    if (!cancel()) stragglers().push_back({std::move(plan_), std::move(reader_), generation_});
+    if (!cancel()) stragglers().push_back({std::move(feed_), std::move(reader_), generation_});
   }
   Consumer(const Consumer&) = delete;
   Consumer& operator=(const Consumer&) = delete;
@@ -67,7 +67,7 @@ class Consumer {
     const int64_t asked = now_ns();
     if (!reader_->poll()) wait();
     auto [pool, batch] = reader_->take();
-    py::object item = packers_.at(pool).pack(std::move(batch));
+    py::object item = handovers_.at(pool).pack(std::move(batch));
     if (!keys_.is_none()) item = py::make_tuple(keys_[py::int_(pool)], item);
 
     const int64_t now = now_ns();
@@ -113,9 +113,9 @@ class Consumer {
     }
   }
 
-  std::shared_ptr<Plan> plan_;
+  std::shared_ptr<Feed> feed_;
   std::shared_ptr<Reader> reader_;
-  std::vector<Packer> packers_;
+  std::vector<Handover> handovers_;
   py::object keys_;
   uint64_t generation_ = process_generation();
   int64_t clock_ns_ = now_ns();
@@ -129,25 +129,19 @@ class Consumer {
 }  // namespace
 
 void bind_engine(py::module_& module) {
-  py::class_<Plan, std::shared_ptr<Plan>>(module, "Plan")
+  py::class_<Feed, std::shared_ptr<Feed>>(module, "Feed")
       .def(py::init<std::vector<SourcePtr>, const OrderOptions&>())
-      .def_property_readonly("order", &Plan::order);
+      .def_property_readonly("order", &Feed::order);
 
   py::class_<Consumer>(module, "Reader")
-      .def(py::init([](const std::shared_ptr<Plan>& plan, uint64_t epoch,
-                       const std::vector<GivenStint>& history, uint64_t world_size,
-                       std::vector<uint64_t> batch_sizes, uint64_t rank, uint64_t start,
-                       uint64_t stride, size_t threads, std::optional<size_t> read_ahead,
-                       const std::vector<const Packer*>& packers, py::object keys) {
-        Position position{epoch,
-                          checked_history(plan->order(), history),
-                          checked_ranks(plan->order(), world_size, std::move(batch_sizes)),
-                          rank,
-                          start,
-                          stride};
-        return std::make_unique<Consumer>(plan, std::move(position), threads, read_ahead, packers,
-                                          std::move(keys));
-      }))
+      .def(py::init([](const std::shared_ptr<Feed>& feed, py::handle cursor,
+                       const std::vector<const Handover*>& handovers, py::object keys,
+                       size_t threads, std::optional<size_t> read_ahead) {
+             return std::make_unique<Consumer>(feed, cursor_of(cursor, feed->order()), threads,
+                                               read_ahead, handovers, std::move(keys));
+           }),
+           py::arg("feed"), py::arg("cursor"), py::arg("handovers"), py::arg("keys"), py::kw_only(),
+           py::arg("threads"), py::arg("read_ahead"))
       .def("next", &Consumer::next)
       .def("begin_pass", &Consumer::begin_pass)
       .def("cancel", &Consumer::cancel)

@@ -23,8 +23,25 @@ ParserPtr example_parser(std::vector<FeatureSpec> specs,
   return std::make_shared<ExampleParser>(std::move(specs), std::move(advice), all_features);
 }
 
-py::tuple survey_file(const RecordFile& file, const Framing& framing,
-                      const std::vector<std::pair<uint64_t, uint64_t>>& runs, const Stop& stop) {
+// A Survey with its text decoded, and with places instead of record numbers.
+struct SurveyedFeature {
+  py::str name;
+  bool is_list;
+  uint64_t records;
+  uint64_t fewest;
+  uint64_t most;
+  py::dict places;  // Where each dtype first occurs.
+};
+
+struct Surveyed {
+  uint64_t records;
+  bool foreign;
+  py::str first_error;
+  std::vector<SurveyedFeature> features;
+};
+
+Surveyed survey_file(const RecordFile& file, const Framing& framing,
+                     const std::vector<std::pair<uint64_t, uint64_t>>& runs, const Stop& stop) {
   std::vector<Range> records;
   for (const auto& [first, count] : runs) {
     if (!inside(first, count, file.index().size())) throw std::out_of_range("no such records");
@@ -33,17 +50,17 @@ py::tuple survey_file(const RecordFile& file, const Framing& framing,
   Survey found;
   without_gil([&] { found = survey(file, framing, records, stop); });
 
-  py::list features;
+  std::vector<SurveyedFeature> features;
   for (const auto& [key, seen] : found.features) {
     py::dict places;
     for (const auto& [kind, record] : seen.first_record) {
       places[to_text(name_of(kind))] = to_text(file.locate(record));
     }
-    features.append(py::make_tuple(to_text(key.first), key.second, seen.records, seen.fewest,
-                                   seen.most, places));
+    features.push_back(
+        {to_text(key.first), key.second, seen.records, seen.fewest, seen.most, places});
   }
-  return py::make_tuple(found.records, found.foreign, to_text(found.first_error.value_or("")),
-                        features);
+  return {found.records, found.foreign, to_text(found.first_error.value_or("")),
+          std::move(features)};
 }
 
 using GivenColumn = std::tuple<std::string, Kind, py::array, std::vector<Int64Array>>;
@@ -84,6 +101,19 @@ void bind_example(py::module_& module) {
       .def_readwrite("encoding", &FeatureSpec::encoding)
       .def_readwrite("max_len", &FeatureSpec::max_len)
       .def_readwrite("pad", &FeatureSpec::pad);
+
+  py::class_<SurveyedFeature>(module, "SurveyedFeature")
+      .def_readonly("name", &SurveyedFeature::name)
+      .def_readonly("is_list", &SurveyedFeature::is_list)
+      .def_readonly("records", &SurveyedFeature::records)
+      .def_readonly("fewest", &SurveyedFeature::fewest)
+      .def_readonly("most", &SurveyedFeature::most)
+      .def_readonly("places", &SurveyedFeature::places);
+  py::class_<Surveyed>(module, "Survey")
+      .def_readonly("records", &Surveyed::records)
+      .def_readonly("foreign", &Surveyed::foreign)
+      .def_readonly("first_error", &Surveyed::first_error)
+      .def_readonly("features", &Surveyed::features);
 
   module.def("example_parser", &example_parser);
   module.def("survey", &survey_file);

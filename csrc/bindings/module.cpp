@@ -33,8 +33,7 @@ void translate(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-v
 PYBIND11_MODULE(_core, module) {
   using namespace batchmill;
   py::register_local_exception_translator(translate);
-  bind_io(module);
-  bind_codecs(module);
+  bind_storage(module);
   bind_columns(module);
   bind_order(module);
   bind_sources(module);

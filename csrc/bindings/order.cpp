@@ -23,18 +23,11 @@ py::tuple step_at(Epoch& epoch, uint64_t number) {
   if (number >= epoch.steps()) throw std::out_of_range("the epoch has no such step");
   epoch.seek(number);
   const Step step = epoch.next();
-  Buffer rows;
-  for (const Range range : step.rows()) {
-    for (uint64_t row = range.first; row < range.end(); ++row) rows.push(row);
-  }
-  return py::make_tuple(step.pool, to_array<int64_t>(std::move(rows)));
+  return py::make_tuple(step.pool, row_numbers_of(step.rows()));
 }
 
 void bind_layout(py::module_& module) {
   py::class_<Layout>(module, "Layout")
-      .def_static("chunked", &Layout::chunked)
-      .def_static("plain", &Layout::plain)
-      .def("append", &Layout::append)
       .def_property_readonly("rows", &Layout::rows)
       .def_property_readonly("blocks", &Layout::blocks)
       .def_readonly("bounds", &Layout::bounds)
@@ -63,33 +56,43 @@ void bind_options(py::module_& module) {
       .def_readwrite("even", &OrderOptions::even)
       .def_readwrite("window_bytes", &OrderOptions::window_bytes)
       .def_readwrite("window_given", &OrderOptions::window_given)
-      .def_readwrite("stored_bytes", &OrderOptions::stored_bytes)
+      .def_readonly("stored_bytes", &OrderOptions::stored_bytes)
       .def_readwrite("rule", &OrderOptions::rule)
       .def_readwrite("max_active", &OrderOptions::max_active)
       .def_readwrite("weights", &OrderOptions::weights)
       .def_readwrite("steps", &OrderOptions::steps);
 }
 
-}  // namespace
-
-Ranks checked_ranks(const Order& order, uint64_t world_size, std::vector<uint64_t> batch_sizes) {
+// `given` is a Cursor or a Stint.
+Ranks ranks_of(py::handle given, const Order& order) {
+  const py::object sizes = given.attr("batch_size");
+  Ranks ranks{given.attr("world_size").cast<uint64_t>(), py::isinstance<py::int_>(sizes)
+                                                             ? std::vector{sizes.cast<uint64_t>()}
+                                                             : sizes.cast<std::vector<uint64_t>>()};
   const auto in_range = [](uint64_t value) { return value > 0 && value < (uint64_t{1} << 40); };
-  if (!in_range(world_size) || world_size > (1 << 20) ||
-      !std::all_of(batch_sizes.begin(), batch_sizes.end(), in_range) ||
-      (batch_sizes.size() != 1 && batch_sizes.size() != order.pools())) {
+  if (!in_range(ranks.world_size) || ranks.world_size > (1 << 20) ||
+      !std::ranges::all_of(ranks.batch_sizes, in_range) ||
+      (ranks.batch_sizes.size() != 1 && ranks.batch_sizes.size() != order.pools())) {
     throw std::invalid_argument(
         "the world size must be from 1 to 2**20, and each pool needs a batch size from 1 to 2**40");
   }
-  return {world_size, std::move(batch_sizes)};
+  return ranks;
 }
 
-std::vector<Stint> checked_history(const Order& order, const std::vector<GivenStint>& given) {
+}  // namespace
+
+Cursor cursor_of(py::handle given, const Order& order) {
+  const auto number = [&](const char* name) { return given.attr(name).cast<uint64_t>(); };
   std::vector<Stint> history;
-  history.reserve(given.size());
-  for (const auto& [world_size, batch_sizes, steps] : given) {
-    history.push_back({checked_ranks(order, world_size, batch_sizes), steps});
+  for (const py::handle stint : given.attr("history")) {
+    history.push_back({ranks_of(stint, order), stint.attr("steps").cast<uint64_t>()});
   }
-  return history;
+  return {.epoch = number("epoch"),
+          .history = std::move(history),
+          .ranks = ranks_of(given, order),
+          .rank = number("rank"),
+          .start = number("step") + number("skip"),
+          .stride = number("workers")};
 }
 
 void bind_order(py::module_& module) {
@@ -98,7 +101,6 @@ void bind_order(py::module_& module) {
   module.def("permutation", &permutation);
 
   py::class_<Order>(module, "Order")
-      .def(py::init<std::vector<Layout>, OrderOptions>())
       .def("layout", &Order::layout, py::return_value_policy::reference_internal)
       .def("window_blocks",
            [](const Order& o, size_t pool) { return o.mixing(pool).window_blocks; })
@@ -108,14 +110,11 @@ void bind_order(py::module_& module) {
       .def_property_readonly("block_bytes", &Order::block_bytes);
 
   py::class_<Epoch>(module, "Epoch")
-      .def(py::init([](const Order& order, uint64_t number, const std::vector<GivenStint>& history,
-                       uint64_t world_size, std::vector<uint64_t> batch_sizes, uint64_t rank) {
-             return Epoch(order, number, checked_history(order, history),
-                          checked_ranks(order, world_size, std::move(batch_sizes)), rank);
+      .def(py::init([](const Order& order, py::handle cursor) {
+             return Epoch(order, cursor_of(cursor, order));
            }),
            py::keep_alive<1, 2>())
       .def_property_readonly("steps", &Epoch::steps)
-      .def_property_readonly("work", &Epoch::work)
       .def("at", &step_at);
 }
 

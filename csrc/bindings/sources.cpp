@@ -5,24 +5,24 @@
 #include "bindings/buffers.h"
 #include "bindings/callback.h"
 #include "bindings/gil.h"
-#include "bindings/packer.h"
+#include "bindings/handover.h"
 #include "engine/tasks.h"
-#include "sources/views.h"
+#include "views/views.h"
 
 namespace batchmill {
 namespace {
 
-py::dict read(const Source& source, const Int64Array& numbers, const Packer& packer) {
+py::dict read(const Source& source, const Int64Array& numbers, const Handover& handover) {
   std::vector<Range> rows;
   for (const int64_t number : span_of(numbers)) {
     const auto row = static_cast<uint64_t>(number);
     if (row >= source.size()) throw std::out_of_range(message("there is no row ", number));
     add_rows(rows, {row, 1});
   }
-  if (source.traits().calls_back) return packer.pack(read_batch(source, rows));
+  if (source.traits().calls_back) return handover.pack(read_batch(source, rows));
   Batch batch;
   without_gil([&] { batch = read_batch(source, rows); });
-  return packer.pack(std::move(batch));
+  return handover.pack(std::move(batch));
 }
 
 SourcePtr select_outputs(const SourcePtr& base,
@@ -37,12 +37,40 @@ SourcePtr subset_rows(SourcePtr base, const Int64Array& rows) {
   return subset(std::move(base), span_of(rows), std::make_shared<Int64Array>(rows));
 }
 
+SourcePtr windows_over(SourcePtr base, const Source& outline, Schema types, uint64_t length,
+                       uint64_t stride) {
+  return windows(std::move(base), std::move(types), outline.seams(), length, stride);
+}
+
+std::vector<Range> runs_of(const Source& outline, uint64_t shortest) {
+  const std::vector<uint64_t> seams = outline.seams();
+  std::vector<Range> runs;
+  for (size_t i = 1; i < seams.size(); ++i) {
+    const Range run{seams[i - 1], seams[i] - seams[i - 1]};
+    if (run.count >= shortest) runs.push_back(run);
+  }
+  return runs;
+}
+
+std::vector<uint64_t> rows_by_part(const Source& outline) {
+  std::vector<uint64_t> counts;
+  outline.count_by_part(runs_of(outline, 1), counts);
+  return counts;
+}
+
+bool window_spans_gap(const Source& outline, uint64_t length) {
+  return std::ranges::any_of(runs_of(outline, length),
+                             [&](Range run) { return outline.has_gap(run); });
+}
+
 }  // namespace
 
 void bind_sources(py::module_& module) {
   py::class_<Source, SourcePtr>(module, "Source")
       .def_property_readonly("size", &Source::size)
       .def("layout", &Source::layout)
+      .def("rows_by_part", &rows_by_part)
+      .def("window_spans_gap", &window_spans_gap)
       .def("locate", [](const Source& source, uint64_t row) {
         if (row >= source.size()) throw std::out_of_range(message("there is no row ", row));
         return to_text(source.locate(row));
@@ -53,9 +81,12 @@ void bind_sources(py::module_& module) {
   module.def("zip", &zip);
   module.def("select", &select_outputs);
   module.def("subset", &subset_rows);
-  module.def("windows", &windows);
+  module.def("windows", &windows_over, py::arg("base"), py::arg("outline"), py::arg("types"),
+             py::kw_only(), py::arg("length"), py::arg("stride"));
   module.def("row_numbers", &row_numbers);
-  module.def("callback", &callback);
+  module.def("callback", &python_callback);
+  module.def("outline", &outline);
+  module.def("lengths", &lengths);
 }
 
 }  // namespace batchmill

@@ -14,7 +14,7 @@
 
 #include "base/error.h"
 #include "codec/byte_reader.h"
-#include "columns/buffer.h"
+#include "memory/buffer.h"
 
 namespace batchmill {
 namespace {

@@ -11,7 +11,7 @@
 #include "codec/fletcher32.h"
 #include "codec/lzf.h"
 #include "codec/shuffle.h"
-#include "columns/buffer.h"
+#include "memory/buffer.h"
 
 namespace batchmill {
 namespace {

@@ -36,7 +36,7 @@ InflateStream::InflateStream(Bytes file, Compression compression, const AccessPo
       decoded_(from.out),
       raw_(from.bits != AccessPoint::kMemberStart) {
   if (from.in > file.size() || (raw_ && (from.bits > 7 || from.in == 0)) ||
-      from.window_size > sizeof(InflateWindow)) {
+      from.window_size > sizeof(InflateHistory)) {
     throw CorruptData("the index does not match the file");
   }
   if (zng_inflateInit2(&stream_, raw_ ? zng::kRaw : window_bits(compression)) != zng::kOk) {
@@ -107,7 +107,7 @@ bool InflateStream::at_point() const {
   return failure_.empty() && (at_member_start_ || between_blocks);
 }
 
-AccessPoint InflateStream::point(InflateWindow& window) {
+AccessPoint InflateStream::point(InflateHistory& window) {
   if (at_member_start_) return {consumed_, decoded_};
   AccessPoint point{consumed_, decoded_, static_cast<uint32_t>(stream_.data_type & 7), 0};
   zng_inflateGetDictionary(&stream_, window.data(), &point.window_size);

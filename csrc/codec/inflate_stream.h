@@ -26,7 +26,7 @@ struct AccessPoint {
   uint32_t window_size = 0;      // How many of those bytes the next blocks may refer to.
 };
 
-using InflateWindow = std::array<uint8_t, size_t{32} << 10>;
+using InflateHistory = std::array<uint8_t, size_t{32} << 10>;
 
 // Decodes a GZIP or ZLIB file of any number of members. Used by one thread; `file` must outlive it.
 class InflateStream {
@@ -44,7 +44,7 @@ class InflateStream {
 
   // Whether the last `read` stopped at a place that `point` can describe.
   bool at_point() const;
-  AccessPoint point(InflateWindow& window);
+  AccessPoint point(InflateHistory& window);
 
   uint64_t decoded() const { return decoded_; }
 

@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "codec/byte_reader.h"
 #include "codec/decompress.h"
-#include "columns/buffer.h"
+#include "memory/buffer.h"
 
 namespace batchmill {
 namespace {

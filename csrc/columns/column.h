@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "columns/buffer.h"
 #include "columns/scalar.h"
+#include "memory/buffer.h"
 
 namespace batchmill {
 
@@ -43,6 +43,8 @@ using Schema = std::vector<ColumnType>;
 struct Column {
   Buffer values;
   std::array<Buffer, kMaxDepth> offsets;  // int64. Each starts with 0, unless it is empty.
+  // If false, only the offsets will be read, and a source may spare itself the values.
+  bool wants_values = true;
 
   // Ends a list at `level`, which holds the last `length` items or lists of the level below.
   void end_list(size_t level, uint64_t length) {

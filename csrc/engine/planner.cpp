@@ -4,27 +4,25 @@
 
 namespace batchmill {
 
-Planner::Planner(const Plan& plan, Position position)
-    : plan_(plan), position_(std::move(position)) {}
+Planner::Planner(const Feed& feed, Cursor cursor) : feed_(feed), cursor_(std::move(cursor)) {}
 
 std::optional<Step> Planner::next_own_step() {
   // The end of this epoch and all of the next may both be without a step of ours.
   for (int epochs_begun = 0; epochs_begun < 2 || step_ < epoch_->steps();) {
     if (!epoch_ || step_ >= epoch_->steps()) {
       if (epoch_) {
-        ++position_.epoch;
-        position_.history.clear();
-        position_.start %= position_.stride;
+        ++cursor_.epoch;
+        cursor_.history.clear();
+        cursor_.start %= cursor_.stride;
       }
-      epoch_.emplace(plan_.order(), position_.epoch, position_.history, position_.ranks,
-                     position_.rank);
-      step_ = position_.start;
+      epoch_.emplace(feed_.order(), cursor_);
+      step_ = cursor_.start;
       epoch_->seek(step_);
       ++epochs_begun;
       continue;
     }
     Step step = epoch_->next();
-    if ((step_++ - position_.start) % position_.stride == 0) return step;
+    if ((step_++ - cursor_.start) % cursor_.stride == 0) return step;
     if (step.pool_ends) current_.erase(step.pool);
   }
   return std::nullopt;
@@ -33,11 +31,11 @@ std::optional<Step> Planner::next_own_step() {
 std::optional<PlannedStep> Planner::next() {
   std::optional<Step> step = next_own_step();
   if (!step) return std::nullopt;
-  PlannedStep planned{.step = std::move(*step), .epoch = position_.epoch, .leases = {}};
+  PlannedStep planned{.step = std::move(*step), .epoch = cursor_.epoch, .leases = {}};
   const Step& at = planned.step;
 
   const Range loads = at.pass->loads(at.in_pass);
-  uint64_t room = plan_.order().fits() ? UINT64_MAX : plan_.order().memory_limit();
+  uint64_t room = feed_.order().fits() ? UINT64_MAX : feed_.order().memory_limit();
   for (uint64_t load = loads.first; load < loads.end() && planned.prepared; ++load) {
     Current& current = current_[at.pool];
     if (current.pass != at.pass || current.load != load) {
@@ -53,8 +51,8 @@ std::optional<PlannedStep> Planner::next() {
 
 std::shared_ptr<Lease> Planner::make_lease(const Step& step, uint64_t load, uint64_t room,
                                            uint64_t& new_bytes) {
-  Needs needs(plan_.order().options().window_given);
-  plan_.pool(step.pool).needs(step.pass->rows_of_load(load), needs);
+  Needs needs(feed_.order().options().window_given);
+  feed_.pool(step.pool).needs(step.pass->rows_of_load(load), needs);
   if (loads_.size() >= sweep_at_) {
     std::erase_if(loads_, [](const auto& entry) { return entry.second.expired(); });
     sweep_at_ = (2 * loads_.size()) + 1024;
@@ -73,7 +71,7 @@ std::shared_ptr<Lease> Planner::make_lease(const Step& step, uint64_t load, uint
       known = shared = std::make_shared<Load>();
       shared->wanted = wanted;
       shared->size = size;
-      shared->decoded = plan_.kept(wanted.block.key());
+      shared->decoded = feed_.kept(wanted.block.key());
       shared->done = shared->decoded != nullptr;
       new_bytes += size;
     }

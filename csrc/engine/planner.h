@@ -7,21 +7,10 @@
 #include <unordered_map>
 #include <vector>
 
-#include "engine/plan.h"
+#include "engine/feed.h"
 #include "order/epoch.h"
 
 namespace batchmill {
-
-// Where a reader starts, and which steps are its own: start, start + stride, and so on. It goes on
-// into later epochs, from step start % stride.
-struct Position {
-  uint64_t epoch = 0;
-  std::vector<Stint> history;
-  Ranks ranks;
-  uint64_t rank = 0;
-  uint64_t start = 0;
-  uint64_t stride = 1;
-};
 
 struct Lease;
 
@@ -71,7 +60,7 @@ struct PlannedStep {
 // Walks a reader's steps and works out which blocks each needs. One thread at a time uses it.
 class Planner {
  public:
-  Planner(const Plan& plan, Position position);
+  Planner(const Feed& feed, Cursor cursor);
 
   // Gives nothing if the reader has no step in a whole epoch.
   std::optional<PlannedStep> next();
@@ -91,8 +80,8 @@ class Planner {
   std::shared_ptr<Lease> make_lease(const Step& step, uint64_t load, uint64_t room,
                                     uint64_t& new_bytes);
 
-  const Plan& plan_;
-  Position position_;
+  const Feed& feed_;
+  Cursor cursor_;
   std::optional<Epoch> epoch_;
   uint64_t step_ = 0;                                        // The one that the epoch gives next.
   std::map<size_t, Current> current_;                        // By pool.

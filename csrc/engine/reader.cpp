@@ -26,31 +26,31 @@ void enter(Lease& lease, const Load& load) {
     lease.decoded.insert(load.wanted->block.key(), load.decoded.get());
 }
 
-bool has_windows(const Plan& plan) {
-  return plan.traits().compressed || plan.order().options().window_given;
+bool has_windows(const Feed& feed) {
+  return feed.traits().compressed || feed.order().options().window_given;
 }
 
 }  // namespace
 
-Reader::Reader(Plan& plan, Position position, size_t threads, std::optional<size_t> read_ahead)
-    : plan_(plan),
+Reader::Reader(Feed& feed, Cursor cursor, size_t threads, std::optional<size_t> read_ahead)
+    : feed_(feed),
       threads_(threads),
       read_ahead_(read_ahead),
-      memory_limit_(plan.order().memory_limit()),
-      plan_ahead_(has_windows(plan) ? kStepsToNextWindow : kStepsPerPlanning),
-      planner_(std::make_unique<Planner>(plan, std::move(position))),
-      expected_(plan.order().pools()),
+      memory_limit_(feed.order().memory_limit()),
+      plan_ahead_(has_windows(feed) ? kStepsToNextWindow : kStepsPerPlanning),
+      planner_(std::make_unique<Planner>(feed, std::move(cursor))),
+      expected_(feed.order().pools()),
       depth_(read_ahead.value_or(threads + 1)) {}
 
 bool Reader::deliverable() const {
   if (cancelled_) return true;
   if (ring_.empty()) return planning_error_ != nullptr;
-  return plan_.traits().calls_back ? blocks_are_there(ring_.front().planned)
+  return feed_.traits().calls_back ? blocks_are_there(ring_.front().planned)
                                    : ring_.front().filled.has_value();
 }
 
 bool Reader::can_fill() const {
-  return !plan_.traits().calls_back && claimed_ < std::min(depth_, ring_.size()) &&
+  return !feed_.traits().calls_back && claimed_ < std::min(depth_, ring_.size()) &&
          blocks_are_there(ring_[claimed_].planned);
 }
 
@@ -124,7 +124,7 @@ void Reader::fill(Slot& slot, Lock& lock) {
   }
 
   lock.unlock();
-  Filled filled = fill_batch(plan_.pool(pool), slot.planned, expected, from_disk);
+  Filled filled = fill_batch(feed_.pool(pool), slot.planned, expected, from_disk);
   slot.planned.leases.clear();
   lock.lock();
 
@@ -201,7 +201,7 @@ void Reader::load(Lock& lock) {
   dispatch();
 
   lock.unlock();
-  Loaded loaded = run_load(plan_, *load);
+  Loaded loaded = run_load(feed_, *load);
   lock.lock();
 
   load->decoded = std::move(loaded.decoded);
@@ -238,7 +238,7 @@ bool Reader::wait_for(std::chrono::milliseconds timeout) {
 
 Reader::Delivery Reader::take() {
   Lock lock(mutex_);
-  if (plan_.traits().calls_back && !cancelled_ && !ring_.empty()) {
+  if (feed_.traits().calls_back && !cancelled_ && !ring_.empty()) {
     ++running_;
     calling_back_ = std::this_thread::get_id();
     fill(ring_[claimed_++], lock);

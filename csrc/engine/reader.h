@@ -23,14 +23,14 @@ struct ReaderStats {
   int64_t fill_ns = 0;
 };
 
-// Makes a plan's batches on the thread pool, ahead of one consumer and in order.
+// Makes a feed's batches on the thread pool, ahead of one consumer and in order.
 //
 // The ring has a slot for each coming step. Workers take whichever task is possible, and never wait
 // for one another: fill the earliest slot whose blocks are there, else plan more slots, else decode
 // the earliest missing block. Planning runs far ahead of filling, as far as memory allows, which is
 // what decodes the next window while this one drains.
 //
-// Own it through a shared_ptr, and keep the plan alive until `cancel` has given true.
+// Own it through a shared_ptr, and keep the feed alive until `cancel` has given true.
 class Reader : public std::enable_shared_from_this<Reader> {
  public:
   struct Delivery {
@@ -39,7 +39,7 @@ class Reader : public std::enable_shared_from_this<Reader> {
   };
 
   // With no `read_ahead`, the size of the batches decides how many are made ahead.
-  Reader(Plan& plan, Position position, size_t threads, std::optional<size_t> read_ahead);
+  Reader(Feed& feed, Cursor cursor, size_t threads, std::optional<size_t> read_ahead);
 
   // Whether `take` may be called. The first call starts the work.
   bool poll();
@@ -78,7 +78,7 @@ class Reader : public std::enable_shared_from_this<Reader> {
   void admit(PlannedStep planned);
   void load(Lock& lock);
 
-  Plan& plan_;
+  Feed& feed_;
   const size_t threads_;
   const std::optional<size_t> read_ahead_;
   const uint64_t memory_limit_;

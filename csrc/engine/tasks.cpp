@@ -61,7 +61,7 @@ Filled fill_batch(const Source& source, const PlannedStep& planned, const Batch:
   return filled;
 }
 
-Loaded run_load(Plan& plan, const Load& load) {
+Loaded run_load(Feed& feed, const Load& load) {
   const int64_t start = now_ns();
   try {
     read_ahead(load.extents);
@@ -71,7 +71,7 @@ Loaded run_load(Plan& plan, const Load& load) {
     Inputs inputs;
     inputs.run(
         [&] { decoded = std::make_shared<Buffer>(block.store->decode(block.index, inputs)); });
-    plan.offer(*load.wanted, decoded);
+    feed.offer(*load.wanted, decoded);
     return {decoded, {1, decoded->size(), now_ns() - start}};
   } catch (const std::exception&) {
     return {};

@@ -28,7 +28,7 @@ struct Loaded {
 
 // Never throws. A block that cannot be decoded is left out, so the first batch that really needs it
 // tries again and raises the error.
-Loaded run_load(Plan& plan, const Load& load);
+Loaded run_load(Feed& feed, const Load& load);
 
 // Reads rows on this thread, with nothing decoded beforehand.
 Batch read_batch(const Source& source, Rows rows);

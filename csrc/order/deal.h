@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "sources/rows.h"
+#include "base/rows.h"
 
 namespace batchmill {
 

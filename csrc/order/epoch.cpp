@@ -7,12 +7,11 @@
 
 namespace batchmill {
 
-Epoch::Epoch(const Order& order, uint64_t number, const std::vector<Stint>& history, Ranks ranks,
-             uint64_t rank)
+Epoch::Epoch(const Order& order, const Cursor& cursor)
     : order_(&order),
-      key_(derive(derive(order.options().seed, 0), number)),
-      ranks_(std::move(ranks)),
-      rank_(rank),
+      key_(derive(derive(order.options().seed, 0), cursor.epoch)),
+      ranks_(cursor.ranks),
+      rank_(cursor.rank),
       turn_order_(order.pools()),
       progress_(order.pools()),
       passes_(order.pools()) {
@@ -21,7 +20,7 @@ Epoch::Epoch(const Order& order, uint64_t number, const std::vector<Stint>& hist
   for (size_t pool = 0; pool < order.pools(); ++pool) {
     progress_[pool].rows_left = order.layout(pool).rows();
   }
-  for (const Stint& stint : history) replay(stint);
+  for (const Stint& stint : cursor.history) replay(stint);
   schedule_ = schedule(ranks_, rank_);
 }
 

@@ -20,6 +20,17 @@ struct Stint {
   uint64_t steps;
 };
 
+// Where a reader starts, and which steps are its own: start, start + stride, and so on. It goes on
+// into later epochs, from step start % stride.
+struct Cursor {
+  uint64_t epoch = 0;
+  std::vector<Stint> history;
+  Ranks ranks;
+  uint64_t rank = 0;
+  uint64_t start = 0;
+  uint64_t stride = 1;
+};
+
 struct Step {
   size_t pool = 0;
   std::shared_ptr<const Pass> pass;
@@ -29,12 +40,12 @@ struct Step {
   std::vector<Range> rows() const { return pass->rows(in_pass); }
 };
 
-// One rank's steps in what `history` leaves of an epoch. A cursor, for one thread; the order must
+// One rank's steps in what `history` leaves of an epoch. For one thread; the order must
 // outlive it. Neither making one nor seeking takes work in proportion to rows or steps.
 class Epoch {
  public:
-  Epoch(const Order& order, uint64_t number, const std::vector<Stint>& history, Ranks ranks,
-        uint64_t rank);
+  // Starts at step 0, whatever the cursor's `start`.
+  Epoch(const Order& order, const Cursor& cursor);
 
   uint64_t steps() const { return schedule_.steps(); }
   void seek(uint64_t step) { schedule_.seek(step); }

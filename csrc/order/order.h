@@ -4,9 +4,9 @@
 #include <optional>
 #include <vector>
 
+#include "order/layout.h"
 #include "order/pass.h"
 #include "order/schedule.h"
-#include "sources/layout.h"
 
 namespace batchmill {
 

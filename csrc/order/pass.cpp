@@ -22,16 +22,16 @@ Pass::Pass(const Layout& layout, const Mixing& mixing, uint64_t key,
                                         layout.bytes + layout.side_reach + mixing.load_bytes + 1);
   steps_per_load_ = std::max<uint64_t>(1, rows_per_load / (deal.world_size * deal.batch_size));
 
-  std::vector<WindowPtr> windows;
+  std::vector<ShuffleWindowPtr> windows;
   if (mixing.window_blocks > 0) {
     const Deal& first = history.empty() ? deal : history.front().deal;
     windows = shuffled_windows(layout, mixing.window_blocks, first, key);
   } else {
-    windows.push_back(std::make_shared<Window>(std::vector<Range>{{0, pool_rows_}},
-                                               mixing.shuffle ? std::optional(key) : std::nullopt));
+    windows.push_back(std::make_shared<ShuffleWindow>(
+        std::vector<Range>{{0, pool_rows_}}, mixing.shuffle ? std::optional(key) : std::nullopt));
   }
   std::vector<Piece> pieces;
-  for (const WindowPtr& window : windows) {
+  for (const ShuffleWindowPtr& window : windows) {
     pieces.push_back({window, {0, window->size()}});
     table_entries_ += window->rows().size();
   }

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "order/deal.h"
-#include "order/window.h"
-#include "sources/layout.h"
+#include "order/layout.h"
+#include "order/shuffle_window.h"
 
 namespace batchmill {
 
@@ -49,7 +49,7 @@ class Pass {
 
  private:
   struct Piece {
-    WindowPtr window;
+    ShuffleWindowPtr window;
     Range positions;
   };
 

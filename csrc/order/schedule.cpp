@@ -15,7 +15,8 @@ Schedule::Schedule(Rule rule, std::span<const Entry> entries, uint64_t max_activ
     for (const Entry& entry : entries) {
       double rate = rule == Rule::kWeighted ? entry.weight : 1;
       if (rule == Rule::kProportional) rate = static_cast<double>(entry.steps);
-      lanes_.push_back({entry.pool, 0, rate, restarts(rule) ? steps : entry.steps, lanes_.size()});
+      timelines_.push_back(
+          {entry.pool, 0, rate, restarts(rule) ? steps : entry.steps, timelines_.size()});
     }
   }
   for (const Entry& entry : entries) steps_ = restarts(rule) ? steps : steps_ + entry.steps;
@@ -32,12 +33,12 @@ void Schedule::interleave(std::span<const Entry> entries, uint64_t max_active) {
   for (const Entry& entry : entries) {
     const auto [round, turn] = places.top();
     places.pop();
-    lanes_.push_back({entry.pool, static_cast<double>(round), 1, entry.steps, turn});
+    timelines_.push_back({entry.pool, static_cast<double>(round), 1, entry.steps, turn});
     places.emplace(round + entry.steps, turn);
   }
 }
 
-uint64_t Schedule::Lane::batches_before(double moment) const {
+uint64_t Schedule::Timeline::batches_before(double moment) const {
   // The estimate is off by rounding at most; `time` has the last word.
   const double estimate = std::clamp((moment - start) * rate, 0.0, static_cast<double>(limit));
   uint64_t count = std::min(static_cast<uint64_t>(estimate), limit);
@@ -50,8 +51,8 @@ void Schedule::seek(uint64_t step) {
   step = std::min(step, steps_);
   const auto too_late = [&](double moment) {
     uint64_t count = 0;
-    return std::any_of(lanes_.begin(), lanes_.end(), [&](const Lane& lane) {
-      count += lane.batches_before(moment);
+    return std::any_of(timelines_.begin(), timelines_.end(), [&](const Timeline& timeline) {
+      count += timeline.batches_before(moment);
       return count > step;
     });
   };
@@ -65,35 +66,35 @@ void Schedule::seek(uint64_t step) {
 
   heap_.clear();
   uint64_t reached = 0;
-  for (size_t i = 0; i < lanes_.size(); ++i) {
-    lanes_[i].given = lanes_[i].batches_before(std::bit_cast<double>(early));
-    reached += lanes_[i].given;
+  for (size_t i = 0; i < timelines_.size(); ++i) {
+    timelines_[i].given = timelines_[i].batches_before(std::bit_cast<double>(early));
+    reached += timelines_[i].given;
     enqueue(i);
   }
   for (; reached < step; ++reached) next();  // Among pools that are due at the same moment.
 }
 
-void Schedule::enqueue(size_t lane) {
-  const Lane& due = lanes_[lane];
+void Schedule::enqueue(size_t timeline) {
+  const Timeline& due = timelines_[timeline];
   if (due.given == due.limit) return;
-  heap_.push_back({due.time(due.given), due.precedence, lane});
+  heap_.push_back({due.time(due.given), due.precedence, timeline});
   std::push_heap(heap_.begin(), heap_.end(), std::greater<>());
 }
 
 Schedule::Turn Schedule::next() {
   std::pop_heap(heap_.begin(), heap_.end(), std::greater<>());
-  const size_t index = heap_.back().lane;
+  const size_t index = heap_.back().timeline;
   heap_.pop_back();
-  Lane& lane = lanes_[index];
-  const uint64_t batch = lane.given++;
+  Timeline& timeline = timelines_[index];
+  const uint64_t batch = timeline.given++;
   enqueue(index);
   ++turns_made_;
-  return {lane.pool, batch, lane.given == lane.limit};
+  return {timeline.pool, batch, timeline.given == timeline.limit};
 }
 
 std::vector<uint64_t> Schedule::given(size_t pools) const {
   std::vector<uint64_t> counts(pools);
-  for (const Lane& lane : lanes_) counts[lane.pool] = lane.given;
+  for (const Timeline& timeline : timelines_) counts[timeline.pool] = timeline.given;
   return counts;
 }
 

@@ -11,7 +11,7 @@ enum class Rule : uint8_t { kInterleave, kProportional, kLongest, kWeighted };
 // Whether pools start again when they run out.
 inline bool restarts(Rule rule) { return rule == Rule::kLongest || rule == Rule::kWeighted; }
 
-// Which pool each step reads. A cursor, for one thread.
+// Which pool each step reads. For one thread.
 //
 // Every rule is a merge by time: a pool's k-th batch comes at start + (k + 1/2) / rate. So the
 // next step is the top of a heap, and any step is found by bisection over time.
@@ -47,7 +47,7 @@ class Schedule {
   uint64_t turns_made() const { return turns_made_; }
 
  private:
-  struct Lane {
+  struct Timeline {
     size_t pool;
     double start;
     double rate;
@@ -64,14 +64,14 @@ class Schedule {
   struct Due {
     double time;
     uint64_t precedence;
-    size_t lane;
+    size_t timeline;
     auto operator<=>(const Due&) const = default;
   };
 
   void interleave(std::span<const Entry> entries, uint64_t max_active);
-  void enqueue(size_t lane);
+  void enqueue(size_t timeline);
 
-  std::vector<Lane> lanes_;
+  std::vector<Timeline> timelines_;
   std::vector<Due> heap_;
   uint64_t steps_ = 0;
   uint64_t turns_made_ = 0;

@@ -68,7 +68,7 @@ IndexPtr RecordIndex::from_image(Buffer image) {
 bool RecordIndex::adopt(Bytes image) {
   const auto header = batchmill::load<Header>(image.data());
   Bytes rest = image.subspan(sizeof(Header));
-  constexpr size_t kPerBlock = sizeof(IndexBlock) + sizeof(InflateWindow);
+  constexpr size_t kPerBlock = sizeof(IndexBlock) + sizeof(InflateHistory);
   if (header.magic != kMagic || header.compression > static_cast<uint32_t>(Compression::kZlib) ||
       header.records > rest.size() / sizeof(Span) || header.blocks > rest.size() / kPerBlock ||
       header.notes_size !=
@@ -116,7 +116,7 @@ void IndexBuilder::refuse(Span span) const {
                             " bytes, and the limit is 2 GiB. Write it as several records"));
 }
 
-void IndexBuilder::start_block(const AccessPoint& start, const InflateWindow& window) {
+void IndexBuilder::start_block(const AccessPoint& start, const InflateHistory& window) {
   blocks_.push(IndexBlock{size_, start});
   windows_.append(window);
 }

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "codec/inflate_stream.h"
-#include "columns/buffer.h"
-#include "io/file.h"
+#include "memory/buffer.h"
+#include "storage/file.h"
 
 namespace batchmill {
 
@@ -52,7 +52,7 @@ class RecordIndex {
 
   Compression compression() const { return compression_; }
   std::span<const IndexBlock> blocks() const { return blocks_; }
-  const uint8_t* window(size_t block) const { return windows_ + (block * sizeof(InflateWindow)); }
+  const uint8_t* window(size_t block) const { return windows_ + (block * sizeof(InflateHistory)); }
 
   // What a scan that skips damage left out: the place and the cause, without the path.
   const std::vector<std::string>& damage() const { return damage_; }
@@ -99,7 +99,7 @@ class IndexBuilder {
   [[noreturn]] void refuse(Span span) const;
 
   // The records added from now on are decoded from here.
-  void start_block(const AccessPoint& start, const InflateWindow& window);
+  void start_block(const AccessPoint& start, const InflateHistory& window);
 
   void note_damage(const std::string& place_and_cause);
 

@@ -6,7 +6,7 @@
 
 #include "base/bytes.h"
 #include "columns/column.h"
-#include "columns/streaming.h"
+#include "memory/streaming.h"
 
 namespace batchmill {
 
@@ -35,7 +35,7 @@ class RawParser final : public Parser {
 
   void parse(std::span<const Bytes> records, Columns out, size_t& /*at*/) const override {
     for (const Bytes record : records) {
-      append_streaming(out[0].values, record);
+      if (out[0].wants_values) append_streaming(out[0].values, record);
       out[0].end_list(0, record.size());
     }
   }

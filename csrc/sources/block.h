@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "base/key_map.h"
-#include "columns/buffer.h"
+#include "memory/buffer.h"
 
 namespace batchmill {
 

@@ -1,8 +1,8 @@
 #include "sources/inputs.h"
 
 #include "base/clock.h"
-#include "io/bus_guard.h"
 #include "sources/recent_blocks.h"
+#include "storage/bus_guard.h"
 
 namespace batchmill {
 

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "base/key_map.h"
-#include "io/file.h"
 #include "sources/block.h"
+#include "storage/file.h"
 
 namespace batchmill {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "columns/buffer.h"
+#include "memory/buffer.h"
 
 // The last few blocks that were decoded on the spot, so that reading a source row by row does not
 // decode a block for each row. One small cache serves the process; any thread may call it.

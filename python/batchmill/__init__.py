@@ -6,22 +6,22 @@ are not.
 
 from batchmill.columns import Bytes, Ragged
 from batchmill.errors import CorruptDataError, Error, SchemaError, UnsupportedError
-from batchmill.loader import Loader
-from batchmill.pools import Pools
+from batchmill.formats.arrays import Arrays
+from batchmill.formats.custom.framings import Delimited, FixedSize, LengthPrefixed, TFRecordFraming
+from batchmill.formats.custom.native_parser import NativeParser, get_include
+from batchmill.formats.custom.source import Records
+from batchmill.formats.hdf5.source import HDF5
+from batchmill.formats.open import open
+from batchmill.formats.pandas.source import PandasHDF
+from batchmill.formats.tfrecord.source import TFRecord
+from batchmill.formats.tfrecord.writer import TFRecordWriter
+from batchmill.loader.loader import Loader
+from batchmill.loader.pools import Pools
 from batchmill.schema import Fixed, Sequence, VarLen
-from batchmill.sources.arrays.arrays import Arrays
-from batchmill.sources.arrays.hdf5 import HDF5
-from batchmill.sources.arrays.pandas_hdf import PandasHDF
 from batchmill.sources.joins import concat, zip
-from batchmill.sources.open import open
-from batchmill.sources.records.custom import Records
-from batchmill.sources.records.framings import Delimited, FixedSize, LengthPrefixed, TFRecordFraming
-from batchmill.sources.records.native_parser import NativeParser, get_include
-from batchmill.sources.records.tfrecord import TFRecord
 from batchmill.sources.source import Source
 from batchmill.streams.background import AUTOTUNE
 from batchmill.streams.stream import Stream, from_generator
-from batchmill.writer import TFRecordWriter
 
 __version__ = "0.1.0"
 

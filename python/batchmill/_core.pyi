@@ -1,12 +1,15 @@
 from collections.abc import Callable, Sequence
 from enum import Enum
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import Buffer
 
-# io
+from batchmill.sources.arrays.tables import Grid, Part
+from batchmill.streams.epochs import Cursor
+
+# storage
 
 class File:
     def __init__(self, path: bytes) -> None: ...
@@ -24,20 +27,7 @@ class Stop:
     def request(self) -> None: ...
 
 def kernels() -> dict[str, str]: ...
-def limit_mappings(limit: int) -> int: ...
 def crc32c(data: Buffer | np.ndarray, crc: int = 0) -> int: ...
-
-# codecs
-
-def decode_chunks(
-    file: bytes,
-    extents: Sequence[tuple[int, int, int]],
-    filter: int,
-    options: Sequence[int],
-    size: int,
-    /,
-) -> None: ...
-def inflate_stream(file: bytes, /) -> int: ...
 
 # columns
 
@@ -50,7 +40,7 @@ class ColumnType:
     @property
     def depth(self) -> int: ...
 
-class Packer:
+class Handover:
     def __init__(
         self,
         columns: Sequence[tuple[int, str, np.dtype[Any]]],
@@ -66,41 +56,40 @@ class Source:
     def size(self) -> int: ...
     def layout(self) -> Layout: ...
     def locate(self, row: int) -> str: ...
+    def rows_by_part(self) -> list[int]: ...
+    def window_spans_gap(self, length: int) -> bool: ...
 
-def read(source: Source, rows: NDArray[np.int64], packer: Packer) -> dict[str, Any]: ...
+def read(source: Source, rows: NDArray[np.int64], handover: Handover) -> dict[str, Any]: ...
 def concat(parts: Sequence[Source]) -> Source: ...
 def zip(parts: Sequence[Source]) -> Source: ...
 def select(base: Source, outputs: Sequence[tuple[ColumnType, Sequence[int]]]) -> Source: ...
 def subset(base: Source, rows: NDArray[np.int64]) -> Source: ...
 def windows(
-    base: Source, types: Sequence[ColumnType], bounds: Sequence[int], length: int, stride: int
+    base: Source, outline: Source, types: Sequence[ColumnType], *, length: int, stride: int
 ) -> Source: ...
 def row_numbers(rows: int) -> Source: ...
-def callback(base: Source, types: Sequence[ColumnType], function: Callable[..., Any]) -> Source: ...
+def outline(rows_by_part: Sequence[int]) -> Source: ...
+def lengths(base: Source) -> Source: ...
+def callback(
+    base: Source,
+    types: Sequence[ColumnType],
+    function: Callable[..., Any],
+    explain: Callable[[Exception, NDArray[np.int64]], None] | None,
+) -> Source: ...
 
 # arrays
 
 class Array: ...
 class ItemDecoder: ...
 
-def stored_array(
-    file: File,
-    place: bytes,
-    item_size: int,
-    shape: Sequence[int],
-    chunk_shape: Sequence[int],
-    strides: Sequence[int],
-    origin: int,
-    chunk_size: int,
-    table: bytes,
-    filters: Sequence[tuple[int, Sequence[int]]],
-    fill: bytes,
-    crc32: int | None,
-) -> Array: ...
+def stored_array(place: bytes, grid: Grid) -> Array: ...
 def memory_array(place: bytes, values: np.ndarray) -> Array: ...
 def array_source(
-    types: Sequence[ColumnType], parts: Sequence[tuple[bytes, int, Sequence[tuple[Any, ...]]]]
+    types: Sequence[ColumnType], names: list[str], parts: Sequence[Part]
 ) -> Source: ...
+def list_chunks(
+    chunk_iter: Callable[[Any], Any], rank: int
+) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]: ...
 def padded_text(padding: int, missing: bytes) -> ItemDecoder: ...
 def utf32_text() -> ItemDecoder: ...
 def lookup(
@@ -109,7 +98,6 @@ def lookup(
 def heap_reference(file: File, base: int, swap_width: int) -> ItemDecoder: ...
 def strided_reference(file: File, rank: int, swap_width: int, size: int) -> ItemDecoder: ...
 def can_undo(filters: Sequence[tuple[int, Sequence[int]]]) -> bool: ...
-def decode_lzf(stream: bytes, size: int, plain: bool) -> bytes | None: ...
 
 # records
 
@@ -163,9 +151,19 @@ class FeatureSpec:
     pad: bytes
     def __init__(self, type: ColumnType, is_list: bool, kind: Kind) -> None: ...
 
-# Records read, whether some are of another kind, the first error, and for each feature: its name,
-# whether it is a list, the records that have it, its fewest and most values, and dtypes' places.
-Survey: TypeAlias = tuple[int, bool, str, list[tuple[str, bool, int, int, int, dict[str, str]]]]
+class SurveyedFeature:
+    name: str
+    is_list: bool
+    records: int
+    fewest: int
+    most: int
+    places: dict[str, str]
+
+class Survey:
+    records: int
+    foreign: bool
+    first_error: str
+    features: list[SurveyedFeature]
 
 def example_parser(
     specs: Sequence[FeatureSpec], spellings: Sequence[tuple[bytes, str, bool]], all_features: bool
@@ -185,6 +183,7 @@ class StructField:
     def __init__(
         self,
         type: ColumnType,
+        *,
         offset: int,
         item_size: int,
         shape: Sequence[int],
@@ -205,9 +204,6 @@ def struct_parser(record_size: int, fields: Sequence[StructField]) -> Parser: ..
 def plugin_parser(
     capsule: object, columns: Sequence[PluginColumn], selected: Sequence[int]
 ) -> Parser: ...
-def explained(
-    base: Source, explain: Callable[[BaseException, NDArray[np.int64]], None]
-) -> Source: ...
 
 # command
 
@@ -226,11 +222,6 @@ class Layout:
     side_reach: int
     compressed: bool
     checksum: int
-    @staticmethod
-    def chunked(rows: int, block_rows: int, block_bytes: int) -> Layout: ...
-    @staticmethod
-    def plain(rows: int, bytes: int) -> Layout: ...
-    def append(self, next: Layout) -> None: ...
 
 class Rule(Enum):
     interleave = ...
@@ -245,7 +236,8 @@ class OrderOptions:
     even: bool
     window_bytes: int
     window_given: bool
-    stored_bytes: int
+    @property
+    def stored_bytes(self) -> int: ...
     rule: Rule
     max_active: int | None
     weights: list[float]
@@ -256,47 +248,32 @@ class Order:
     max_active: int
     fits: bool
     block_bytes: int
-    def __init__(self, layouts: Sequence[Layout], options: OrderOptions) -> None: ...
     def layout(self, pool: int) -> Layout: ...
     def window_blocks(self, pool: int) -> int: ...
 
 class Epoch:
     steps: int
-    work: int
-    def __init__(
-        self,
-        order: Order,
-        number: int,
-        history: Sequence[tuple[int, list[int], int]],
-        world_size: int,
-        batch_sizes: Sequence[int],
-        rank: int,
-    ) -> None: ...
+    def __init__(self, order: Order, cursor: Cursor) -> None: ...
     def at(self, step: int) -> tuple[int, NDArray[np.int64]]: ...
 
 def permutation(size: int, seed: int) -> NDArray[np.int64]: ...
 
 # engine
 
-class Plan:
+class Feed:
     order: Order
     def __init__(self, pools: Sequence[Source], options: OrderOptions) -> None: ...
 
 class Reader:
     def __init__(
         self,
-        plan: Plan,
-        epoch: int,
-        history: Sequence[tuple[int, list[int], int]],
-        world_size: int,
-        batch_sizes: Sequence[int],
-        rank: int,
-        start: int,
-        stride: int,
+        feed: Feed,
+        cursor: Cursor,
+        handovers: list[Handover],
+        keys: list[Any] | None,
+        *,
         threads: int,
         read_ahead: int | None,
-        packers: list[Packer],
-        keys: list[Any] | None,
     ) -> None: ...
     def next(self) -> Any: ...
     def begin_pass(self) -> None: ...

@@ -1,27 +1,11 @@
-// What `column[place]` gives, for _rows.pyx. It is C so that it counts no reference in vain.
+// What `column[place]` gives, for _rows.pyx. Cython would add reference counting to each value.
 #pragma once
 
 #include <Python.h>
 #include <numpy/arrayobject.h>
-#include <numpy/arrayscalars.h>
-#include <string.h>
-
-static inline PyObject* scalar_at(PyArrayObject* array, char* data) {
-  PyArray_Descr* const dtype = PyArray_DESCR(array);
-  const npy_intp size = PyArray_ITEMSIZE(array);
-  const int is_plain = PyArray_ISINTEGER(array) || PyArray_ISFLOAT(array);
-  if (!is_plain || !PyArray_ISNOTSWAPPED(array) || (size != 4 && size != 8)) {
-    return PyArray_Scalar(data, dtype, (PyObject*)array);
-  }
-  // As PyArrayScalar_New and PyArrayScalar_ASSIGN do, for any type of these two sizes.
-  PyObject* const scalar = dtype->typeobj->tp_alloc(dtype->typeobj, 0);
-  if (scalar != NULL && size == 4) memcpy(&PyArrayScalar_VAL(scalar, Float), data, 4);
-  if (scalar != NULL && size == 8) memcpy(&PyArrayScalar_VAL(scalar, Double), data, 8);
-  return scalar;
-}
 
 static inline PyObject* view_at(PyArrayObject* array, char* data) {
-  Py_INCREF(PyArray_DESCR(array));  // The view takes this reference, and the next.
+  Py_INCREF(PyArray_DESCR(array));  // PyArray_NewFromDescr takes over a reference to it.
   PyObject* view = PyArray_NewFromDescr(
       &PyArray_Type, PyArray_DESCR(array), PyArray_NDIM(array) - 1, PyArray_DIMS(array) + 1,
       PyArray_STRIDES(array) + 1, data, PyArray_FLAGS(array) & NPY_ARRAY_WRITEABLE, NULL);
@@ -41,7 +25,8 @@ static inline PyObject* row_of(PyObject* columns, Py_ssize_t index, Py_ssize_t p
     return PySequence_ITEM(column, place);
   }
   char* const data = PyArray_BYTES(array) + (place * PyArray_STRIDE(array, 0));
-  return PyArray_NDIM(array) == 1 ? scalar_at(array, data) : view_at(array, data);
+  if (PyArray_NDIM(array) > 1) return view_at(array, data);
+  return PyArray_Scalar(data, PyArray_DESCR(array), column);
 }
 
 // Puts the row's values in a tuple that nobody else holds. Gives -1 with an error set.

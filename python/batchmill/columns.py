@@ -147,7 +147,7 @@ def lists_of(rows: Any, join: Callable[[Any], Any]) -> tuple[Any, np.ndarray]:
     return join(rows), offsets
 
 
-def pack_bytes(rows: Any) -> Bytes:
+def bytes_column(rows: Any) -> Bytes:
     """A column of these `bytes`, or of these `str` as UTF-8."""
     encoded = [row.encode() if isinstance(row, str) else row for row in rows]
     return Bytes(*lists_of(encoded, lambda parts: np.frombuffer(bytearray().join(parts), np.uint8)))

@@ -17,8 +17,8 @@ from ray.data.extensions import ArrowTensorArray
 
 from batchmill.columns import Bytes, Ragged
 from batchmill.errors import UnsupportedError
-from batchmill.sources.select import for_numpy
-from batchmill.sources.source import Int64s, Source
+from batchmill.sources.indices import Int64s
+from batchmill.sources.source import Source, for_numpy
 
 __all__ = ["read"]
 

@@ -43,6 +43,10 @@ def is_bfloat16(dtype: DType) -> bool:
     return isinstance(dtype, str) and dtype == "bfloat16"
 
 
+def is_real(dtype: DType) -> bool:
+    return is_bfloat16(dtype) if isinstance(dtype, str) else dtype.kind in "biuf"
+
+
 def storage_dtype(dtype: DType) -> np.dtype[Any]:
     """The dtype of the arrays that hold such values."""
     if isinstance(dtype, str):

@@ -96,7 +96,7 @@ def test_progress_is_shown_only_on_a_terminal(on_terminal):
         Path(name).touch()
     code = (
         f"import sys; sys.stderr.isatty = lambda: {on_terminal}\n"
-        "from batchmill import progress; progress.QUIET_SECONDS = -1\n"
+        "from batchmill.base import progress; progress.QUIET_SECONDS = -1\n"
         "from batchmill.cli.main import run; run()"
     )
     done = subprocess.run(

@@ -63,7 +63,7 @@ def test_every_bad_record_of_every_file_is_named(printed, faults):
 
 def test_the_cache_is_not_consulted(printed, faults, monkeypatch):
     write_records("a")
-    monkeypatch.delattr("batchmill.sources.records.index_cache.CacheEntry.load")
+    monkeypatch.delattr("batchmill.storage.index_cache.CacheEntry.load")
     printed("verify", "a")
     flip("a", 5050)
     assert len(faults("a")) == 1

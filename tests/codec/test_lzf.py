@@ -1,8 +1,7 @@
 import h5py
 import numpy as np
 import pytest
-
-from batchmill import _core
+from batchmill_probes import decode_lzf
 
 
 @pytest.fixture(scope="module")
@@ -29,9 +28,9 @@ def streams(tmp_path_factory):
 @pytest.mark.parametrize("plain", [False, True])
 def test_decodes_what_h5py_compressed_to_its_exact_size(streams, plain):
     for stream, text in streams:
-        assert _core.decode_lzf(stream, len(text), plain) == text
-        assert _core.decode_lzf(stream, len(text) - 1, plain) is None
-        assert _core.decode_lzf(stream, len(text) + 1, plain) is None
+        assert decode_lzf(stream, len(text), plain) == text
+        assert decode_lzf(stream, len(text) - 1, plain) is None
+        assert decode_lzf(stream, len(text) + 1, plain) is None
 
 
 def test_both_decoders_agree_on_damaged_streams(streams):
@@ -40,7 +39,7 @@ def test_both_decoders_agree_on_damaged_streams(streams):
     for stream, text in streams:
         for at in rng.integers(0, len(stream), 100):
             damaged = stream[:at] + rng.bytes(1) + stream[at + 1 :]
-            fast = _core.decode_lzf(damaged, len(text), False)
-            assert fast == _core.decode_lzf(damaged, len(text), True)
+            fast = decode_lzf(damaged, len(text), False)
+            assert fast == decode_lzf(damaged, len(text), True)
             accepted += fast is not None
     assert 0 < accepted < 100 * len(streams)

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import batchmill as bm
-from batchmill import _core
 from support.numbered import run_script, write_numbered
 
 ROWS = 20_000
@@ -96,14 +95,14 @@ def test_a_file_that_was_unmapped_meanwhile_must_be_the_same_one(paths):
 
 
 def test_more_files_than_mappings(tmp_path):
-    for shard in range(20):
-        write_numbered(tmp_path / f"{shard:02}", 5, 5 * shard)
-    limit = _core.limit_mappings(3)
-    try:
-        loader = bm.Loader(bm.TFRecord(tmp_path), 100, shuffle=True)
-        assert sorted(next(iter(loader))["n"].tolist()) == list(range(100))
-    finally:
-        _core.limit_mappings(limit)
+    files = 16_384 + 100
+    for shard in range(files):
+        (tmp_path / f"{shard:05}").write_bytes(shard.to_bytes(4, "little"))
+    loader = bm.Loader(bm.Records(tmp_path, bm.FixedSize(4), "<u4"), 2000, shuffle=True)
+    for _ in range(2):
+        assert sorted(np.concatenate([batch["data"] for batch in loader])) == list(range(files))
+    with open("/proc/self/maps") as maps:
+        assert 16_000 < maps.read().count(str(tmp_path)) <= 16_384
 
 
 def test_a_cut_is_an_error_after_another_handler_took_the_signal(tmp_path):

@@ -8,7 +8,7 @@
 #include <string>
 
 #include "base/error.h"
-#include "io/file.h"
+#include "storage/file.h"
 
 namespace batchmill {
 

@@ -6,8 +6,8 @@
 #include <random>
 #include <vector>
 
-#include "columns/buffer.h"
-#include "columns/free_list.h"
+#include "memory/buffer.h"
+#include "memory/free_list.h"
 
 namespace batchmill {
 namespace {

@@ -37,16 +37,16 @@ OrderOptions in_windows(uint64_t blocks, bool shuffle = true) {
   return options;
 }
 
-Position from_start(uint64_t start = 0, uint64_t stride = 1) {
+Cursor from_start(uint64_t start = 0, uint64_t stride = 1) {
   return {0, {}, {1, {kBatch}}, 0, start, stride};
 }
 
 // Reads as the Python binding does, except that a lost wake-up is not hidden by asking again.
 class Consumer {
  public:
-  Consumer(Plan& plan, size_t threads, std::optional<size_t> read_ahead = std::nullopt,
-           Position position = from_start())
-      : reader_(std::make_shared<Reader>(plan, std::move(position), threads, read_ahead)) {}
+  Consumer(Feed& feed, size_t threads, std::optional<size_t> read_ahead = std::nullopt,
+           Cursor cursor = from_start())
+      : reader_(std::make_shared<Reader>(feed, std::move(cursor), threads, read_ahead)) {}
   ~Consumer() { reader_->cancel(); }
 
   Reader* operator->() const { return reader_.get(); }
@@ -95,14 +95,14 @@ TEST_CASE("the order is the same for any number of threads and any read-ahead") 
     for (const uint64_t pools : {1, 3}) {
       std::vector<SourcePtr> sources(pools);
       for (SourcePtr& source : sources) source = unsteady_rows();
-      Plan plan(sources, in_windows(window));
-      const Numbers expected = Consumer(plan, 1, 1).read(2 * pools * kSteps);
+      Feed feed(sources, in_windows(window));
+      const Numbers expected = Consumer(feed, 1, 1).read(2 * pools * kSteps);
       const auto second_epoch = expected.begin() + (pools * kRows);
       REQUIRE(sorted({expected.begin(), second_epoch}) == counting(0, pools * kRows));
       REQUIRE(sorted({second_epoch, expected.end()}) == counting(0, pools * kRows));
       for (const size_t threads : kThreadCounts) {
-        CHECK(Consumer(plan, threads).read(2 * pools * kSteps) == expected);
-        CHECK(Consumer(plan, threads, 2).read(2 * pools * kSteps) == expected);
+        CHECK(Consumer(feed, threads).read(2 * pools * kSteps) == expected);
+        CHECK(Consumer(feed, threads, 2).read(2 * pools * kSteps) == expected);
       }
     }
   }
@@ -111,8 +111,8 @@ TEST_CASE("the order is the same for any number of threads and any read-ahead") 
 TEST_CASE("an epoch decodes each block once") {
   for (const size_t threads : kThreadCounts) {
     for (const bool shuffle : {false, true}) {
-      Plan plan({unsteady_rows()}, in_windows(7, shuffle));
-      const Consumer consumer(plan, threads);
+      Feed feed({unsteady_rows()}, in_windows(7, shuffle));
+      const Consumer consumer(feed, threads);
       consumer.read(kSteps);
       CHECK(consumer->stats().decoded.blocks == kBlocks);
       CHECK(consumer->stats().rows == kRows);
@@ -124,8 +124,8 @@ TEST_CASE("data that fits the window is decoded once for all epochs and readers"
   const auto source = unsteady_rows();
   Count decoded;
   source->on_decode = [&](uint64_t) { decoded.add(); };
-  Plan plan({source}, in_windows(kBlocks));
-  for (const size_t threads : kThreadCounts) Consumer(plan, threads).read(3 * kSteps);
+  Feed feed({source}, in_windows(kBlocks));
+  for (const size_t threads : kThreadCounts) Consumer(feed, threads).read(3 * kSteps);
   CHECK(decoded.get() == kBlocks);
 }
 
@@ -134,13 +134,13 @@ TEST_CASE("decoding runs ahead of a slow consumer, but only as far as memory all
   Count decoded;
   source->on_decode = [&](uint64_t) { decoded.add(); };
   constexpr uint64_t kWindow = 5;
-  Plan plan({source}, in_windows(kWindow));
-  const Consumer consumer(plan, 8, 1);
+  Feed feed({source}, in_windows(kWindow));
+  const Consumer consumer(feed, 8, 1);
   for (uint64_t step = 1; step < kSteps; ++step) {
     consumer.read(1);
     std::this_thread::sleep_for(500us);
     const uint64_t finished = (step + 1) * kBatch / NumberedRows::kBlockRows / kWindow * kWindow;
-    REQUIRE(decoded.get() <= finished + (plan.order().memory_limit() / NumberedRows::kBlockSize));
+    REQUIRE(decoded.get() <= finished + (feed.order().memory_limit() / NumberedRows::kBlockSize));
     if (step > 1) continue;
     for (int i = 0; i < 60'000 && decoded.get() < 2 * kWindow; ++i)
       std::this_thread::sleep_for(1ms);
@@ -158,8 +158,8 @@ TEST_CASE("an error arrives at its own batch, after all the batches before it") 
     source->on_decode = [](uint64_t block) {
       if (block == 5) throw CorruptData("block 5");
     };
-    Plan plan({source}, in_windows(20, false));
-    const Consumer consumer(plan, threads);
+    Feed feed({source}, in_windows(20, false));
+    const Consumer consumer(feed, threads);
     CHECK(consumer.read(3) == counting(0, 30));
     CHECK_THROWS_WITH_AS(consumer.read(1), "row 35", SchemaMismatch);
     CHECK(consumer.read(4) == counting(40, 40));
@@ -169,12 +169,12 @@ TEST_CASE("an error arrives at its own batch, after all the batches before it") 
 
 TEST_CASE("an error while planning comes after the batches that were planned") {
   const auto source = unsteady_rows();
-  Plan plan({source}, in_windows(2, false));
+  Feed feed({source}, in_windows(2, false));
   int calls = 0;
   source->on_needs = [&] {
     if (++calls == 4) throw CorruptData("no plan");
   };
-  const Consumer consumer(plan, 4);
+  const Consumer consumer(feed, 4);
   Numbers rows;
   const auto read_on = [&] {
     for (;;) std::ranges::copy(consumer.read(1), std::back_inserter(rows));
@@ -188,8 +188,8 @@ TEST_CASE("once cancelled, a reader no longer touches its plan") {
   std::mt19937 random(1);
   for (int round = 0; round < 150; ++round) {
     const auto plan =
-        std::make_unique<Plan>(std::vector<SourcePtr>{unsteady_rows()}, in_windows(6));
-    const Consumer consumer(*plan, kThreadCounts[round % 3]);
+        std::make_unique<Feed>(std::vector<SourcePtr>{unsteady_rows()}, in_windows(6));
+    const Consumer consumer(*feed, kThreadCounts[round % 3]);
     consumer->poll();
     consumer.read(random() % 4);
     std::this_thread::sleep_for(random() % 200 * 1us);
@@ -200,8 +200,8 @@ TEST_CASE("once cancelled, a reader no longer touches its plan") {
 
 TEST_CASE("cancelling from another thread ends the consumer's reading") {
   for (int round = 0; round < 60; ++round) {
-    Plan plan({unsteady_rows(round % 2 == 1)}, in_windows(6));
-    const Consumer consumer(plan, 3);
+    Feed feed({unsteady_rows(round % 2 == 1)}, in_windows(6));
+    const Consumer consumer(feed, 3);
     auto reading = std::async(std::launch::async, [&] { consumer.read(UINT64_MAX); });
     std::this_thread::sleep_for(round * 50us);
     consumer->cancel();
@@ -215,16 +215,16 @@ TEST_CASE("a source that calls back is filled only on the consumer's thread, whe
   source->on_fill = [&, consumer = std::this_thread::get_id()](uint64_t row) {
     if (std::this_thread::get_id() == consumer) filled.push_back(row);
   };
-  Plan plan({source}, in_windows(6));
-  const Numbers rows = Consumer(plan, 4).read(kSteps + 3);
+  Feed feed({source}, in_windows(6));
+  const Numbers rows = Consumer(feed, 4).read(kSteps + 3);
   CHECK(rows == filled);
 }
 
 // As when a signal handler closes a loader while a Python source is being read.
 TEST_CASE("a source that calls back may cancel its own reader") {
   const auto source = unsteady_rows(true);
-  Plan plan({source}, in_windows(6, false));
-  const Consumer consumer(plan, 4);
+  Feed feed({source}, in_windows(6, false));
+  const Consumer consumer(feed, 4);
   source->on_fill = [&](uint64_t row) {
     if (row == 25) consumer->cancel();
   };
@@ -232,13 +232,13 @@ TEST_CASE("a source that calls back may cancel its own reader") {
   CHECK_THROWS_WITH(consumer.read(1), "the reader was cancelled");
 }
 
-TEST_CASE("readers that share a plan at the same time each get their own steps") {
+TEST_CASE("readers that share a feed at the same time each get their own steps") {
   for (const uint64_t window : {uint64_t{7}, kBlocks}) {
-    Plan alone({unsteady_rows()}, in_windows(window));
+    Feed alone({unsteady_rows()}, in_windows(window));
     const Numbers expected = Consumer(alone, 1).read(kSteps);
-    Plan plan({unsteady_rows()}, in_windows(window));
+    Feed feed({unsteady_rows()}, in_windows(window));
     const auto read_share = [&](uint64_t start) {
-      return Consumer(plan, 3, std::nullopt, from_start(start, 3)).read(kSteps / 3);
+      return Consumer(feed, 3, std::nullopt, from_start(start, 3)).read(kSteps / 3);
     };
     std::vector<std::future<Numbers>> shares;
     for (uint64_t i = 0; i < 3; ++i)

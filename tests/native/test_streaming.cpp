@@ -4,7 +4,7 @@
 #include <random>
 #include <vector>
 
-#include "columns/streaming.h"
+#include "memory/streaming.h"
 
 namespace batchmill {
 namespace {

@@ -57,7 +57,7 @@ def test_whole_epochs_on_every_rank(layouts, options, expected):
     assert checksum([fresh, resumed]) == expected
 
 
-@pytest.mark.filterwarnings("ignore:.*shuffle_window")
+@pytest.mark.filterwarnings("ignore:.*shuffle_window", "ignore:Some windows")
 def test_blocks_and_fingerprints_of_real_files(tmp_path):
     # Stored, so that the deflate blocks are those of the format and not of a compressor's version.
     data = frames(bytes(1000)) * 5000

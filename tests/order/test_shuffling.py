@@ -3,6 +3,7 @@ from collections import Counter
 import h5py
 import numpy as np
 import pytest
+from batchmill_probes import work_of
 
 import batchmill as bm
 from batchmill import _core
@@ -140,7 +141,7 @@ def test_any_step_of_a_huge_resumed_epoch_takes_no_table_of_rows_and_no_replay(l
     assert len(set(rows.tolist())) == 3 * 128
     assert 2**32 < rows.max() < 10**10
     blocks = 500_000 if isinstance(layout, tuple) else 0
-    assert epoch.work <= 10 + 1.1 * blocks
+    assert work_of(epoch) <= 10 + 1.1 * blocks
 
 
 def test_any_step_of_a_huge_weighted_schedule_is_found_without_walking_to_it():
@@ -148,4 +149,4 @@ def test_any_step_of_a_huge_weighted_schedule_is_found_without_walking_to_it():
     epoch = epoch_of(order, 4, 1024, 1023, history=[(512, 4, 10**11)])
     pools = Counter(epoch.at(5 * 10**11 + step)[0] for step in range(100))
     assert pools == {0: 70, 1: 20, 2: 10}
-    assert epoch.work < 1000
+    assert work_of(epoch) < 1000

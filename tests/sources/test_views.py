@@ -68,6 +68,7 @@ def random_view(rng, source, rows, files, step):
 
 @pytest.mark.filterwarnings("ignore:.*shuffle.window")
 @pytest.mark.parametrize("seed", range(60))
+@pytest.mark.filterwarnings("ignore:Some windows", "ignore:There is no window")
 def test_views_of_views_give_the_rows_they_describe(stored, seed):
     rng = random.Random(seed)
     source, rows, files = stored

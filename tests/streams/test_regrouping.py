@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import batchmill as bm
-from batchmill.columns import pack_bytes
+from batchmill.columns import bytes_column
 from support.passes import Watched, numbers
 
 Pair = collections.namedtuple("Pair", "left right")
@@ -82,7 +82,7 @@ def test_rows_of_an_array_are_what_indexing_it_gives(dtype):
 
 
 def test_rows_of_variable_columns_equal_indexing_them():
-    names = pack_bytes([b"a\0", b"", b"ccc"])
+    names = bytes_column([b"a\0", b"", b"ccc"])
     batch = {
         "name": names,
         "ids": bm.Ragged(np.arange(4), np.array([0, 3, 3, 4])),

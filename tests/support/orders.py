@@ -1,26 +1,23 @@
 """The order function on made-up layouts, with no data behind it."""
 
+import batchmill_probes
+
 from batchmill import _core
+from batchmill.streams.epochs import Cursor, Stint
 
 
 def order_of(layouts, **options):
     """A layout is a number of plain rows, or (rows, rows in a block, bytes in a block)."""
-    layouts = [
-        _core.Layout.chunked(*layout)
-        if isinstance(layout, tuple)
-        else _core.Layout.plain(layout, 0)
-        for layout in layouts
-    ]
     chosen = _core.OrderOptions()
-    chosen.stored_bytes = sum(layout.bytes for layout in layouts)
     for name, value in options.items():
         setattr(chosen, name, getattr(_core.Rule, value) if name == "rule" else value)
-    return _core.Order(layouts, chosen)
+    layouts = [layout if isinstance(layout, tuple) else (layout, 0, 0) for layout in layouts]
+    return batchmill_probes.order_of(layouts, chosen)
 
 
 def epoch_of(order, batch_size, world_size=1, rank=0, epoch=0, history=()):
-    stints = [(world, [size], steps) for world, size, steps in history]
-    return _core.Epoch(order, epoch, stints, world_size, [batch_size], rank)
+    stints = tuple(Stint(*stint) for stint in history)
+    return _core.Epoch(order, Cursor(epoch, rank, world_size, batch_size, stints))
 
 
 def steps_of(order, *args, **options):

@@ -7,12 +7,12 @@ import torch
 
 import batchmill as bm
 import batchmill.torch as bt
-from batchmill.columns import pack_bytes
+from batchmill.columns import bytes_column
 from support.passes import PATIENCE, Watched, numbers, read
 
 
 def test_to_moves_tensors_and_arrays_and_leaves_the_rest():
-    text = pack_bytes([b"a"])
+    text = bytes_column([b"a"])
     batch = {
         "tensor": torch.ones(1),
         "array": np.arange(4, dtype=">i4")[::-1],

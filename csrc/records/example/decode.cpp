@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "columns/batch.h"
 #include "columns/cast.h"
-#include "columns/streaming.h"
+#include "memory/streaming.h"
 #include "records/example/tensor_proto.h"
 #include "records/example/usual.h"
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "columns/buffer.h"
+#include "memory/buffer.h"
 #include "records/example/messages.h"
 
 namespace batchmill::example {

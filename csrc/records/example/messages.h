@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "columns/buffer.h"
+#include "memory/buffer.h"
 #include "records/example/wire.h"
 
 // The messages of Example and SequenceExample, read as protobuf reads them:

@@ -5,7 +5,7 @@
 
 #include "base/bytes.h"
 #include "codec/crc32c.h"
-#include "columns/buffer.h"
+#include "memory/buffer.h"
 
 // A frame is: u64 length, u32 checksum of those 8 bytes, the payload, u32 checksum of the payload.
 namespace batchmill::tfrecord {

@@ -2,9 +2,9 @@
 #include <memory>
 
 #include "base/error.h"
+#include "order/layout.h"
 #include "records/tfrecord/frame.h"
 #include "records/tfrecord/framing.h"
-#include "sources/layout.h"
 
 namespace batchmill::tfrecord {
 namespace {
@@ -29,7 +29,7 @@ class Scanner {
  private:
   struct Mark {
     AccessPoint point;
-    InflateWindow window{};
+    InflateHistory window{};
   };
 
   std::string place() const {

@@ -7,9 +7,8 @@ from collections.abc import Iterator
 
 from batchmill.cli.opening import add_source_options, open_source, positive
 from batchmill.cli.printing import Report
-from batchmill.loader import Loader
-from batchmill.sources.select import for_numpy
-from batchmill.sources.source import Source
+from batchmill.loader.loader import Loader
+from batchmill.sources.source import Source, for_numpy
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:

@@ -9,14 +9,15 @@ import numpy as np
 
 from batchmill import _core
 from batchmill.errors import CorruptDataError, Error
-from batchmill.sources.arrays.arrays import Arrays, file_columns
-from batchmill.sources.arrays.hdf5_columns import dataset_columns
-from batchmill.sources.arrays.hdf5_file import opened, walk
+from batchmill.formats.arrays import Arrays, file_columns
+from batchmill.formats.hdf5.columns import dataset_columns
+from batchmill.formats.hdf5.file import opened, walk
+from batchmill.formats.open import source_class
+from batchmill.formats.tfrecord.source import TFRecord
 from batchmill.sources.arrays.native import read_column
-from batchmill.sources.arrays.reader import Reader
-from batchmill.sources.arrays.tables import Column, Entry, Extent, SlowColumn, Unreadable
-from batchmill.sources.open import source_class
-from batchmill.sources.records.tfrecord import TFRecord
+from batchmill.sources.arrays.tables import Column, Entry, OnRequest, SlowColumn, Unreadable
+from batchmill.storage.files import OpenFile, StoredBytes
+from batchmill.storage.zip import zip_member, zip_members
 
 # A file of no bytes is a TFRecord file without rows, unless its name says otherwise.
 _NEVER_EMPTY = (".h5", ".hdf", ".hdf5", ".npy", ".npz", ".pt", ".pth")
@@ -62,37 +63,37 @@ def check_file(path: str, stop: _core.Stop) -> Findings:
 
 
 def _check_arrays(file: _core.File, found: Findings, stop: _core.Stop) -> None:
-    with Reader(file) as reader:
-        if reader.at(0, 2) != b"PK":
-            _check_columns(file_columns(reader).values(), file.path, 1, found, stop)
+    with OpenFile(file) as data:
+        if data.at(0, 2) != b"PK":
+            _check_columns(file_columns(data).values(), file.path, 1, found, stop)
             return
-        for name, member in reader.members().items():
+        for name, member in zip_members(data).items():
             with found.going_on():
-                extent = reader.member(member)
-                if cause := _fault_in(reader, extent):
-                    place = f"{file.path}, member {name!r} at byte offset {extent.offset}"
+                stored = zip_member(data, member)
+                if cause := _fault_in(data, stored):
+                    place = f"{file.path}, member {name!r} at byte offset {stored.offset}"
                     found.fault(f"{place}: {cause}")
         if not found.faults:
-            file_columns(reader)
+            file_columns(data)
 
 
-def _fault_in(reader: Reader, extent: Extent) -> str | None:
+def _fault_in(data: OpenFile, stored: StoredBytes) -> str | None:
     """Reads a zip member in pieces."""
     inflater = zlib.decompressobj(-zlib.MAX_WBITS)
     crc = size = 0
-    for start in range(0, extent.stored_size, _PIECE):
-        rest = reader.at(extent.offset + start, min(_PIECE, extent.stored_size - start))
+    for start in range(0, stored.stored_size, _PIECE):
+        rest = data.at(stored.offset + start, min(_PIECE, stored.stored_size - start))
         while True:
             try:
-                piece = inflater.decompress(rest, _PIECE) if extent.filters else rest
+                piece = inflater.decompress(rest, _PIECE) if stored.filters else rest
             except zlib.error as error:
                 return f"its compressed data is damaged ({error})"
             crc, size, rest = zlib.crc32(piece, crc), size + len(piece), inflater.unconsumed_tail
-            if not extent.filters or not piece:
+            if not stored.filters or not piece:
                 break
-    if size != extent.size:
-        return f"it has {size} bytes, not {extent.size}"
-    return None if extent.crc32 in (None, crc) else "its CRC-32 does not match"
+    if size != stored.size:
+        return f"it has {size} bytes, not {stored.size}"
+    return None if stored.crc32 in (None, crc) else "its CRC-32 does not match"
 
 
 def _check_hdf5(file: _core.File, found: Findings, stop: _core.Stop) -> None:
@@ -119,9 +120,10 @@ def _check_columns(
     columns: Iterable[Entry], place: str, chunk_rows: int, found: Findings, stop: _core.Stop
 ) -> None:
     damaged: dict[object, bool] = {}  # The fields of a compound share an array.
-    for column in columns:
+    for entry in columns:
+        column = entry.describe() if isinstance(entry, OnRequest) else entry
         if isinstance(column, Unreadable):
-            if column.has_rows:
+            if column.missed:
                 found.unchecked[f"{place}: {column.reason}"] = None
         elif isinstance(column, SlowColumn):
             _check_rows(column, chunk_rows, found)

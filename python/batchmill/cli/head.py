@@ -11,7 +11,7 @@ import numpy as np
 from batchmill.cli.opening import add_source_options, open_source, positive
 from batchmill.cli.printing import Report
 from batchmill.columns import Bytes, Ragged
-from batchmill.sources.select import for_numpy
+from batchmill.sources.source import for_numpy
 
 _WIDTH = 100  # Of one value, in the text form.
 

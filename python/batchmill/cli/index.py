@@ -8,10 +8,10 @@ from collections.abc import Iterator
 
 from batchmill.cli.opening import add_skip_option
 from batchmill.cli.printing import Report, counted
-from batchmill.sources.open import source_class
-from batchmill.sources.paths import expand_paths
-from batchmill.sources.records.index_cache import cache_folder
-from batchmill.sources.records.tfrecord import TFRecord
+from batchmill.formats.open import source_class
+from batchmill.formats.tfrecord.source import TFRecord
+from batchmill.storage.index_cache import cache_folder
+from batchmill.storage.paths import expand_paths
 
 add_options = add_skip_option
 

@@ -9,12 +9,11 @@ from typing import Any
 from batchmill import _core
 from batchmill.cli.opening import add_source_options, open_source
 from batchmill.cli.printing import Report, counted, size
-from batchmill.loader import Loader
-from batchmill.sources.arrays.source import ArraySource, PartlyReadable
+from batchmill.loader.loader import Loader
+from batchmill.sources.arrays.source import ArraySource
 from batchmill.sources.arrays.tables import Column, Entry
 from batchmill.sources.records.source import RecordSource
-from batchmill.sources.select import for_numpy
-from batchmill.sources.source import Source
+from batchmill.sources.source import Source, for_numpy
 
 _FILTERS = {
     1: "gzip",
@@ -34,7 +33,6 @@ add_options = add_source_options
 
 def report(options: argparse.Namespace) -> Report:
     source = open_source(options)
-    unreadable = source._unreadable if isinstance(source, PartlyReadable) else {}
     files = [{"path": p, "rows": rows, "bytes": os.path.getsize(p)} for p, rows in source.files]
     return {
         "format": type(source).__name__,
@@ -43,7 +41,7 @@ def report(options: argparse.Namespace) -> Report:
         "schema": {name: repr(spec) for name, spec in source.schema.items()},
         "storage": _storage(source),
         "slow_paths": source._slow_paths(list(source.schema)),
-        "unreadable": {name: entry.reason for name, entry in unreadable.items() if entry.has_rows},
+        "unreadable": source._left_out(),
         "skipped": [entry._asdict() for entry in source.skipped],
         "advice": _advice(source),
     }

@@ -2,14 +2,14 @@
 
 import argparse
 
-from batchmill.advice import warn
+from batchmill.base.messages import warn
 from batchmill.errors import SchemaError
-from batchmill.sources.arrays.hdf5 import HDF5
-from batchmill.sources.arrays.pandas_hdf import PandasHDF
-from batchmill.sources.open import source_class
-from batchmill.sources.paths import expand_paths
-from batchmill.sources.records.tfrecord import TFRecord
+from batchmill.formats.hdf5.source import HDF5
+from batchmill.formats.open import source_class
+from batchmill.formats.pandas.source import PandasHDF
+from batchmill.formats.tfrecord.source import TFRecord
 from batchmill.sources.source import Source
+from batchmill.storage.paths import expand_paths
 
 
 def add_source_options(parser: argparse.ArgumentParser) -> None:

@@ -5,10 +5,10 @@ import contextlib
 import os
 from collections.abc import Iterator
 
+from batchmill.base.progress import map_files
 from batchmill.cli.checks import check_file
 from batchmill.cli.printing import Report, counted
-from batchmill.progress import map_files
-from batchmill.sources.paths import expand_paths
+from batchmill.storage.paths import expand_paths
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:

@@ -9,19 +9,24 @@ from batchmill import _core
 from batchmill.columns import Batch, Bytes, Ragged
 from batchmill.errors import SchemaError
 from batchmill.schema import Fixed, Sequence, Spec, VarLen, column_type, storage_dtype
+from batchmill.sources.indices import Int64s
 
 # A column's values, and its offsets from the innermost level to the outermost.
 Flat = tuple[np.ndarray, list[np.ndarray]]
 
 
 def callback_source(
-    base: _core.Source, schema: Mapping[str, Spec], function: Callable[[Any], Batch], what: str
+    base: _core.Source,
+    schema: Mapping[str, Spec],
+    function: Callable[[Any], Batch],
+    what: str,
+    explain: Callable[[Exception, Int64s], None] | None = None,
 ) -> _core.Source:
     """The rows of `base`, with the columns that `function` makes from its single column.
 
     Blocks are still decoded ahead on the pool, but `function` runs on the thread that asks for the
     batch. Over `_core.row_numbers(...)` it gets an int64 array of the rows wanted. `what` names it
-    in errors.
+    in errors. If it fails, `explain(error, rows)` may raise a better one.
     """
     types = [column_type(name, spec) for name, spec in schema.items()]
 
@@ -43,7 +48,7 @@ def callback_source(
             columns.append(flat)
         return columns
 
-    return _core.callback(base, types, call)
+    return _core.callback(base, types, call, explain)
 
 
 def _stores_as(flat: Flat, spec: Spec, expected: _core.ColumnType) -> bool:

@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from batchmill import _core
-from batchmill.arguments import as_seed
+from batchmill.base.arguments import as_seed
+
+Int64s: TypeAlias = NDArray[np.int64]
 
 
-def row_numbers(indices: Any, rows: int) -> NDArray[np.int64]:
+def row_numbers(indices: Any, rows: int) -> Int64s:
     """A new array of the rows that a slice, a mask or integers name. Negatives count back."""
     if isinstance(indices, slice):
         return np.arange(*indices.indices(rows), dtype=np.int64)
@@ -36,11 +38,14 @@ def row_numbers(indices: Any, rows: int) -> NDArray[np.int64]:
     return numbers
 
 
-def split_rows(rows: int, fractions: Iterable[float], seed: int) -> list[NDArray[np.int64]]:
+def split_rows(rows: int, fractions: Iterable[float], seed: int) -> list[Int64s]:
     shares = [float(fraction) for fraction in fractions]
     if not all(share >= 0 for share in shares) or not math.isclose(sum(shares), 1, abs_tol=1e-6):
         raise ValueError(f"fractions must not be negative and must add up to 1, not {shares}")
     # The core's permutation, unlike NumPy's, is the same in every release.
     shuffled = _core.permutation(rows, as_seed(seed))
     ends = np.round(np.cumsum(shares[:-1]) * rows).astype(np.int64)
-    return [np.sort(part) for part in np.split(shuffled, ends)]
+    parts = np.split(shuffled, ends)
+    for part in parts:
+        part.sort()
+    return parts

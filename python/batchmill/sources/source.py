@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from batchmill import _core
+from batchmill.base.arguments import as_count
+from batchmill.base.digest import digest
+from batchmill.base.messages import listing, warn
 from batchmill.columns import Batch
-from batchmill.packing import packer_for
-from batchmill.schema import Spec
+from batchmill.errors import UnsupportedError
+from batchmill.schema import Spec, is_bfloat16
+from batchmill.sources.handover import array_handover
 from batchmill.sources.indices import row_numbers, split_rows
-
-Int64s = NDArray[np.int64]
+from batchmill.sources.views.joins import Zip
+from batchmill.sources.views.rows import RowNumbers, Subset, Windows
+from batchmill.sources.views.select import Casts, Choices, Select, casts_of, requests
+from batchmill.sources.views.view import View
 
 
 class FileRows(NamedTuple):
@@ -44,7 +49,7 @@ class Source(abc.ABC):
     __module__ = "batchmill"
 
     # Cached native objects, which are not pickled and which `close` lets go of.
-    _DERIVED: ClassVar[tuple[str, ...]] = ("_native", "_packer")
+    _CACHED: ClassVar[tuple[str, ...]] = ("_native", "_handover", "_outline")
     # How often any source was closed, so that a reader need not ask each of its own at every batch.
     _closings: ClassVar[int] = 0
 
@@ -66,8 +71,8 @@ class Source(abc.ABC):
     @property
     def files(self) -> list[FileRows]:
         """Each file's path and number of rows."""
-        bounds = np.unique(self._bounds())
-        return self._count_by_file(bounds[:-1], np.diff(bounds))
+        counted = zip(self._paths(), self._outline.rows_by_part(), strict=True)
+        return [FileRows(path, rows) for path, rows in counted if path is not None]
 
     @property
     def skipped(self) -> list[Skipped]:
@@ -80,7 +85,7 @@ class Source(abc.ABC):
     def read(self, indices: Any) -> Batch:
         """One batch: a slice, a mask, or row numbers in any order, repeats allowed."""
         self._check_open()
-        return _core.read(self._native, row_numbers(indices, self._rows), self._packer)
+        return _core.read(self._native, row_numbers(indices, self._rows), self._handover)
 
     def __getitem__(self, index: Any) -> Batch:
         """One row for an integer, and otherwise one batch as from `read`."""
@@ -97,9 +102,7 @@ class Source(abc.ABC):
         for start in range(0, self._rows, 64):
             yield from self.__getitems__(range(start, min(start + 64, self._rows)))
 
-    def select(
-        self, columns: str | Iterable[str] | Mapping[str, str | Iterable[str]], dtype: Any = None
-    ) -> Source:
+    def select(self, columns: Choices, dtype: Any = None) -> Source:
         """Keeps, renames, stacks and casts columns. The others are not read.
 
         A list keeps those names. In a mapping, `{output: name}` renames and `{output: [names]}`
@@ -108,42 +111,42 @@ class Source(abc.ABC):
 
         >>> frames.select({"labels": ["signal"], "variables": ["pt", "eta"]}, dtype="float32")
         """
-        from batchmill.sources.select import select
-
-        return select(self, columns, dtype)
+        asked = requests(columns, dtype)
+        base = self._including(casts_of(asked))
+        selected = Derived(Select.of(base, asked), [base])
+        selected._ancestors += () if base is self else (self, *self._ancestors)  # For `close`.
+        return selected
 
     def subset(self, indices: Any) -> Source:
         """A view of these rows, given as for `read`. Keep them sorted if the data is compressed.
 
         >>> signal = events.subset(events.select(["label"])[:]["label"] == 1)
         """
-        from batchmill.sources.views import Subset
-
-        return Subset(self, row_numbers(indices, self._rows))
+        return Derived(Subset(row_numbers(indices, self._rows)), [self])
 
     def split(self, fractions: Iterable[float], seed: int = 0) -> tuple[Source, ...]:
         """Deals the rows at random into views, each in file order. The fractions add up to 1.
 
         >>> train, validation = source.split([0.9, 0.1])
         """
-        return tuple(self.subset(rows) for rows in split_rows(self._rows, fractions, seed))
+        parts = split_rows(self._rows, fractions, seed)
+        return tuple(Derived(Subset(rows), [self]) for rows in parts)
 
     def windows(self, length: int, stride: int = 1) -> Source:
         """A view in which each row is `length` consecutive rows, never across files.
 
         >>> clips = frames.windows(16, stride=8)
         """
-        from batchmill.sources.views import Windows
-
-        return Windows(self, length, stride)
+        view = Windows(as_count(length, "length"), as_count(stride, "stride"))
+        windows = Derived(view, [self])
+        view.warn_of_losses(self, len(windows))
+        return windows
 
     def with_index(self, name: str = "index") -> Source:
         """Adds each row's number in this source as an int64 column."""
-        from batchmill.sources.joins import RowNumbers, Zip
-
         if name in self._schema:
             raise ValueError(f"there is already a column {name!r}; pass another name")
-        return Zip([self, RowNumbers(name, self._rows)])
+        return Derived(Zip(keeps_rows=True), [self, Derived(RowNumbers(name, self._rows), [])])
 
     def close(self) -> None:
         """Releases the files. This source and views of it can no longer be read; batches stay."""
@@ -159,22 +162,22 @@ class Source(abc.ABC):
         self.close()
 
     def __repr__(self) -> str:
-        return f"<batchmill.{type(self).__name__} of {self._rows:,} rows: {self._schema}>"
+        return f"<batchmill.{self._kind()} of {self._rows:,} rows: {self._schema}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in self.__dict__.items() if k not in self._DERIVED}
+        return {k: v for k, v in self.__dict__.items() if k not in self._CACHED}
 
     @abc.abstractmethod
     def _build(self, names: list[str]) -> _core.Source:
         """A native source of just these columns, in this order."""
 
     @abc.abstractmethod
-    def _bounds(self) -> Int64s:
-        """Cuts the rows into runs that each lie in one file: first rows, and then the total."""
+    def _build_outline(self) -> _core.Source:
+        """A native source of the same rows that reads nothing, but knows the part of each."""
 
     @abc.abstractmethod
-    def _count_by_file(self, rows: Int64s, weights: Int64s) -> list[FileRows]:
-        """For every file, the sum of the weights of those `rows` that lie in it."""
+    def _paths(self) -> list[str | None]:
+        """The path of each of the outline's parts; None for one in memory."""
 
     @abc.abstractmethod
     def _layout_key(self) -> str:
@@ -185,21 +188,31 @@ class Source(abc.ABC):
         parents = [parent._identity() for parent in self._parents]
         return digest(self._layout_key(), self._schema, self._choices(), parents)
 
+    def _kind(self) -> str:
+        return type(self).__name__
+
+    def _including(self, casts: Casts) -> Source:
+        """The same rows, with those of these columns that it reads only when they are named.
+
+        Where files differ in a column's dtype, it is cast. Unknown names are passed over.
+        """
+        return self
+
+    def _left_out(self) -> dict[str, str]:
+        """The columns that its files have and its schema lacks, each with the reason."""
+        return {}
+
     def _choices(self) -> Any:
         """What decides the values, beyond the layout, the schema and the parents."""
         return None
 
     def _slow_paths(self, names: list[str]) -> list[str]:
         """Why Python runs for each batch of these columns, if it does."""
-        return [
-            reason
-            for parent in self._parents
-            for reason in parent._slow_paths([name for name in names if name in parent._schema])
-        ]
+        return []
 
     def _release(self) -> None:
         """Lets go of mappings and native objects. A source that is not closed makes them again."""
-        for name in self._DERIVED:
+        for name in self._CACHED:
             self.__dict__.pop(name, None)
 
     def _check_open(self) -> None:
@@ -208,22 +221,67 @@ class Source(abc.ABC):
 
     @cached_property
     def _native(self) -> _core.Source:
+        if left_out := self._left_out():
+            reason = next(iter(left_out.values()))
+            if not self._schema:
+                raise UnsupportedError(reason)
+            warn(
+                f"Batches leave out {listing(map(repr, left_out))}; select() the columns that you "
+                f"want to silence this. {reason}"
+            )
         return self._build(list(self._schema))
 
     @cached_property
-    def _packer(self) -> _core.Packer:
-        return packer_for(self._schema)
+    def _handover(self) -> _core.Handover:
+        return array_handover(self._schema)
+
+    @cached_property
+    def _outline(self) -> _core.Source:
+        return self._build_outline()
 
 
-def digest(*parts: Any) -> str:
-    """A short hash of arrays' contents and of anything else's repr."""
-    import hashlib
+class Derived(Source):
+    """A view of other sources."""
 
-    state = hashlib.sha256()
-    for part in parts:
-        if isinstance(part, np.ndarray):
-            state.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
-        else:
-            state.update(repr(part).encode(errors="backslashreplace"))
-        state.update(b"\0")
-    return state.hexdigest()[:24]
+    def __init__(self, view: View, bases: list[Source]) -> None:
+        self._view = view
+        super().__init__(view.schema(bases), 0, bases)
+        self._rows = self._outline.size
+
+    def _build(self, names: list[str]) -> _core.Source:
+        schema = {name: self._schema[name] for name in names}
+        return self._view.build(self._parents, schema, lambda base, inputs: base._build(inputs))
+
+    def _build_outline(self) -> _core.Source:
+        return self._view.build(self._parents, {}, lambda base, _: base._outline)
+
+    def _paths(self) -> list[str | None]:
+        return [path for base in self._parents for path in base._paths()]
+
+    def _layout_key(self) -> str:
+        return self._view.key([base._layout_key() for base in self._parents])
+
+    def _kind(self) -> str:
+        return type(self._view if type(self) is Derived else self).__name__
+
+    def _including(self, casts: Casts) -> Source:
+        passed = {name: casts[name] for name in casts if self._view.passes_on(name)}
+        bases = [base._including(passed) for base in self._parents]
+        return self if bases == list(self._parents) else Derived(self._view, bases)
+
+    def _left_out(self) -> dict[str, str]:
+        reasons = (entry for base in self._parents for entry in base._left_out().items())
+        return {name: reason for name, reason in reasons if self._view.passes_on(name)}
+
+    def _choices(self) -> Any:
+        return self._view.choices()
+
+    def _slow_paths(self, names: list[str]) -> list[str]:
+        inputs = ((base, self._view.inputs(base, names)) for base in self._parents)
+        return [reason for base, own in inputs for reason in base._slow_paths(own)]
+
+
+def for_numpy(source: Source) -> Source:
+    """With its bfloat16 columns, which NumPy lacks, as float32."""
+    casts = {name: "float32" for name, s in source.schema.items() if is_bfloat16(s.dtype)}
+    return source.select(list(source.schema), casts) if casts else source

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from batchmill import _core
-from batchmill.advice import warn
+from batchmill.base.digest import digest
+from batchmill.base.messages import warn
 from batchmill.schema import Spec
-from batchmill.sources.source import FileRows, Int64s, Skipped, Source, digest
+from batchmill.sources.source import Skipped, Source
 
 
 class StoredSource(Source):
@@ -28,17 +29,14 @@ class StoredSource(Source):
     def skipped(self) -> list[Skipped]:
         return list(self._skipped)
 
-    def _bounds(self) -> Int64s:
-        return np.array([0, *(rows for _, rows in self._parts)], np.int64).cumsum()
+    def _build_outline(self) -> _core.Source:
+        return _core.outline([rows for _, rows in self._parts])
 
-    def _count_by_file(self, rows: Int64s, weights: Int64s) -> list[FileRows]:
-        counts = np.zeros(len(self._parts), np.int64)
-        np.add.at(counts, np.searchsorted(self._bounds(), rows, "right") - 1, weights)
-        files = zip(self._parts, counts.tolist(), strict=True)
-        return [FileRows(file.path, count) for (file, _), count in files if file is not None]
+    def _paths(self) -> list[str | None]:
+        return [file.path if file else None for file, _ in self._parts]
 
     def _layout_key(self) -> str:
-        return digest(self._bounds())
+        return digest(np.array([0, *(rows for _, rows in self._parts)], np.int64).cumsum())
 
     def _identity(self) -> str:
         return digest(super()._identity(), [file.version for file, _ in self._parts if file])

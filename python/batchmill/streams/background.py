@@ -6,8 +6,8 @@ from contextlib import closing
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from batchmill.epochs import Cursor
 from batchmill.streams.crew import Crew, stopped_error
+from batchmill.streams.epochs import Cursor
 from batchmill.streams.nests import size_in_bytes
 from batchmill.streams.stage import Follower, Items, Stage
 

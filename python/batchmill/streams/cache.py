@@ -10,11 +10,11 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any, Protocol
 
-from batchmill.advice import warn
-from batchmill.epochs import Cursor
+from batchmill.base.messages import warn
 from batchmill.errors import CorruptDataError
 from batchmill.streams.cache_file import CacheReader, CacheWriter, holds_cache
 from batchmill.streams.encoding import encode
+from batchmill.streams.epochs import Cursor
 from batchmill.streams.nests import deep_copy
 from batchmill.streams.stage import Follower, Items, Stage
 

@@ -6,7 +6,7 @@ import itertools
 from contextlib import closing
 from dataclasses import replace
 
-from batchmill.epochs import Cursor
+from batchmill.streams.epochs import Cursor
 from batchmill.streams.stage import ENDLESS, Follower, Items, Stage
 
 

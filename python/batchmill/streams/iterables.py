@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sized
 from types import GeneratorType
 from typing import Any
 
-from batchmill.epochs import Cursor, Epochs, Position
+from batchmill.streams.epochs import Bookmark, Cursor, Epochs
 from batchmill.streams.stage import Items, Root
 
 
@@ -41,9 +41,9 @@ class Iterated(Root):
         self.iterable = iterable
         self._spent = False
 
-    def locate(self, position: Position) -> Cursor:
+    def locate(self, bookmark: Bookmark) -> Cursor:
         # The iterable may pick its share by rank, so caches and seeds must tell ranks apart.
-        return Cursor(position.epoch, *(group_ranks() or launcher_ranks()))
+        return Cursor(bookmark.epoch, *(group_ranks() or launcher_ranks()))
 
     def length(self) -> int | None:
         try:

@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from batchmill.epochs import Cursor
 from batchmill.streams.background import run_ahead
 from batchmill.streams.crew import Crew, stopped_error
+from batchmill.streams.epochs import Cursor
 from batchmill.streams.stage import Follower, Items, Stage
 
 _Outcome: TypeAlias = "SimpleQueue[tuple[bool, Any]]"

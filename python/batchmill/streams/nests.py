@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from batchmill.columns import Bytes, Ragged, pack_bytes
+from batchmill.columns import Bytes, Ragged, bytes_column
 from batchmill.errors import UnsupportedError
 
 
@@ -92,7 +92,7 @@ def stack(items: list[Any], where: str = "item") -> Any:
         parts = [stack([item[i] for item in items], f"{where}[{i}]") for i in range(len(first))]
         return _like(first, parts)
     if all(isinstance(item, bytes | str) for item in items):
-        return pack_bytes(items)
+        return bytes_column(items)
     try:
         if is_tensor(first):
             return sys.modules["torch"].stack(items)

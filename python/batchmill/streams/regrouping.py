@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from batchmill._rows import RowIterator
-from batchmill.epochs import Cursor
+from batchmill.streams.epochs import Cursor
 from batchmill.streams.nests import stack
 from batchmill.streams.stage import ENDLESS, Follower, Items, Stage
 

@@ -12,7 +12,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator
 from typing import Any, TypeAlias
 
-from batchmill.epochs import Cursor, Epochs, Pass, Position, Receipt
+from batchmill.streams.epochs import Bookmark, Cursor, Epochs, Iteration, Receipt
 
 Items: TypeAlias = Generator[tuple[Any, Receipt], None, None]
 
@@ -65,9 +65,9 @@ class Root(Stage):
         return self
 
     @abstractmethod
-    def locate(self, position: Position) -> Cursor: ...
+    def locate(self, bookmark: Bookmark) -> Cursor: ...
 
-    def begin(self) -> Pass:
+    def begin(self) -> Iteration:
         return self.epochs.begin(self.locate)
 
 

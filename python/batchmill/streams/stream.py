@@ -7,17 +7,17 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from batchmill.advice import warn
-from batchmill.arguments import as_count, as_seed
-from batchmill.epochs import Epochs
+from batchmill.base.arguments import as_count, as_seed
+from batchmill.base.messages import warn
+from batchmill.base.threads import default_threads
 from batchmill.streams.background import AUTOTUNE, Prefetch
 from batchmill.streams.counting import Repeat, Take
+from batchmill.streams.epochs import Epochs
 from batchmill.streams.iterables import Generated, Iterated
 from batchmill.streams.mapping import Map
 from batchmill.streams.nests import map_leaves, to_numpy
 from batchmill.streams.regrouping import Batch, Filter, Rows, Shuffle
 from batchmill.streams.stage import ENDLESS, Stage
-from batchmill.threads import default_threads
 
 
 class Stream:
@@ -78,7 +78,7 @@ class Stream:
         return self._stage.length() != 0
 
     def set_epoch(self, epoch: int) -> None:
-        """Names the next pass's epoch. Naming the epoch of a loaded state keeps its position.
+        """Names the next pass's epoch. Naming the epoch of a loaded state keeps its bookmark.
 
         Example:
             >>> stream = bm.Stream(range(100)).shuffle(100)

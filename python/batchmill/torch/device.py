@@ -11,8 +11,8 @@ import numpy as np
 import torch
 
 from batchmill.columns import Ragged
-from batchmill.epochs import Cursor
 from batchmill.streams.background import run_ahead
+from batchmill.streams.epochs import Cursor
 from batchmill.streams.nests import map_leaves
 from batchmill.streams.stage import Follower, Items, Stage
 from batchmill.torch.tensors import as_tensor

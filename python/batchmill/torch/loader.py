@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from batchmill import loader
-from batchmill.plan import Settings
+from batchmill.loader import loader
+from batchmill.loader.settings import Settings
 from batchmill.torch.device import ToDevice
 from batchmill.torch.ranks import DistributedBatches
 from batchmill.torch.stream import Stream
 from batchmill.torch.workers import SharedEpochs
 
 if TYPE_CHECKING:
-    from batchmill.pools import Pools
+    from batchmill.loader.pools import Pools
     from batchmill.sources.source import Source
 
 

@@ -11,12 +11,13 @@ from typing import Any
 from torch import distributed
 from torch.utils.data import get_worker_info
 
-from batchmill.advice import warn
-from batchmill.batches import Batches
-from batchmill.epochs import Epochs, Pass
-from batchmill.plan import Plan, Settings
+from batchmill.base.messages import warn
+from batchmill.loader.batches import Batches
+from batchmill.loader.feed import Feed
+from batchmill.loader.settings import Settings
+from batchmill.streams.epochs import Epochs, Iteration
 from batchmill.streams.iterables import group_ranks, launcher_ranks
-from batchmill.torch.tensors import tensor_packer
+from batchmill.torch.tensors import tensor_handover
 
 PATIENCE_SECONDS = 2.0
 """How long a loader's first pass waits to hear from the other ranks."""
@@ -43,10 +44,12 @@ class DistributedBatches(Batches):
             return super().ranks()
         return group[0] if self._rank is None else self._rank, self._world_size or group[1]
 
-    def make_plan(self, rank: int, world_size: int, *, quiet: bool) -> Plan:
+    def make_feed(self) -> Feed:
+        return Feed(self.settings.data, self.settings.order_options(), tensor_handover)
+
+    def warns(self) -> bool:
         worker = get_worker_info()
-        quiet = quiet or (worker is not None and worker.id > 0)
-        return Plan(self.settings, rank, world_size, tensor_packer, quiet=quiet)
+        return worker is None or worker.id == 0
 
     def signature(self) -> list[object]:
         return [*super().signature(), "tensors"]
@@ -55,7 +58,7 @@ class DistributedBatches(Batches):
         self._compare_with_other_ranks(wait=False)
         return super().length()
 
-    def begin(self) -> Pass:
+    def begin(self) -> Iteration:
         if self._world_size is None and self.ranks()[1] == 1 and launcher_ranks()[1] > 1:
             warn(
                 f"WORLD_SIZE is {launcher_ranks()[1]}, but torch.distributed has no process group, "
@@ -68,8 +71,8 @@ class DistributedBatches(Batches):
     def _compare_with_other_ranks(self, *, wait: bool) -> None:
         ranks = self.ranks()
         if ranks[1] > 1 and ranks == group_ranks():
-            plan = self.engine().plan
-            reading = f"fingerprint {plan.fingerprint}, batch_size {self.settings.batch_size}"
+            feed = self.engine().feed
+            reading = f"fingerprint {feed.fingerprint}, batch_size {self.settings.batch_size}"
             self._agreement.check(reading, *ranks, wait=wait)
 
 

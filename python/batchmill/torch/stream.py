@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch.utils.data import IterableDataset, get_worker_info
 
-from batchmill.arguments import as_count
-from batchmill.epochs import Cursor
+from batchmill.base.arguments import as_count
 from batchmill.streams import stream
+from batchmill.streams.epochs import Cursor
 from batchmill.streams.iterables import Generated, Iterated
 from batchmill.streams.stage import Follower, Items, Stage
 from batchmill.torch.device import ToDevice

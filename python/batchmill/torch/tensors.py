@@ -11,17 +11,17 @@ from numpy.typing import NDArray
 
 from batchmill import _core
 from batchmill.errors import UnsupportedError
-from batchmill.packing import make_packer
 from batchmill.schema import DType, Fixed, Spec, VarLen, is_bytes
+from batchmill.sources.handover import make_handover
 
 
-def tensor_packer(schema: Mapping[str, Spec]) -> _core.Packer:
+def tensor_handover(schema: Mapping[str, Spec]) -> _core.Handover:
     """A tensor leads its batches, if they have one: Lightning takes their size from it."""
     for spec in schema.values():
         _check_dtype(spec.dtype)
     first = next((i for i, spec in enumerate(schema.values()) if _is_dense(spec)), 0)
     # torch.from_dlpack is this behind Python code, which would take as long again.
-    return make_packer(schema, torch._C._from_dlpack, first)
+    return make_handover(schema, torch._C._from_dlpack, first)
 
 
 def as_tensor(array: NDArray[Any]) -> torch.Tensor:

@@ -22,7 +22,7 @@ from typing import Any
 
 from torch.utils.data import get_worker_info
 
-from batchmill.epochs import Cursor, Epochs, Pass, Position, Receipt
+from batchmill.streams.epochs import Bookmark, Cursor, Epochs, Iteration, Receipt
 
 _REMEMBERED_PASSES = 256  # How far one worker may be ahead of another.
 
@@ -34,7 +34,7 @@ class _Meeting:
     seed: int
     first_process: int
     count: int
-    start: Position
+    start: Bookmark
     serial: int
 
 
@@ -49,9 +49,9 @@ class SharedEpochs(Epochs):
         # In a worker only:
         self._count = 0  # The passes it has joined.
         self._announced = False
-        self._asked: Position | None = None  # Where code in the worker wants the next pass.
+        self._asked: Bookmark | None = None  # Where code in the worker wants the next pass.
         self._joined: _Meeting | None = None  # The next pass, if it has been joined already.
-        self._own: Pass | None = None
+        self._own: Iteration | None = None
 
     def _claim_file_name(self) -> None:
         self._secret = os.path.join(tempfile.gettempdir(), os.urandom(16).hex())
@@ -76,14 +76,14 @@ class SharedEpochs(Epochs):
         with self._shared():
             return super().epoch()
 
-    def position(self) -> Position:
+    def bookmark(self) -> Bookmark:
         if get_worker_info() is not None:
             if self._own is not None and not self._announced and self._asked is None:
-                return self._own.position()
+                return self._own.bookmark()
             return self._join().start  # StatefulDataLoader asks before the first batch.
         with self._shared():
             if not self._workers_ran_latest():
-                return super().position()
+                return super().bookmark()
             if self._named or (self._latest is not None and self._latest.receipt[2]):
                 return self._upcoming()
         raise RuntimeError(
@@ -92,30 +92,30 @@ class SharedEpochs(Epochs):
             "torchdata's StatefulDataLoader."
         )
 
-    def load(self, position: Position) -> None:
+    def load(self, bookmark: Bookmark) -> None:
         worker = get_worker_info()
-        if position.turn and (worker is None or worker.num_workers != position.turn[1]):
+        if bookmark.turn and (worker is None or worker.num_workers != bookmark.turn[1]):
             raise ValueError(
-                f"this state was saved in one of {position.turn[1]} DataLoader workers. Load it "
+                f"this state was saved in one of {bookmark.turn[1]} DataLoader workers. Load it "
                 "through a StatefulDataLoader with as many."
             )
         if worker is not None:
-            self._asked = position
+            self._asked = bookmark
             return
         with self._shared():
-            super().load(position)
+            super().load(bookmark)
 
     def set_epoch(self, epoch: int) -> None:
         if get_worker_info() is None:
             with self._shared():
                 super().set_epoch(epoch)
         elif self._asked is None or self._asked.epoch != epoch:
-            self._asked = Position(epoch)
+            self._asked = Bookmark(epoch)
 
     def announce(self) -> None:
         self._announced = get_worker_info() is not None
 
-    def begin(self, locate: Callable[[Position], Cursor]) -> Pass:
+    def begin(self, locate: Callable[[Bookmark], Cursor]) -> Iteration:
         worker = get_worker_info()
         if worker is None:
             with self._shared():
@@ -126,16 +126,16 @@ class SharedEpochs(Epochs):
         skip = start.turn[0] if start.turn else worker.id
         cursor = replace(locate(start), worker=worker.id, workers=worker.num_workers, skip=skip)
         self._joined, self._asked, self._announced = None, None, False
-        self._own = _WorkerPass(start, cursor, self, meeting.serial)
+        self._own = _WorkerIteration(start, cursor, self, meeting.serial)
         self.report(meeting.serial, self._own.receipt)
         return self._own
 
-    def end(self, run: Pass, *, cut_short: bool) -> None:
-        if not isinstance(run, _WorkerPass):
+    def end(self, run: Iteration, *, cut_short: bool) -> None:
+        if not isinstance(run, _WorkerIteration):
             with self._shared():
                 super().end(run, cut_short=cut_short)
         elif not cut_short:
-            # The worker's own position stays: the other workers may still be in this epoch.
+            # The worker's own bookmark stays: the other workers may still be in this epoch.
             self.report(run.serial, (*run.receipt[:2], True))
 
     def report(self, serial: int, receipt: Receipt) -> None:
@@ -159,7 +159,7 @@ class SharedEpochs(Epochs):
         if self._asked is None:
             return self._joined
         if not self._asked.stints and self._asked.epoch == self._joined.start.epoch:
-            return self._joined  # Naming the epoch of a loaded state keeps its position.
+            return self._joined  # Naming the epoch of a loaded state keeps its bookmark.
         return replace(self._joined, start=self._asked)
 
     def _find_or_open_meeting(self) -> _Meeting:
@@ -175,11 +175,11 @@ class SharedEpochs(Epochs):
                 return meeting
         start = self._upcoming()
         if self._asked is not None and self._asked.epoch != start.epoch:
-            start = Position(self._asked.epoch)
+            start = Bookmark(self._asked.epoch)
         self._serial += 1
         meeting = _Meeting(seed, first_process, self._count, start, self._serial)
         self._meetings = [*self._meetings[1 - _REMEMBERED_PASSES :], meeting]
-        self._open(Pass(start, Cursor(start.epoch)))
+        self._open(Iteration(start, Cursor(start.epoch)))
         return meeting
 
     @contextmanager
@@ -206,10 +206,10 @@ class SharedEpochs(Epochs):
                 file.flush()
 
 
-class _WorkerPass(Pass):
+class _WorkerIteration(Iteration):
     """Tells the other processes when an epoch's last batch is handed over."""
 
-    def __init__(self, start: Position, cursor: Cursor, epochs: SharedEpochs, serial: int) -> None:
+    def __init__(self, start: Bookmark, cursor: Cursor, epochs: SharedEpochs, serial: int) -> None:
         self._epochs = epochs
         self.serial = serial
         self._receipt: Receipt

@@ -99,7 +99,7 @@ Buffer deflate(Bytes stream, Compression compression, Input recipe) {
 void try_points(Bytes file, Compression compression, Bytes stream) {
   InflateStream walker(file, compression);
   Buffer piece(1 << 16);
-  InflateWindow window;
+  InflateHistory window;
   for (int points = 0; points < 4;) {
     size_t count = 0;
     accepts([&] { count = walker.read({piece.data(), piece.size()}, true); });

@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
-#include "columns/buffer.h"
+#include "memory/buffer.h"
 
 // What the fuzz targets share. The core may throw an Error for any input; any other exception, and
 // any broken `require`, is a finding.

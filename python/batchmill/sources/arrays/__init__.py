@@ -1,1 +1,1 @@
-"""HDF5, pandas, NumPy and torch files: each reader describes its file in the terms of `tables`."""
+"""Rows of arrays, whatever their format: each describes its files in the terms of `tables`."""

@@ -1,27 +1,51 @@
 """Chooses columns, and checks that they agree: on their length, and from file to file."""
 
+import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from batchmill import _core, schema
+from batchmill.base.messages import listing, nearest_names
 from batchmill.errors import SchemaError, UnsupportedError
-from batchmill.schema import Fixed, Spec, VarLen
-from batchmill.sources.arrays.tables import Column, Entry, Part, Unreadable
-from batchmill.sources.names import nearest_names
-
-_MOST_LISTED = 40
+from batchmill.schema import Fixed, Spec, VarLen, is_real, with_dtype
+from batchmill.sources.arrays.tables import Column, Entry, OnRequest, Part, SlowColumn, Unreadable
 
 
-def chosen(entries: Mapping[str, Any], names: list[str] | None, place: str) -> dict[str, Any]:
+class Agreement(NamedTuple):
+    """What the parts of a source have in common."""
+
+    schema: dict[str, Spec]  # The columns that every part can read, in the first part's order.
+    omitted: dict[str, Unreadable]
+    mixed: dict[str, str]  # Those of the schema that need a cast, each with the error without one.
+
+
+def chosen(entries: Mapping[str, Entry], names: list[str] | None, place: str) -> dict[str, Entry]:
     """The entries that the user named, or all of them. Raises if one of those cannot be read."""
     if names is None:
         return dict(entries)
     for name in names:
         if name not in entries:
             raise SchemaError(f"{place}: there is no column {name!r}{nearest_names(name, entries)}")
-        if isinstance(entries[name], Unreadable):
-            raise UnsupportedError(unreadable(place, name, entries[name]).reason)
-    return {name: entries[name] for name in names}
+    return {name: readable(place, name, entries[name]) for name in names}
+
+
+def readable(place: str, name: str, entry: Entry) -> Column | SlowColumn:
+    """The column of an entry that the user named."""
+    column = entry.describe() if isinstance(entry, OnRequest) else entry
+    if isinstance(column, Unreadable):
+        raise UnsupportedError(omitted(place, name, column).reason)
+    return column
+
+
+def including(part: Part, names: list[str]) -> Part:
+    """The part, able to read these columns."""
+    columns = chosen(part.columns, names, part.name)
+    for name, rows in _rows(columns).items():
+        if rows != part.rows:
+            raise SchemaError(
+                f"{part.name}: column {name!r} has {rows} rows, and the others have {part.rows}"
+            )
+    return dataclasses.replace(part, columns=part.columns | columns)
 
 
 def column_names(columns: str | Iterable[str] | None) -> list[str] | None:
@@ -35,25 +59,24 @@ def column_names(columns: str | Iterable[str] | None) -> list[str] | None:
     return names
 
 
-def listing(items: Iterable[str]) -> str:
-    items = list(items)
-    more = len(items) - _MOST_LISTED
-    return ", ".join(items[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
-
-
-def unreadable(place: str, name: str, entry: Unreadable) -> Unreadable:
-    """The same, with a reason that names the place."""
-    return Unreadable(f"{place}: column {name!r} cannot be read: {entry.reason}", entry.has_rows)
+def omitted(place: str, name: str, entry: Unreadable | OnRequest) -> Unreadable:
+    """Why the entry is not in the schema, with its place."""
+    if isinstance(entry, OnRequest):
+        return Unreadable(f"{place}: column {name!r} is read only when it is named", entry.missed)
+    return Unreadable(f"{place}: column {name!r} cannot be read: {entry.reason}", entry.missed)
 
 
 def part_of(file: _core.File | None, columns: dict[str, Entry], cure: str) -> Part:
     """The part with these columns, if they have the same number of rows."""
     part = Part(file, 0, columns)
-    rows = {name: c.rows for name, c in columns.items() if not isinstance(c, Unreadable)}
+    if not _rows(columns):  # Then nothing is gained by waiting for a name.
+        waiting = {name: c for name, c in columns.items() if isinstance(c, OnRequest) and c.missed}
+        part.columns = columns | {name: entry.describe() for name, entry in waiting.items()}
+    rows = _rows(part.columns)
     if columns and not rows:
-        name, entry = next(iter(columns.items()))
-        assert isinstance(entry, Unreadable)
-        raise UnsupportedError(unreadable(part.name, name, entry).reason)
+        name, entry = next(iter(part.columns.items()))
+        assert isinstance(entry, Unreadable | OnRequest)
+        raise UnsupportedError(omitted(part.name, name, entry).reason)
     if len(set(rows.values())) > 1:
         lengths = listing(f"{name!r} has {count}" for name, count in rows.items())
         raise SchemaError(f"{part.name}: the columns differ in their rows: {lengths}. {cure}")
@@ -61,38 +84,59 @@ def part_of(file: _core.File | None, columns: dict[str, Entry], cure: str) -> Pa
     return part
 
 
-def common_schema(
-    parts: Sequence[Part], cure: str
-) -> tuple[dict[str, Spec], dict[str, Unreadable]]:
-    """The columns that every part can read, in the first part's order, and the others."""
-    left_out: dict[str, Unreadable] = {}
+def common_schema(parts: Sequence[Part], cure: str) -> Agreement:
+    specs, left_out, mixed = agreement = Agreement({}, {}, {})
     for part in parts:
         for name, entry in part.columns.items():
-            if isinstance(entry, Unreadable) and name not in left_out:
-                left_out[name] = unreadable(part.name, name, entry)
+            if isinstance(entry, Unreadable | OnRequest) and name not in left_out:
+                left_out[name] = omitted(part.name, name, entry)
 
-    specs: dict[str, Spec] = {}
     for part in parts:
         found = {
             name: column
             for name, column in part.columns.items()
-            if not isinstance(column, Unreadable) and name not in left_out
+            if isinstance(column, Column | SlowColumn) and name not in left_out
         }
         if part is parts[0]:
-            specs = {name: column.spec for name, column in found.items()}
+            specs |= {name: column.spec for name, column in found.items()}
         if found.keys() != specs.keys():
             raise SchemaError(f"{part.name}: {_difference(specs, found)} {parts[0].name}. {cure}")
         for name, column in found.items():
-            if column.spec is specs[name] or _same(column.spec, specs[name]):
+            spec, first = column.spec, specs[name]
+            if spec is first or _same(spec, first):
                 continue
-            ragged = _ragged(column)
-            if ragged is None or not _same(ragged, _ragged(parts[0].columns[name])):
-                raise SchemaError(
-                    f"{part.name}: column {name!r} is {column.spec}, but in {parts[0].name} it is "
-                    f"{specs[name]}. {cure}"
+            differ = f"{part.name}: column {name!r} is {spec}, but in {parts[0].name} it is {first}"
+            if str(spec.dtype) != str(first.dtype) and is_real(spec.dtype) and is_real(first.dtype):
+                mixed.setdefault(name, f"{differ}. Cast it with select(..., dtype=). Or: {cure}")
+                column = dataclasses.replace(column, spec=with_dtype(spec, first.dtype))
+            if not _same(column.spec, first):
+                ragged = _ragged(column)
+                if ragged is None or not _same(ragged, _ragged(parts[0].columns[name])):
+                    raise SchemaError(f"{differ}. {cure}")
+                specs[name] = ragged
+    return agreement
+
+
+def caveats(parts: Sequence[Part], names: set[str]) -> dict[str, str]:
+    """What to warn of when these columns are read."""
+    found: dict[str, str] = {}
+    for part in parts:
+        for name in sorted(names & (part.meanings.keys() | parts[0].meanings.keys())):
+            here, first = (p.meanings.get(name, "plain numbers") for p in (part, parts[0]))
+            if here != first:
+                found.setdefault(
+                    name,
+                    f"{part.name}: column {name!r} holds {here}, but in {parts[0].name} {first}, "
+                    "so the same number in a batch means different things. Open them apart",
                 )
-            specs[name] = ragged
-    return specs, left_out
+    for part in parts:
+        for name in sorted(names & part.caveats.keys()):
+            found.setdefault(name, f"{part.name}: column {name!r} {part.caveats[name]}")
+    return found
+
+
+def _rows(columns: Mapping[str, Entry]) -> dict[str, int]:
+    return {name: c.rows for name, c in columns.items() if isinstance(c, Column | SlowColumn)}
 
 
 def _same(a: Spec, b: Spec | None) -> bool:

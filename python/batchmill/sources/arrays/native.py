@@ -6,23 +6,23 @@ from typing import Any
 import numpy as np
 
 from batchmill import _core
-from batchmill.packing import packer_for
-from batchmill.schema import Spec, column_type
-from batchmill.sources.arrays.tables import Column, Part, SlowColumn, encoded
+from batchmill.schema import Spec, column_type, scalar_name, with_dtype
+from batchmill.sources.arrays.tables import Column, Part, SlowColumn
 from batchmill.sources.callback import callback_source
+from batchmill.sources.handover import array_handover
 
 
 def build(schema: dict[str, Spec], parts: Sequence[Part]) -> _core.Source:
     """A source of these columns, which each of the parts can read."""
-    slow = [n for n in schema if any(isinstance(part.columns[n], SlowColumn) for part in parts)]
-    if not slow:
+    apart = [name for name, spec in schema.items() if not _is_uniform(name, spec, parts)]
+    if not apart:
         return _build_fast(schema, parts)
-    fast = {name: spec for name, spec in schema.items() if name not in slow}
-    sources = [_core.concat([_build_one(name, part) for part in parts]) for name in slow]
+    fast = {name: spec for name, spec in schema.items() if name not in apart}
+    sources = [_core.concat([_build_one(n, schema[n], part) for part in parts]) for n in apart]
     if fast:
         sources.insert(0, _build_fast(fast, parts))
-    position = {name: i for i, name in enumerate([*fast, *slow])}
-    outputs = [(column_type(name, spec), [position[name]]) for name, spec in schema.items()]
+    number = {name: i for i, name in enumerate([*fast, *apart])}
+    outputs = [(column_type(name, spec), [number[name]]) for name, spec in schema.items()]
     return _core.select(_core.zip(sources), outputs)
 
 
@@ -33,39 +33,28 @@ def read_column(column: Column | SlowColumn, rows: np.ndarray | None = None) -> 
         return column.read(rows)
     schema = {"": column.spec}
     source = _build_fast(schema, [Part(column.array.file, column.rows, {"": column})])
-    return _core.read(source, rows, packer_for(schema))[""]
+    return _core.read(source, rows, array_handover(schema))[""]
 
 
-def _build_one(name: str, part: Part) -> _core.Source:
+def _is_uniform(name: str, spec: Spec, parts: Sequence[Part]) -> bool:
+    """Whether the core reads the column from every part, and as the same type."""
+    columns, scalar = (part.columns[name] for part in parts), scalar_name(spec.dtype)
+    return all(isinstance(c, Column) and scalar_name(c.spec.dtype) == scalar for c in columns)
+
+
+def _build_one(name: str, spec: Spec, part: Part) -> _core.Source:
     column = part.columns[name]
+    assert isinstance(column, Column | SlowColumn)
+    stored = {name: with_dtype(spec, column.spec.dtype)}
     if isinstance(column, Column):
-        return _build_fast({name: column.spec}, [part])
-    assert isinstance(column, SlowColumn)
-    read = column.read
-    rows = _core.row_numbers(part.rows)
-    return callback_source(rows, {name: column.spec}, lambda at: {name: read(at)}, part.name)
+        source = _build_fast(stored, [part])
+    else:
+        rows, read = _core.row_numbers(part.rows), column.read
+        source = callback_source(rows, stored, lambda at: {name: read(at)}, part.name)
+    if scalar_name(column.spec.dtype) == scalar_name(spec.dtype):
+        return source
+    return _core.select(source, [(column_type(name, spec), [0])])
 
 
 def _build_fast(schema: dict[str, Spec], parts: Sequence[Part]) -> _core.Source:
-    return _core.array_source(
-        [column_type(name, spec) for name, spec in schema.items()],
-        [
-            (encoded(part.name), part.rows, [_fields(part.columns[name]) for name in schema])
-            for part in parts
-        ],
-    )
-
-
-def _fields(column: Any) -> tuple[Any, ...]:
-    extent = column.array.shape[1:]
-    box = ((0,) * len(extent), extent) if column.index is None else ((column.index,), (1,))
-    decoder = column.decoder and getattr(_core, column.decoder[0])(*column.decoder[1])
-    return (
-        column.array.native,
-        *box,
-        column.offset,
-        column.size,
-        column.swap,
-        decoder,
-        column.strings,
-    )
+    return _core.array_source([column_type(*column) for column in schema.items()], [*schema], parts)

@@ -1,20 +1,23 @@
 """The source over the tables of many files."""
 
+import copy
 import os
-from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from batchmill import _core
-from batchmill.advice import warn
-from batchmill.errors import CorruptDataError, UnsupportedError
+from batchmill.base.digest import digest
+from batchmill.base.messages import warn
+from batchmill.errors import CorruptDataError, SchemaError
+from batchmill.schema import as_dtype, is_real, with_dtype
 from batchmill.sources.arrays import native
-from batchmill.sources.arrays.agreement import common_schema
-from batchmill.sources.arrays.tables import Column, Part, SlowColumn, Unreadable
-from batchmill.sources.source import Skipped, Source, digest
+from batchmill.sources.arrays.agreement import caveats, common_schema, including
+from batchmill.sources.arrays.tables import Column, Part, SlowColumn
+from batchmill.sources.source import Skipped, Source
 from batchmill.sources.stored import StoredSource
+from batchmill.sources.views.select import Casts
 
 
 def describe_files(
@@ -32,41 +35,7 @@ def describe_files(
     return parts, skipped
 
 
-class PartlyReadable(Source):
-    """A source whose files may hold more columns than it can read. Its schema leaves those out."""
-
-    _unreadable: dict[str, Unreadable]
-
-    def select(
-        self, columns: str | Iterable[str] | Mapping[str, str | Iterable[str]], dtype: Any = None
-    ) -> Source:
-        if self._unreadable:
-            if isinstance(columns, Mapping):
-                columns = {k: v if isinstance(v, str) else list(v) for k, v in columns.items()}
-                named = [n for v in columns.values() for n in ([v] if isinstance(v, str) else v)]
-            else:
-                columns = named = [columns] if isinstance(columns, str) else list(columns)
-            for name in named:
-                if name in self._unreadable:
-                    raise UnsupportedError(self._unreadable[name].reason)
-        return super().select(columns, dtype)
-
-    select.__doc__ = Source.select.__doc__
-
-    @cached_property
-    def _native(self) -> _core.Source:
-        reasons = {name: c.reason for name, c in self._unreadable.items() if c.has_rows}
-        if reasons and not self._schema:
-            raise UnsupportedError(next(iter(reasons.values())))
-        if reasons:
-            warn(
-                f"Batches leave out {list(reasons)}; select() the columns that you want to silence "
-                f"this. {next(iter(reasons.values()))}"
-            )
-        return self._build(list(self._schema))
-
-
-class ArraySource(PartlyReadable, StoredSource):
+class ArraySource(StoredSource):
     """`origin` is whatever chose the data among all that the files hold, beyond its names.
 
     `cure` says how to choose columns, for the error that files which disagree give.
@@ -75,14 +44,38 @@ class ArraySource(PartlyReadable, StoredSource):
     def __init__(
         self, parts: list[Part], skipped: list[Skipped], cure: str, origin: Any = None
     ) -> None:
-        self._origin = origin
+        self._cure, self._origin = cure, origin
+        self._told: set[str] = set()  # The columns whose caveats have been given.
         # A file without rows says little about types, so it has a voice only among its like.
         self._tables = [p for p in parts if p.rows > 0] or [p for p in parts if p.columns][:1]
-        schema, self._unreadable = common_schema(self._tables, cure)
+        schema, self._omitted, self._mixed = common_schema(self._tables, cure)
         super().__init__(schema, [(part.file, part.rows) for part in parts], skipped)
 
     def _build(self, names: list[str]) -> _core.Source:
+        if mixed := [self._mixed[name] for name in names if name in self._mixed]:
+            raise SchemaError(mixed[0])
+        for name, caveat in caveats(self._tables, set(names) - self._told).items():
+            warn(caveat)
+            self._told.add(name)
         return native.build({name: self._schema[name] for name in names}, self._tables)
+
+    def _including(self, casts: Casts) -> Source:
+        named = [name for name in casts if name in self._omitted]
+        if not named and self._mixed.keys().isdisjoint(casts):
+            return self
+        wider = copy.copy(self)
+        wider._tables = [including(part, named) for part in self._tables]
+        wider._schema, wider._omitted, wider._mixed = common_schema(wider._tables, self._cure)
+        for name in wider._mixed.keys() & casts.keys():
+            wanted, *others = casts[name]  # By way of a second dtype, values might be rounded.
+            if others or wanted is None or not is_real(as_dtype(wanted)):
+                raise SchemaError(wider._mixed[name])
+            wider._schema[name] = with_dtype(wider._schema[name], as_dtype(wanted))
+            del wider._mixed[name]
+        return wider
+
+    def _left_out(self) -> dict[str, str]:
+        return {name: entry.reason for name, entry in self._omitted.items() if entry.missed}
 
     def _slow_paths(self, names: list[str]) -> list[str]:
         reasons: dict[str, str] = {}
@@ -99,7 +92,7 @@ class ArraySource(PartlyReadable, StoredSource):
         described: list[Any] = [self._origin]
         for column in self._columns():
             array = column.array
-            described += [array.values] if array.file is None else [array.file.version]
+            described += [array.items] if array.file is None else [array.file.version]
             if column.decoder:
                 described += [a for a in column.decoder[1] if isinstance(a, np.ndarray)]
         return digest(*described)

@@ -4,9 +4,9 @@ import enum
 import functools
 import math
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -14,13 +14,12 @@ from batchmill import _core
 from batchmill.columns import Bytes, Ragged
 from batchmill.errors import CorruptDataError
 from batchmill.schema import Fixed, Spec
+from batchmill.storage.files import Filters, StoredBytes
 
 Shape: TypeAlias = tuple[int, ...]
-Filters: TypeAlias = Sequence[tuple[int, Sequence[int]]]
 # A function of the core that makes an item decoder, and its arguments.
 Decoder: TypeAlias = tuple[str, tuple[Any, ...]]
 
-ZIP_DEFLATE: Filters = ((65536, ()),)
 # A chunk's cell in the grid, its offset and size in the file, and the filters that it skips.
 CHUNK = struct.Struct("<4Q")
 
@@ -34,56 +33,62 @@ class Padding(enum.IntEnum):
     SPACES = 3
 
 
-class Extent(NamedTuple):
-    """Bytes of a file that hold `size` bytes, as they are or through filters."""
+@dataclass(slots=True)
+class Grid:
+    """Where an array's chunks lie in a file. ArraySpec in csrc/arrays/array.h explains each."""
 
     file: _core.File
-    offset: int
-    size: int
-    stored_size: int
+    item_size: int
+    shape: Shape
+    chunk_shape: Shape
+    strides: Shape
+    chunk_size: int
+    chunks: bytes  # A `CHUNK` for each one that was written.
     filters: Filters = ()
+    origin: int = 0
+    fill: bytes = b""
     crc32: int | None = None
 
 
 class Array:
-    """A grid of chunks, checked against its file on creation. See csrc/arrays/array.h."""
+    """Items in a file or in memory. Making one checks that they lie inside the file."""
 
-    __slots__ = ("_arguments", "file", "native", "shape")
+    __slots__ = ("file", "items", "native", "place", "shape")
 
-    def __init__(self, file: _core.File | None, shape: Shape, *arguments: Any) -> None:
-        self.file = file
-        self.shape = shape
-        self._arguments = arguments
-        if file is None:
-            self.native = _core.memory_array(*arguments)
+    def __init__(self, place: str, items: Grid | np.ndarray) -> None:
+        self.place, self.items, self.shape = place, items, items.shape
+        self.file: _core.File | None = None
+        if isinstance(items, Grid):
+            self.file, self.native = items.file, _core.stored_array(encoded(place), items)
         else:
-            self.native = _core.stored_array(file, *arguments)
+            self.native = _core.memory_array(encoded(place), items)
 
     def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
-        return type(self), (self.file, self.shape, *self._arguments)
-
-    @property
-    def values(self) -> np.ndarray | None:
-        """The array itself, if it lies in memory."""
-        return self._arguments[1] if self.file is None else None
+        return type(self), (self.place, self.items)
 
     @classmethod
     def in_memory(cls, place: str, values: np.ndarray) -> Self:
         # Opaque items, because pickle would change the byte order of numbers.
-        items = values.view(f"V{values.itemsize}") if values.itemsize else values
-        return cls(None, values.shape, encoded(place), items)
+        return cls(place, values.view(f"V{values.itemsize}") if values.itemsize else values)
 
     @classmethod
     def strided(
-        cls, place: str, extent: Extent, item_size: int, shape: Shape, strides: Shape, origin: int
+        cls,
+        place: str,
+        stored: StoredBytes,
+        item_size: int,
+        shape: Shape,
+        strides: Shape,
+        origin: int,
     ) -> Self:
         """A single chunk."""
-        numbers = (extent.offset, extent.size, extent.stored_size, origin, *shape, *strides)
+        numbers = (stored.offset, stored.size, stored.stored_size, origin, *shape, *strides)
         if min(numbers) < 0 or max(numbers) >= 2**63:
             raise CorruptDataError(f"{place}: its shape or its place in the file is impossible")
-        table = CHUNK.pack(0, extent.offset, extent.stored_size, 0)
-        grid = (item_size, shape, shape, strides, origin, extent.size, table)
-        return cls(extent.file, shape, encoded(place), *grid, extent.filters, b"", extent.crc32)
+        chunk = CHUNK.pack(0, stored.offset, stored.stored_size, 0)
+        grid = Grid(stored.file, item_size, shape, shape, strides, stored.size, chunk)
+        grid.filters, grid.origin, grid.crc32 = stored.filters, origin, stored.crc32
+        return cls(place, grid)
 
     @classmethod
     def chunked(
@@ -93,17 +98,19 @@ class Array:
         item_size: int,
         shape: Shape,
         chunk_shape: Shape,
-        table: bytes,
-        filters: Filters,
-        fill: bytes,
+        *,
+        chunks: bytes = b"",
+        filters: Filters = (),
+        fill: bytes = b"",
     ) -> Self:
-        """Chunks in C order. `table` has a `CHUNK` for each one that was written."""
+        """Chunks whose items are in C order."""
         chunk_size = item_size * math.prod(chunk_shape)
         strides = c_strides(chunk_shape, item_size)
         if max(chunk_size, *strides) >= 2**63:
             raise CorruptDataError(f"{place}: its chunks of shape {chunk_shape} are impossible")
-        grid = (item_size, shape, chunk_shape, strides, 0, chunk_size, table)
-        return cls(file, shape, encoded(place), *grid, filters, fill, None)
+        grid = Grid(file, item_size, shape, chunk_shape, strides, chunk_size, chunks)
+        grid.filters, grid.fill = filters, fill
+        return cls(place, grid)
 
 
 @dataclass(slots=True)
@@ -125,6 +132,9 @@ class Column:
     def rows(self) -> int:
         return self.array.shape[0]
 
+    def native_decoder(self) -> Any:
+        return self.decoder and getattr(_core, self.decoder[0])(*self.decoder[1])
+
 
 @dataclass(slots=True)
 class SlowColumn:
@@ -141,10 +151,19 @@ class Unreadable:
     """Something that is an error only if it is selected."""
 
     reason: str
-    has_rows: bool = True  # Otherwise it is no column at all, and nobody will miss it.
+    missed: bool = True  # Whether it may be data, so that leaving it out deserves a warning.
 
 
-Entry: TypeAlias = Column | SlowColumn | Unreadable
+@dataclass(slots=True)
+class OnRequest:
+    """A column that is read only when it is named. `describe` is called then, and must pickle."""
+
+    describe: Callable[[], Column | SlowColumn | Unreadable]
+    missed: bool = True  # As for `Unreadable`.
+
+
+Described: TypeAlias = Column | SlowColumn | Unreadable
+Entry: TypeAlias = Described | OnRequest
 
 
 @dataclass(slots=True)
@@ -154,6 +173,10 @@ class Part:
     file: _core.File | None
     rows: int
     columns: dict[str, Entry] = field(default_factory=dict)
+    # By column: what its stored values mean, if the batch does not show it. Reading it warns.
+    caveats: dict[str, str] = field(default_factory=dict)
+    # By column: what its codes stand for. Reading it warns if files differ in that.
+    meanings: dict[str, str] = field(default_factory=dict)
 
     @property
     def name(self) -> str:

@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from batchmill.sources.arrays.agreement import ragged_spec
-from batchmill.sources.arrays.tables import Array, Column, Extent, Shape, Unreadable, fixed
+from batchmill.sources.arrays.tables import Array, Column, Shape, Unreadable, fixed
+from batchmill.storage.files import StoredBytes
 
 _MAX_RANK = 64
 _MAX_VALUES = 2**40
@@ -18,7 +19,7 @@ _MAX_VALUES = 2**40
 class StoredTensor:
     """A view of a storage. `origin` and `strides` are in bytes."""
 
-    extent: Extent
+    stored: StoredBytes
     dtype: str
     item_size: int
     swap: int
@@ -29,7 +30,7 @@ class StoredTensor:
     @classmethod
     def checked(
         cls,
-        extent: Extent,
+        stored: StoredBytes,
         dtype: str,
         item_size: int,
         big_endian: bool,
@@ -50,31 +51,31 @@ class StoredTensor:
             raise ValueError(f"a tensor of shape {shape} has more than 2**40 values")
         if 0 in shape:
             start = 0
-        elif start < 0 or (last + 1) * item_size > extent.size:
+        elif start < 0 or (last + 1) * item_size > stored.size:
             raise ValueError(
-                f"a tensor of shape {shape} runs past the {extent.size} bytes of its storage at "
-                f"byte offset {extent.offset}"
+                f"a tensor of shape {shape} runs past the {stored.size} bytes of its storage at "
+                f"byte offset {stored.offset}"
             )
         swap = item_size // (2 if dtype.startswith("complex") else 1) if big_endian else 0
         strides = tuple([step * item_size for step in steps])
-        return cls(extent, dtype, item_size, swap, start * item_size, shape, strides)
+        return cls(stored, dtype, item_size, swap, start * item_size, shape, strides)
 
     def column(self, place: str) -> Column:
         """Its first axis as the rows."""
         layout = (self.item_size, self.shape, self.strides, self.origin)
-        array = Array.strided(place, self.extent, *layout)
+        array = Array.strided(place, self.stored, *layout)
         return Column(fixed(self.dtype, self.shape[1:]), array, 0, self.item_size, self.swap)
 
 
 def listed_column(place: str, rows: Sequence[StoredTensor]) -> Column | Unreadable:
     """A row for each tensor. They agree in dtype, and in shape after the first axis."""
     first = rows[0]
-    if any(row.extent.filters for row in rows):
+    if any(row.stored.filters for row in rows):
         return Unreadable("its tensors were compressed afterwards. Save them with torch.save alone")
-    table = np.array([(r.extent.offset + r.origin, *r.shape, *r.strides) for r in rows], np.int64)
+    table = np.array([(r.stored.offset + r.origin, *r.shape, *r.strides) for r in rows], np.int64)
     items = table.view(f"V{table.strides[0]}")[:, 0]
     size = min(2**62, first.item_size * sum(math.prod(row.shape) for row in rows))
-    decoder = "strided_reference", (first.extent.file, len(first.shape), first.swap, size)
+    decoder = "strided_reference", (first.stored.file, len(first.shape), first.swap, size)
     if all(row.shape == first.shape for row in rows):
         spec: Any = fixed(first.dtype, first.shape)
     else:

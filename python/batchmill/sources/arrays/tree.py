@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from batchmill.columns import Bytes, Ragged, pack_bytes
+from batchmill.columns import Bytes, Ragged, bytes_column
 from batchmill.errors import SchemaError, UnsupportedError
 from batchmill.schema import Spec, with_dtype
 from batchmill.sources.arrays.agreement import ragged_spec
@@ -145,7 +145,7 @@ class Walk:
             return Unreadable("it is a Ragged of something else than a numeric array")
         if isinstance(leaf, Unreadable):
             return leaf
-        return Unreadable("it is a single value, with no rows", has_rows=False)
+        return Unreadable("it is a single value, with no rows", missed=False)
 
     def _row_columns(self, name: str, rows: list[Any]) -> dict[str, Entry]:
         values: dict[str, list[Any]] = {}
@@ -169,7 +169,7 @@ class Walk:
         place = self._at(name)
         if all(isinstance(row, str | bytes) for row in rows):
             self._spend(sum(map(len, rows)) // 256)
-            text = pack_bytes(
+            text = bytes_column(
                 [r.encode(errors="surrogatepass") if isinstance(r, str) else r for r in rows]
             )
             return _lists_column(place, fixed("bytes", ()), text.values, text.offsets)

@@ -1,1 +1,1 @@
-"""Files that are a run of records: TFRecord, and formats of the user's own."""
+"""Files that are a run of records, whatever their format."""

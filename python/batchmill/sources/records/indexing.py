@@ -4,8 +4,8 @@ import time
 from collections.abc import Sequence
 
 from batchmill import _core
-from batchmill.progress import map_files
-from batchmill.sources.records.index_cache import CacheEntry
+from batchmill.base.progress import map_files
+from batchmill.storage.index_cache import CacheEntry
 
 # Below these sizes a file is scanned quicker than its index is looked up. A data set of very many
 # files is held to the higher one, so that it does not litter the cache.

@@ -7,16 +7,17 @@ from functools import cached_property
 from typing import Any
 
 from batchmill import _core
+from batchmill.base.digest import digest
 from batchmill.errors import CorruptDataError
 from batchmill.schema import Spec
-from batchmill.sources.source import Skipped, digest
+from batchmill.sources.source import Skipped
 from batchmill.sources.stored import StoredSource, skips_damage
 
 
 class RecordSource(StoredSource):
     """Indexed files. The indexes are not pickled: another process finds them in the cache."""
 
-    _DERIVED = (*StoredSource._DERIVED, "_record_files")
+    _CACHED = (*StoredSource._CACHED, "_record_files")
 
     def __init__(
         self, paths: list[str], on_error: str, find_schema: Callable[[], dict[str, Spec]]

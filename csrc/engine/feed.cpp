@@ -1,0 +1,47 @@
+#include "engine/feed.h"
+
+namespace batchmill {
+namespace {
+
+Order make_order(const std::vector<SourcePtr>& pools, OrderOptions options) {
+  std::vector<Layout> layouts;
+  Needs everything;
+  uint64_t mapped_bytes = 0;
+  for (const SourcePtr& pool : pools) {
+    const Range all{0, pool->size()};
+    if (all.count == 0 || (!pool->traits().compressed && !options.window_given)) {
+      layouts.push_back(Layout::plain(all.count, 0));  // Its blocks play no part in the order.
+      continue;
+    }
+    layouts.push_back(pool->layout());
+    if (pool->traits().compressed) {
+      pool->needs({&all, 1}, everything);  // Pools may share blocks, which count once.
+    } else {
+      mapped_bytes += layouts.back().bytes;
+    }
+  }
+  options.stored_bytes = everything.bytes() + mapped_bytes;
+  return {std::move(layouts), std::move(options)};
+}
+
+}  // namespace
+
+Feed::Feed(std::vector<SourcePtr> pools, const OrderOptions& options)
+    : pools_(std::move(pools)), order_(make_order(pools_, options)) {
+  for (const SourcePtr& pool : pools_) traits_ = traits_ | pool->traits();
+}
+
+std::shared_ptr<const Buffer> Feed::kept(uint64_t key) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = kept_.find(key);
+  return found == kept_.end() ? nullptr : found->second;
+}
+
+void Feed::offer(const Needs::Wanted& wanted, const std::shared_ptr<const Buffer>& decoded) {
+  const std::scoped_lock lock(mutex_);
+  const bool has_room = kept_bytes_ + decoded->size() <= order_.options().window_bytes / 4;
+  if (!order_.fits() && !(wanted.is_side && has_room)) return;
+  if (kept_.try_emplace(wanted.block.key(), decoded).second) kept_bytes_ += decoded->size();
+}
+
+}  // namespace batchmill

@@ -1,0 +1,1 @@
+"""NumPy's files, and its arrays inside pickles."""

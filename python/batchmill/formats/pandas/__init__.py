@@ -1,0 +1,1 @@
+"""The frames that pandas keeps in HDF5 files."""

@@ -1,0 +1,147 @@
+"""What the two formats of pandas share: attributes, labels, and types on top of HDF5's."""
+
+import dataclasses
+import re
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from batchmill import _core, _pickles
+from batchmill.columns import bytes_column
+from batchmill.errors import UnsupportedError
+from batchmill.formats.hdf5.columns import dataset_columns
+from batchmill.formats.hdf5.file import text
+from batchmill.formats.numpy import pickled_numpy
+from batchmill.schema import Fixed
+from batchmill.sources.arrays.native import read_column
+from batchmill.sources.arrays.tables import Column, Described, SlowColumn, Unreadable, fixed, join
+
+# The number of rows, and each column with its name.
+Columns: TypeAlias = tuple[int, list[tuple[str, Described]]]
+
+_TIME = re.compile(r"(datetime64|timedelta64)(?:\[(\w+))?.*")
+_AS_STORED = re.compile(r"(u?int|float|complex|bytes|string|str)\d*")
+
+
+@dataclasses.dataclass(slots=True)
+class Frame:
+    """The group of one frame or series."""
+
+    file: _core.File
+    key: str
+    group: Any
+
+    @property
+    def place(self) -> str:
+        return f"{self.file.path}, frame {self.key!r}"
+
+    @property
+    def encoding(self) -> str:
+        return attribute(self.group, "encoding") or "utf-8"
+
+    def columns(self, name: str, dataset: Any) -> dict[tuple[str, ...], Described]:
+        return dataset_columns(self.file, dataset, join(self.key, name))
+
+    def read(self, entry: Described) -> Any:
+        """All of a small column. Labels are compressed too, by a filter that h5py may lack."""
+        if isinstance(entry, Unreadable):
+            raise UnsupportedError(f"{self.place}: its labels cannot be read: {entry.reason}")
+        return read_column(entry)
+
+    def label(self, value: Any) -> str:
+        """`str` of what pandas would give for this parsed label."""
+        parts = value if isinstance(value, tuple) else (value,)
+        plain = [pickled_numpy.as_numpy(p) if isinstance(p, _pickles.Call) else p for p in parts]
+        for part, given in zip(plain, parts, strict=True):
+            if given is not None and not isinstance(
+                part, str | bytes | int | float | np.number | np.bool_
+            ):
+                raise UnsupportedError(
+                    f"{self.place}: a column's label is no text or number. Write it again after "
+                    "frame.columns = frame.columns.map(str)"
+                )
+        plain = [part.item() if isinstance(part, np.generic) else part for part in plain]
+        return str(tuple(plain) if isinstance(value, tuple) else plain[0])
+
+
+def attribute(node: Any, name: str) -> str | None:
+    """A text attribute. PyTables writes None as a pickle."""
+    value = node.attrs.get(name)
+    if value is None or (isinstance(value, bytes) and value == b"N."):
+        return None
+    return text(value) if isinstance(value, bytes | str) else ""
+
+
+def pickled_attribute(node: Any, name: str) -> Any:
+    value = node.attrs[name]
+    return _pickles.parse(value).value if isinstance(value, bytes) else value
+
+
+def typed(entry: Described, pandas_type: str | None) -> Described:
+    """The column with the type that pandas noted for it. Zoned times stay in UTC."""
+    if isinstance(entry, Unreadable) or pandas_type is None or _AS_STORED.fullmatch(pandas_type):
+        return entry
+    if time := _TIME.fullmatch(pandas_type):
+        dtype = np.dtype(f"{time[1]}[{time[2] or 'ns'}]")
+    elif pandas_type == "bool":
+        dtype = np.dtype(bool)
+    else:
+        return Unreadable(f"it holds {pandas_type}. Convert it to numbers or datetimes")
+    spec = entry.spec
+    if (
+        not isinstance(spec, Fixed)
+        or isinstance(spec.dtype, str)
+        or spec.dtype.itemsize != dtype.itemsize
+    ):
+        raise ValueError(f"{spec} cannot hold {pandas_type}")
+    if isinstance(entry, SlowColumn):
+        return dataclasses.replace(
+            entry, spec=fixed(dtype, spec.shape), read=_Viewed(entry.read, dtype)
+        )
+    return dataclasses.replace(entry, spec=fixed(dtype, spec.shape))
+
+
+def split_block(block: Described, count: int) -> list[Described]:
+    """A column for each of the `count` values in a row of the block."""
+    if isinstance(block, Unreadable):
+        return [block] * count
+    spec = block.spec
+    if not isinstance(spec, Fixed) or spec.shape not in ((count,), () if count == 1 else None):
+        raise ValueError(f"a block of {spec} has {count} labels")
+    if not spec.shape:
+        return [block]
+    one = fixed(spec.dtype, ())
+    if isinstance(block, SlowColumn):
+        return [
+            dataclasses.replace(block, spec=one, read=_Picked(block.read, i, count))
+            for i in range(count)
+        ]
+    array, offset, swap, decoder = block.array, block.offset, block.swap, block.decoder
+    if len(array.shape) == 2:
+        return [
+            Column(one, array, offset, block.size, swap, decoder, index=i) for i in range(count)
+        ]
+    size = block.size // max(count, 1)
+    return [Column(one, array, offset + i * size, size, swap, decoder) for i in range(count)]
+
+
+@dataclasses.dataclass(slots=True)
+class _Viewed:
+    read: Any
+    dtype: np.dtype[Any]
+
+    def __call__(self, rows: np.ndarray) -> Any:
+        return self.read(rows).astype(self.dtype)
+
+
+@dataclasses.dataclass(slots=True)
+class _Picked:
+    read: Any
+    index: int
+    count: int
+
+    def __call__(self, rows: np.ndarray) -> Any:
+        block = self.read(rows)
+        if isinstance(block, np.ndarray):
+            return block[:, self.index]
+        return bytes_column(block.values.tolist()[self.index :: self.count])

@@ -1,0 +1,79 @@
+"""TFRecord files of Example or SequenceExample records, or of any bytes."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from batchmill import _core
+from batchmill.formats.tfrecord.features import example_parser, named_features
+from batchmill.formats.tfrecord.inference import infer_features
+from batchmill.schema import Fixed, Spec
+from batchmill.sources.records.indexing import index_files
+from batchmill.sources.records.source import RecordSource
+from batchmill.storage.paths import Paths, expand_paths
+
+
+class TFRecord(RecordSource):
+    """TFRecord files, plain, GZIP or ZLIB, read as one run of rows.
+
+    `features` is a list of names, or a mapping from names to `Fixed`, `VarLen`, `Sequence` or
+    None. What it leaves open is inferred from a sample. `raw=True` parses nothing and gives the
+    column `"record"`. `compression` is told by content unless it is `"gzip"`, `"zlib"` or None.
+    `verify=False` does not check the records' checksums. `on_error="skip"` leaves out damaged
+    records and lists them in `skipped`.
+
+    >>> clicks = bm.TFRecord("clicks/train-*.tfrecord")
+    >>> clicks.schema
+    {'ids': bm.VarLen("int64"), 'label': bm.Fixed("float32")}
+    """
+
+    __module__ = "batchmill"
+
+    def __init__(
+        self,
+        paths: Paths,
+        features: Iterable[str] | Mapping[str, Spec | None] | None = None,
+        *,
+        compression: str | None = "auto",
+        raw: bool = False,
+        verify: bool = True,
+        on_error: str = "raise",
+    ) -> None:
+        if raw and features is not None:
+            raise ValueError("raw=True gives the records unparsed, so it takes no features")
+        self._compression = compression_name(compression, "auto")
+        self._raw = raw
+        self._verify = bool(verify)
+        self._given = None if features is None else named_features(features)
+        super().__init__(expand_paths(paths), on_error, self._find_schema)
+
+    def _find_schema(self) -> dict[str, Spec]:
+        if self._raw:
+            return {"record": Fixed("bytes")}
+        return infer_features(self._record_files, self._framing(), self._given)
+
+    def _framing(self) -> _core.Framing:
+        return _core.tfrecord_framing(
+            _core.Compression.__members__.get(self._compression), self._verify
+        )
+
+    def _index(self, files: list[_core.File]) -> list[_core.RecordIndex]:
+        return index_files(files, self._framing(), ("tfrecord", self._compression), self._skip)
+
+    def _build(self, names: list[str]) -> _core.Source:
+        if self._raw and names:
+            return self._parsed_by(_core.raw_parser())
+        if self._raw or (self._schema and not names):
+            return _core.select(self._parsed_by(_core.raw_parser()), [])
+        return self._parsed_by(example_parser(self._schema, names, self._given))
+
+    def _choices(self) -> Any:
+        return super()._choices(), self._raw
+
+
+def compression_name(compression: str | None, *others: str) -> str:
+    """Gives "none", "gzip", "zlib" or one of `others`, for TensorFlow's spellings too."""
+    name = "none" if compression is None or compression == "" else str(compression).lower()
+    if name not in ("none", "gzip", "zlib", *others):
+        choices = ", ".join(map(repr, (*others, "gzip", "zlib")))
+        raise ValueError(f"compression must be {choices} or None, not {compression!r}")
+    return name

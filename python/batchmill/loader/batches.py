@@ -1,0 +1,208 @@
+"""The stage at the root of a loader: it draws batches from the engine and numbers them."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from batchmill._core import Reader
+from batchmill.base.threads import default_threads
+from batchmill.loader.advice import warn_about_order
+from batchmill.loader.feed import Feed
+from batchmill.loader.settings import Settings
+from batchmill.loader.state import read_state, write_state
+from batchmill.loader.stats import Stats
+from batchmill.sources.source import Source
+from batchmill.streams.epochs import Bookmark, Cursor, Epochs, Stint
+from batchmill.streams.stage import Items, Root
+
+
+class _Engine:
+    """What a loader keeps for one process and one rank. It is neither pickled nor inherited."""
+
+    def __init__(self, feed: Feed, ranks: tuple[int, int]) -> None:
+        self.feed = feed
+        self.owner = (os.getpid(), ranks)
+        self.parked: dict[int, Reader] = {}  # At most one: it has read ahead into that epoch.
+        self.readers: set[Reader] = set()  # Those whose figures are not in `totals` yet.
+        self.totals: Counter[str] = Counter()
+        self.threads = 0
+        self.first_batch = 0.0
+
+    def retire(self, reader: Reader) -> None:
+        if self.owner[0] == os.getpid():
+            self.readers.discard(reader)
+            self._add(reader, self.totals)
+            reader.cancel()
+
+    def retire_parked(self) -> None:
+        while self.parked:
+            self.retire(self.parked.popitem()[1])
+
+    def stats(self) -> Stats:
+        totals: Any = self.totals.copy()
+        for reader in list(self.readers):
+            self._add(reader, totals)
+        totals["handover_seconds"] = max(0.0, totals["next_seconds"] - totals["wait_seconds"])
+        totals["first_batch_seconds"] = self.first_batch
+        return Stats.of(totals, self.threads, self.feed.slow_paths)
+
+    def _add(self, reader: Reader, totals: Counter[str]) -> None:
+        figures = reader.stats()
+        self.first_batch = self.first_batch or figures["first_batch_seconds"]
+        totals.update(figures)
+
+
+class Batches(Root):
+    """One rank's batches, epoch by epoch."""
+
+    resumable = True
+
+    def __init__(
+        self,
+        settings: Settings,
+        epochs: Epochs,
+        rank: int | None,
+        world_size: int | None,
+        num_threads: int | None,
+        read_ahead: int | None,
+    ) -> None:
+        super().__init__(epochs)
+        self.settings = settings
+        self.shuffled = settings.shuffle
+        self._rank = rank
+        self._world_size = world_size
+        self._num_threads = num_threads
+        self._read_ahead = read_ahead
+        self._engine: _Engine | None = None
+        self._warned_as: tuple[int, int] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_engine": None}
+
+    def ranks(self) -> tuple[int, int]:
+        """This process's rank, and the world size."""
+        if self._rank is None and self._world_size not in (None, 1):
+            raise ValueError(
+                f"world_size={self._world_size} needs a rank, or every process would read the "
+                "same share"
+            )
+        return self._rank or 0, self._world_size or 1
+
+    def make_feed(self) -> Feed:
+        return Feed(self.settings.data, self.settings.order_options())
+
+    def warns(self) -> bool:
+        """Whether this process is one that tells the user about the order."""
+        return True
+
+    def engine(self) -> _Engine:
+        ranks = rank, world_size = self.ranks()
+        if self._engine is None or self._engine.owner != (os.getpid(), ranks):
+            if rank >= world_size:
+                raise ValueError(f"rank must be below world_size, but is {rank} of {world_size}")
+            feed = self.make_feed()
+            if self._warned_as != ranks and self.warns():
+                warn_about_order(feed.order, feed.keys, world_size, self.settings.batch_size)
+            self._engine, self._warned_as = _Engine(feed, ranks), ranks
+        return self._engine
+
+    def length(self) -> int:
+        return self.engine().feed.steps(self._start_of(0))
+
+    def _start_of(self, epoch: int) -> Cursor:
+        return Cursor(epoch, *self.ranks(), self.settings.batch_size)
+
+    def delivered(self, cursor: Cursor) -> int:
+        return cursor.earlier_steps + cursor.step if cursor.resumed else 0
+
+    def signature(self) -> list[object]:
+        settings = self.settings
+        return [settings.data._identity(), self.engine().feed.fingerprint, settings.batch_size]
+
+    def rows_per_item(self) -> int:
+        sizes = self.settings.batch_size
+        return sizes if isinstance(sizes, int) else max(sizes, default=1)
+
+    def locate(self, bookmark: Bookmark) -> Cursor:
+        rank, world_size = self.ranks()
+        batch_size = self.settings.batch_size
+        history = [stint for stint in bookmark.stints if stint.steps]
+        continues = history and history[-1][:2] == (world_size, batch_size)
+        if bookmark.turn and history and not continues:
+            raise ValueError(
+                "a state saved in a DataLoader worker needs the same world_size and batch_size"
+            )
+        step = history.pop().steps if continues else 0
+        rounds = bookmark.rounds if bookmark.resumed else 0
+        return Cursor(
+            bookmark.epoch,
+            rank,
+            world_size,
+            batch_size,
+            tuple(history),
+            step,
+            rounds,
+            bookmark.resumed,
+        )
+
+    def items(self, cursor: Cursor) -> Items:
+        engine = self.engine()
+        total = engine.feed.steps(cursor)
+        steps = range(cursor.step + cursor.skip, total, cursor.workers)
+        if not steps:
+            return
+        reader = self._reader(engine, cursor)
+        reader.begin_pass()
+        fetch, final, parked, closings = reader.next, total - 1, False, None
+        try:
+            for step in steps:
+                if closings != Source._closings:
+                    closings = Source._closings
+                    engine.feed.check_open()
+                batch = fetch()
+                if step == final and cursor.workers == 1:
+                    # Trainers stop after len() batches, so this cannot wait for the loop's end.
+                    engine.retire_parked()
+                    engine.parked[cursor.epoch + 1], parked = reader, True
+                yield batch, (cursor, step + 1, step == final)
+        finally:
+            if not parked:
+                engine.retire(reader)
+
+    def _reader(self, engine: _Engine, cursor: Cursor) -> Reader:
+        from_start = not cursor.history and cursor.step == 0 and cursor.workers == 1
+        reader = engine.parked.pop(cursor.epoch, None) if from_start else None
+        engine.retire_parked()
+        if reader is None:
+            engine.threads = self._num_threads or default_threads(cursor.workers)
+            reader = engine.feed.read(cursor, engine.threads, self._read_ahead)
+            engine.readers.add(reader)
+        return reader
+
+    def batch_at(self, step: int, epoch: int | None) -> Any:
+        feed = self.engine().feed
+        cursor = self._start_of(self.epochs.epoch() if epoch is None else epoch)
+        steps = feed.steps(cursor)
+        if not -steps <= step < steps:
+            raise IndexError(f"step {step} is outside an epoch of {steps} batches")
+        return feed.batch_at(cursor, step % steps)
+
+    def state_dict(self) -> dict[str, Any]:
+        bookmark = self.epochs.bookmark()
+        if not bookmark.stints:
+            stint = Stint(self.ranks()[1], self.settings.batch_size, 0)
+            bookmark = replace(bookmark, stints=(stint,))
+        return write_state(bookmark, self.engine().feed.fingerprint)
+
+    def load_state_dict(self, state: Mapping[str, Any], *, resumed: bool) -> None:
+        feed = self.engine().feed
+        bookmark = read_state(state, feed.fingerprint)
+        cursor = self.locate(bookmark)
+        steps = feed.steps(cursor)
+        if cursor.step > steps and self.settings.even:  # Otherwise another rank may have more.
+            raise ValueError(f"this state is damaged: it has taken {cursor.step} of {steps} steps")
+        self.epochs.load(replace(bookmark, resumed=resumed))

@@ -1,0 +1,196 @@
+"""Several sources, from one of which each batch comes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from typing import Any, Self
+
+from batchmill.base.arguments import as_count
+from batchmill.base.digest import digest
+from batchmill.base.progress import with_progress
+from batchmill.errors import Error
+from batchmill.formats.open import open
+from batchmill.loader.grouping import subsets_by_length, subsets_by_value
+from batchmill.sources.source import Skipped, Source
+from batchmill.sources.stored import skips_damage, warn_skipped
+from batchmill.storage.paths import Paths, expand_paths
+
+SCHEDULES = ("interleave", "sequential", "proportional", "longest", "weighted")
+
+
+class Pools(Mapping[Any, Source]):
+    """A mapping of sources. A loader over it yields `(key, batch)`, each batch from one pool.
+
+    `schedule` decides which pool each step reads:
+
+    - `"interleave"`: round robin over `max_active` pools; one that ends gives way to the next.
+    - `"sequential"`: one pool after another.
+    - `"proportional"`: all pools mixed evenly over the epoch.
+    - `"longest"`: round robin; shorter pools start again until the longest ends.
+    - `"weighted"`: `steps` batches, shared by `weights`; pools start again.
+
+    >>> pools = bm.Pools({"mouse": mouse, "rat": rat}, schedule="proportional")
+    >>> for key, batch in bm.Loader(pools, batch_size=64, shuffle=True):
+    ...     heads[key](batch["x"])
+    """
+
+    __module__ = "batchmill"
+
+    def __init__(
+        self,
+        sources: Mapping[Any, Source],
+        *,
+        schedule: str = "interleave",
+        max_active: int | None = None,
+        weights: Mapping[Any, float] | Iterable[float] | None = None,
+        steps: int | None = None,
+    ) -> None:
+        if not isinstance(sources, Mapping):
+            raise TypeError(f"Pools takes a mapping of sources, not {type(sources).__name__}")
+        if not sources:
+            raise ValueError("Pools needs at least one source")
+        for key, source in sources.items():
+            if not isinstance(source, Source):
+                raise TypeError(f"pool {key!r} must be a source, not {type(source).__name__}")
+        if schedule not in SCHEDULES:
+            raise ValueError(f"schedule must be one of {SCHEDULES}, not {schedule!r}")
+        if (schedule == "weighted") != (weights is not None):
+            raise ValueError('schedule="weighted" needs weights, and no other schedule takes them')
+        if steps is not None and schedule != "weighted":
+            raise ValueError('only schedule="weighted" takes steps')
+
+        self._sources: dict[Any, Source] = dict(sources)
+        self._schedule = schedule
+        self._max_active = self._checked_max_active(max_active)
+        self._weights = [] if weights is None else self._checked_weights(weights)
+        self._steps = None if steps is None else as_count(steps, "steps")
+        self._left_out: list[Skipped] = sources.skipped if isinstance(sources, Pools) else []
+
+    @classmethod
+    def from_files(
+        cls,
+        paths: Paths,
+        open: Callable[[str], Source] = open,
+        *,
+        on_error: str = "raise",
+        **options: Any,
+    ) -> Self:
+        """A pool for each file, keyed by its path.
+
+        `on_error="skip"` leaves out files that are empty, cut or unreadable, and lists them in
+        `skipped`.
+
+        >>> sessions = bm.Pools.from_files("sessions/*.pt", max_active=8)
+        """
+        skip = skips_damage(on_error)
+        files = list(dict.fromkeys(expand_paths(paths)))
+        sources: dict[str, Source] = {}
+        left_out = []
+        for path in with_progress(files, len(files), "Opening"):
+            try:
+                source = open(path)
+            except (Error, OSError) as error:
+                if not skip:
+                    raise
+                left_out.append(Skipped(path, str(error)))
+                continue
+            if skip and isinstance(source, Source) and len(source) == 0:
+                left_out.append(Skipped(path, "it has no rows"))
+            else:
+                sources[path] = source
+        if not sources:
+            raise Error(f"none of the {len(files)} files can be used: {': '.join(left_out[0])}")
+        warn_skipped(left_out)
+        if left_out and (weights := options.get("weights")) is not None:
+            named = weights if isinstance(weights, Mapping) else zip(files, weights, strict=True)
+            gone = {entry.path for entry in left_out}
+            options["weights"] = {key: w for key, w in dict(named).items() if key not in gone}
+        pools = cls(sources, **options)
+        pools._left_out = left_out
+        return pools
+
+    @classmethod
+    def by_column(cls, source: Source, column: str, **options: Any) -> Self:
+        """A pool for each value of a column, keyed by that value, in sorted order.
+
+        >>> by_task = bm.Pools.by_column(examples, "task_id")
+        """
+        return cls(subsets_by_value(source, column), **options)
+
+    @classmethod
+    def by_length(
+        cls, source: Source, column: str, boundaries: Iterable[int], **options: Any
+    ) -> Self:
+        """A pool for each range of a column's lengths that has rows, keyed by its number.
+
+        Bucket `i` has the lengths from `boundaries[i - 1]` up to but not including `boundaries[i]`.
+
+        >>> buckets = bm.Pools.by_length(sentences, "tokens", [32, 64, 128])
+        """
+        return cls(subsets_by_length(source, column, boundaries), **options)
+
+    @property
+    def skipped(self) -> list[Skipped]:
+        """The files that `from_files` left out, and what the pools' own sources did."""
+        inner = (entry for source in self.values() for entry in source.skipped)
+        return list(dict.fromkeys([*self._left_out, *inner]))
+
+    def close(self) -> None:
+        """Closes every pool's source."""
+        for source in self.values():
+            source.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __getitem__(self, key: Hashable) -> Source:
+        return self._sources[key]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._sources)
+
+    def __len__(self) -> int:
+        return len(self._sources)
+
+    def __repr__(self) -> str:
+        rows = sum(map(len, self.values()))
+        return f"<batchmill.Pools: {len(self):,} pools, {rows:,} rows, {self._schedule}>"
+
+    def _identity(self) -> str:
+        pools = [(key, source._identity()) for key, source in self.items()]
+        return digest(pools, self._schedule, self._max_active, self._weights, self._steps)
+
+    def _by_pool(self, values: Mapping[Any, Any], name: str) -> list[Any]:
+        """The values in the order of the pools. A key that is no pool's is ignored."""
+        if missing := [key for key in self if key not in values]:
+            raise ValueError(f"{name} has no entry for pool {missing[0]!r}")
+        return [values[key] for key in self]
+
+    def _checked_max_active(self, max_active: int | None) -> int | None:
+        limit = None if max_active is None else as_count(max_active, "max_active")
+        if self._schedule == "sequential":
+            return 1
+        if limit is not None and limit < len(self) and self._schedule != "interleave":
+            raise ValueError(
+                f'schedule="{self._schedule}" keeps all {len(self)} pools in progress, so '
+                f'max_active={limit} needs schedule="interleave"'
+            )
+        return limit
+
+    def _checked_weights(self, weights: Mapping[Any, float] | Iterable[float]) -> list[float]:
+        if isinstance(weights, Mapping):
+            if strays := [key for key in weights if key not in self]:
+                raise ValueError(f"weights names {strays[0]!r}, which is not a pool")
+            weights = self._by_pool(weights, "weights")
+        values = [float(weight) for weight in weights]
+        if len(values) != len(self):
+            raise ValueError(f"there are {len(values)} weights for {len(self)} pools")
+        if not all(math.isfinite(value) and value >= 0 for value in values) or not any(values):
+            raise ValueError(f"weights must be finite, not negative and not all 0: {values}")
+        # Scaled by a power of two, which is exact, so that no batch's time overflows.
+        exponent = math.frexp(max(values))[1]
+        return [value and max(math.ldexp(value, -exponent), 1e-200) for value in values]

@@ -1,0 +1,1 @@
+"""Views: ways to make a source of other sources."""

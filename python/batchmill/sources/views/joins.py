@@ -1,0 +1,75 @@
+"""Views of several sources: end to end, or side by side."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from batchmill import _core
+from batchmill.base.digest import digest
+from batchmill.errors import SchemaError
+from batchmill.schema import Spec, column_type, same_columns
+from batchmill.sources.views.view import Base, Build, View
+
+
+class Concat(View):
+    def schema(self, bases: Sequence[Base]) -> dict[str, Spec]:
+        first, *others = _with_columns(bases)
+        for base in others:
+            for name in {**first._schema, **base._schema}:
+                ours, theirs = first._schema.get(name), base._schema.get(name)
+                if ours is None or theirs is None or not same_columns(ours, theirs):
+                    raise SchemaError(
+                        f"{name!r} is {theirs or 'missing'} in {_describe(base, bases)}, but "
+                        f"{ours or 'missing'} in {_describe(first, bases)}. Make them agree with "
+                        "select() or features="
+                    )
+        return first._schema
+
+    def build(self, bases: Sequence[Base], schema: dict[str, Spec], build: Build) -> _core.Source:
+        read = _with_columns(bases) if schema else bases
+        return _core.concat([build(base, list(schema)) for base in read])
+
+    def key(self, keys: list[str]) -> str:
+        return digest("concat", keys)
+
+
+@dataclass
+class Zip(View):
+    # Only the first base decides which rows these are, so a state saved over it still fits.
+    keeps_rows: bool = False
+
+    def schema(self, bases: Sequence[Base]) -> dict[str, Spec]:
+        schema: dict[str, Spec] = {}
+        for base in bases:
+            if len(base) != len(bases[0]):
+                raise ValueError(
+                    f"{_describe(base, bases)} has {len(base)} rows, but "
+                    f"{_describe(bases[0], bases)} has {len(bases[0])}"
+                )
+            if twice := [name for name in base._schema if name in schema]:
+                raise ValueError(
+                    f"more than one source has a column {twice[0]!r}. Rename one with "
+                    f'select({{"other_name": {twice[0]!r}}})'
+                )
+            schema |= base._schema
+        return schema
+
+    def build(self, bases: Sequence[Base], schema: dict[str, Spec], build: Build) -> _core.Source:
+        shares = [(base, self.inputs(base, list(schema))) for base in bases]
+        joined = _core.zip([build(base, share) for base, share in shares if share or not schema])
+        order = [name for _, share in shares for name in share]
+        if order == list(schema):
+            return joined
+        outputs = [(column_type(name, spec), [order.index(name)]) for name, spec in schema.items()]
+        return _core.select(joined, outputs)
+
+    def key(self, keys: list[str]) -> str:
+        return keys[0] if self.keeps_rows or len(keys) == 1 else digest("zip", keys)
+
+
+def _with_columns(bases: Sequence[Base]) -> Sequence[Base]:
+    """A source without rows may have had nothing to infer its schema from."""
+    return [base for base in bases if len(base)] or bases[:1]
+
+
+def _describe(base: Base, bases: Sequence[Base]) -> str:
+    return " ".join([f"source {bases.index(base)}", *(f"({file.path})" for file in base.files[:1])])

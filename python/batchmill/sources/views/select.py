@@ -1,0 +1,182 @@
+"""Keeping, renaming, stacking and casting columns."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self, TypeAlias
+
+import numpy as np
+
+from batchmill import _core
+from batchmill.base.messages import nearest_names
+from batchmill.errors import SchemaError
+from batchmill.schema import (
+    DType,
+    Fixed,
+    Spec,
+    as_dtype,
+    column_type,
+    is_bytes,
+    with_dtype,
+)
+from batchmill.sources.views.view import Base, Build, View
+
+Choices: TypeAlias = str | Iterable[str] | Mapping[str, str | Iterable[str]]
+# Columns, each with the names of the dtypes that it is wanted in; None is for as it is.
+Casts: TypeAlias = dict[str, set[str | None]]
+
+
+class Request(NamedTuple):
+    """One output as `select` was asked for it."""
+
+    inputs: tuple[str, ...]
+    stacks: bool
+    dtype: DType | None
+    for_all: bool  # The dtype was given for all outputs, which means for all the numbers.
+
+
+class Output(NamedTuple):
+    spec: Spec
+    inputs: tuple[str, ...]
+
+
+def requests(columns: Choices, dtype: Any) -> dict[str, Request]:
+    if not isinstance(columns, Mapping):
+        columns = {name: name for name in ([columns] if isinstance(columns, str) else columns)}
+    for_all = not isinstance(dtype, Mapping)
+    if not for_all and (strays := [name for name in dtype if name not in columns]):
+        raise ValueError(f"dtype names {strays[0]!r}, but the outputs are {list(columns)}")
+    asked = {}
+    for name, chosen in columns.items():
+        if not isinstance(name, str) or not isinstance(chosen, Iterable):
+            raise TypeError(f"columns are named by str, not as in {name!r}: {chosen!r}")
+        stacks, wanted = not isinstance(chosen, str), dtype if for_all else dtype.get(name)
+        inputs = (chosen,) if isinstance(chosen, str) else tuple(chosen)
+        asked[name] = Request(inputs, stacks, None if wanted is None else as_dtype(wanted), for_all)
+    return asked
+
+
+def casts_of(asked: dict[str, Request]) -> Casts:
+    casts: Casts = {}
+    for request in asked.values():
+        for name in request.inputs:
+            casts.setdefault(name, set()).add(None if request.dtype is None else str(request.dtype))
+    return casts
+
+
+@dataclass
+class Select(View):
+    outputs: dict[str, Output]
+
+    @classmethod
+    def of(cls, base: Base, asked: dict[str, Request]) -> Self:
+        if not base._schema and len(base) == 0:
+            return cls({})  # An empty shard has nothing to infer columns from, or to lose.
+        return cls({name: _output(base, name, request) for name, request in asked.items()})
+
+    def schema(self, bases: Sequence[Base]) -> dict[str, Spec]:
+        return {name: output.spec for name, output in self.outputs.items()}
+
+    def build(self, bases: Sequence[Base], schema: dict[str, Spec], build: Build) -> _core.Source:
+        (base,) = bases
+        inputs = {name: number for number, name in enumerate(self.inputs(base, list(schema)))}
+        outputs = [
+            (column_type(name, spec), [inputs[each] for each in self.outputs[name].inputs])
+            for name, spec in schema.items()
+        ]
+        as_read = [(column_type(name, base._schema[name]), [inputs[name]]) for name in inputs]
+        read = build(base, list(inputs))
+        return read if outputs == as_read else _core.select(read, outputs)
+
+    def key(self, keys: list[str]) -> str:
+        return keys[0]
+
+    def inputs(self, base: Base, names: list[str]) -> list[str]:
+        return list(dict.fromkeys(each for name in names for each in self.outputs[name].inputs))
+
+    def passes_on(self, name: str) -> bool:
+        return False
+
+    def choices(self) -> Any:
+        return self.outputs
+
+
+class Lengths(View):
+    """The length of each row of the base's only column, found without keeping any values."""
+
+    def schema(self, bases: Sequence[Base]) -> dict[str, Spec]:
+        return {name: Fixed("int64") for name in bases[0]._schema}
+
+    def build(self, bases: Sequence[Base], schema: dict[str, Spec], build: Build) -> _core.Source:
+        lists = build(bases[0], list(schema))
+        return _core.lengths(lists) if schema else lists
+
+    def key(self, keys: list[str]) -> str:
+        return keys[0]
+
+
+def _output(base: Base, name: str, request: Request) -> Output:
+    specs = {each: column_spec(base, each) for each in request.inputs}
+    if request.stacks:
+        shape = (*_common_shape(name, specs), len(request.inputs))
+        return Output(Fixed(_target(name, specs, request.dtype), shape), request.inputs)
+    (spec,) = specs.values()
+    target = _target(
+        name, specs, None if request.for_all and is_bytes(spec.dtype) else request.dtype
+    )
+    return Output(
+        spec if str(target) == str(spec.dtype) else with_dtype(spec, target), request.inputs
+    )
+
+
+def column_spec(source: Base, name: str) -> Spec:
+    if name not in source._schema:
+        place = "".join(f"{file.path}: " for file in source.files[:1])
+        raise SchemaError(
+            f"{place}there is no column {name!r}{nearest_names(name, source._schema)}"
+        )
+    return source._schema[name]
+
+
+def _common_shape(output: str, specs: dict[str, Spec]) -> list[int]:
+    if not specs:
+        raise ValueError(f"{output!r} stacks no columns")
+    stored = {name: column_type(name, spec) for name, spec in specs.items()}
+    first = next(iter(specs))
+    for name, spec in specs.items():
+        if stored[name].depth > 0:
+            raise SchemaError(
+                f"{output!r} cannot stack {name!r}, which is {spec}: only numbers of a fixed "
+                "shape can be stacked"
+            )
+        if stored[name].shape != stored[first].shape:
+            raise SchemaError(
+                f"{output!r} cannot stack {name!r}, which is {spec}, with {first!r}, which is "
+                f"{specs[first]}: their shapes differ"
+            )
+    return stored[first].shape
+
+
+def _target(output: str, specs: dict[str, Spec], wanted: DType | None) -> DType:
+    dtypes = {str(spec.dtype): spec.dtype for spec in specs.values()}
+    if wanted is not None:
+        target = wanted
+    elif len(dtypes) == 1:
+        (target,) = dtypes.values()
+    elif any(_kind(dtype) == "t" for dtype in dtypes.values()):
+        raise SchemaError(f"{output!r} stacks {' with '.join(dtypes)}; give it a dtype")
+    else:
+        target = np.result_type(*(np.float32 if isinstance(d, str) else d for d in dtypes.values()))
+
+    for name, spec in specs.items():
+        # Times may become numbers, counted in their own unit, but not times of another unit.
+        allowed = {"n": "nc", "c": "c", "t": "n", "b": ""}[_kind(spec.dtype)]
+        if str(spec.dtype) != str(target) and _kind(target) not in allowed:
+            raise SchemaError(f"{name!r} is {spec.dtype}, which cannot be cast to {target}")
+    return target
+
+
+def _kind(dtype: DType) -> str:
+    """Bytes, time, complex, or another number."""
+    if isinstance(dtype, str):
+        return "b" if dtype == "bytes" else "n"
+    return {"m": "t", "M": "t", "c": "c"}.get(dtype.kind, "n")

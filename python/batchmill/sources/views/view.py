@@ -1,0 +1,54 @@
+"""What a view has to say. The arithmetic of its rows is in csrc/views."""
+
+import abc
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, TypeAlias
+
+from batchmill import _core
+from batchmill.schema import Spec
+
+
+class Base(Protocol):
+    """A source, as far as a view looks at it."""
+
+    _schema: dict[str, Spec]
+
+    @property
+    def files(self) -> Sequence[Any]: ...
+    @property
+    def skipped(self) -> Sequence[Any]: ...
+    @property
+    def _outline(self) -> _core.Source: ...
+    def __len__(self) -> int: ...
+
+
+# Gives a native source of these columns of a base.
+Build: TypeAlias = Callable[[Any, list[str]], _core.Source]
+
+
+class View(abc.ABC):
+    """A way to make one source of others. It holds its arguments and no source, and pickles."""
+
+    def schema(self, bases: Sequence[Base]) -> dict[str, Spec]:
+        """Its columns. Raises if the bases do not suit it."""
+        return bases[0]._schema
+
+    @abc.abstractmethod
+    def build(self, bases: Sequence[Base], schema: dict[str, Spec], build: Build) -> _core.Source:
+        """A native source of these columns. With none, it must still be built on every base."""
+
+    @abc.abstractmethod
+    def key(self, keys: list[str]) -> str:
+        """Its `Source._layout_key`, from those of the bases."""
+
+    def inputs(self, base: Base, names: list[str]) -> list[str]:
+        """The columns of that base from which these are made."""
+        return [name for name in names if name in base._schema]
+
+    def passes_on(self, name: str) -> bool:
+        """Whether a base's column of that name would be one of its own."""
+        return True
+
+    def choices(self) -> Any:
+        """What decides its values, beyond its key and its schema."""
+        return None

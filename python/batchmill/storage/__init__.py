@@ -1,0 +1,1 @@
+"""Files as bytes: finding them, reading their metadata, and the index cache."""

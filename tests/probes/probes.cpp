@@ -1,0 +1,72 @@
+// The module batchmill_probes: what tests and benchmarks need of the core, and no user does. It is
+// not shipped, and has its own copy of the core's process-wide tables.
+#include <pybind11/stl.h>
+
+#include <string_view>
+#include <tuple>
+#include <vector>
+
+#include "codec/filters.h"
+#include "codec/inflate_stream.h"
+#include "codec/lzf.h"
+#include "order/epoch.h"
+
+namespace batchmill {
+namespace {
+
+namespace py = pybind11;
+
+using StoredChunk = std::tuple<size_t, size_t, uint32_t>;  // Offset, size, and the mask of filters.
+
+// `file` ends with kSlack bytes that are in no chunk. Each chunk decodes to `size` bytes.
+void decode_chunks(std::string_view file, const std::vector<StoredChunk>& chunks, uint32_t filter,
+                   std::vector<uint32_t> options, size_t size) {
+  const std::vector<Filter> filters{{static_cast<FilterId>(filter), std::move(options)}};
+  if (!can_undo(filters)) throw py::value_error("the filter is not native");
+  std::vector<uint8_t> out(size + kSlack);
+  for (const auto& [offset, stored, skipped] : chunks) {
+    if (stored > file.size() || offset > file.size() || offset + stored + kSlack > file.size()) {
+      throw py::value_error("a chunk lies outside the file");
+    }
+    undo_filters(filters, skipped, as_bytes(file).subspan(offset, stored), {out.data(), size});
+  }
+}
+
+uint64_t inflate_stream(std::string_view file) {
+  InflateStream stream(as_bytes(file), sniff_compression(as_bytes(file)));
+  std::vector<uint8_t> out(size_t{1} << 20U);
+  while (stream.read(out) != 0) {
+  }
+  return stream.decoded();
+}
+
+// None if the stream is invalid.
+std::optional<py::bytes> lzf(std::string_view stream, size_t size, bool plain) {
+  std::vector<uint8_t> out(size);
+  if (!(plain ? decode_lzf_plain : decode_lzf)(as_bytes(stream), out)) return std::nullopt;
+  return py::bytes(as_text(out));
+}
+
+// A layout is rows, the rows in a block and its bytes; with no rows in a block, it is plain.
+Order order_of(const std::vector<std::array<uint64_t, 3>>& given, OrderOptions options) {
+  std::vector<Layout> layouts;
+  for (const auto& [rows, block_rows, bytes] : given) {
+    layouts.push_back(block_rows > 0 ? Layout::chunked(rows, block_rows, bytes)
+                                     : Layout::plain(rows, 0));
+    options.stored_bytes += layouts.back().bytes;
+  }
+  return {std::move(layouts), std::move(options)};
+}
+
+}  // namespace
+}  // namespace batchmill
+
+PYBIND11_MODULE(batchmill_probes, module) {
+  using namespace batchmill;
+  py::module_::import("batchmill._core");  // It binds the order's types.
+  module.def("decode_chunks", &decode_chunks, py::call_guard<py::gil_scoped_release>());
+  module.def("inflate_stream", &inflate_stream, py::call_guard<py::gil_scoped_release>());
+  module.def("decode_lzf", &lzf);
+  module.def("order_of", &order_of);
+  module.def("work_of", [](const Epoch& epoch) { return epoch.work(); });
+}
