@@ -1,6 +1,8 @@
 """The workloads as batchmill reads them: their files, their source and their batch size."""
 
 import os
+import platform
+import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +29,15 @@ class Setup:
         """A place for what can be made again: peers' indexes, compiled code, caches."""
         (self.folder / "derived").mkdir(exist_ok=True)
         return self.folder / "derived" / name
+
+    def compiled(self, source: Path) -> Path:
+        """A shared library of this C++ file, built for this machine."""
+        library = self.derived(f"{source.stem}-{platform.node()}.so")
+        if not library.exists() or library.stat().st_mtime < source.stat().st_mtime:
+            native = "-march=native" if platform.machine() == "x86_64" else "-mcpu=native"
+            options = ["-std=c++20", "-O3", native, "-shared", "-fPIC", "-o", library]
+            subprocess.run([os.environ.get("CXX", "c++"), *options, source], check=True)
+        return library
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,18 @@
 
 from collections.abc import Iterator
 
-from benchmarks.cases import custom, growth, hdf5, limits, loader, pools, streams, tables, tfrecord
+from benchmarks.cases import (
+    custom,
+    growth,
+    hdf5,
+    limits,
+    loader,
+    pools,
+    scaling,
+    streams,
+    tables,
+    tfrecord,
+)
 from benchmarks.comparison import Comparison, Run
 from benchmarks.datasets import Dataset, Setup, datasets
 
@@ -155,6 +166,24 @@ def _growth(data: Data) -> Iterator[Comparison]:
         )
 
 
+def _scaling(setup: Setup) -> Iterator[Comparison]:
+    one, many = (Run(scaling.calls, setup, files=files) for files in (1, 256))
+    locks, at = (many["locks"], one["locks"]), "Scaling/locks for a batch of 256 files: of one"
+    yield Comparison(at, *locks, at_most=1.5, unit="locks")
+    for name, run in {"one file": one, "256 files": many}.items():
+        at, notes = f"Scaling/system calls for a batch of {name}", {"and {} of stat": run["stats"]}
+        yield Comparison(at, run["others"], at_most=0.5, unit="calls", notes=notes)
+    times = (Run(scaling.beside_slow_pool, setup, slow=slow)["next_us"] for slow in (True, False))
+    yield Comparison(
+        "Scaling/next() beside a slow pool: beside a native one", *times, at_most=1.5, unit="µs"
+    )
+    for call, most in {"split": 8.5, "by_column": 10.5, "files": 0.5}.items():
+        peak = Run(scaling.row_tables, setup, call)["bytes"]
+        yield Comparison(f"Scaling/{call}: peak memory a row", peak, at_most=most, unit="B")
+    peak = Run(scaling.block_tables, setup)["bytes"]
+    yield Comparison("Scaling/one rank of 512: peak memory a block", peak, at_most=20, unit="B")
+
+
 def _start(data: Data) -> Iterator[Comparison]:
     mine, numpy = (Run(growth.importing, module)["import_ms"] for module in ("batchmill", "numpy"))
     yield Comparison("Start/import batchmill: import numpy", mine, numpy, at_most=2, unit="ms")
@@ -189,5 +218,6 @@ def comparisons(setup: Setup) -> Iterator[Comparison]:
     for name in SOURCES:
         yield from _every_source(data[name])
     yield from _growth(data)
+    yield from _scaling(setup)
     yield from _start(data)
     yield from _cold(data)

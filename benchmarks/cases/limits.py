@@ -2,9 +2,6 @@
 
 import ctypes
 import functools
-import os
-import platform
-import subprocess
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -23,12 +20,7 @@ _SOURCE = Path(__file__).with_suffix(".cpp")
 
 
 def _compiled(setup: Setup, name: str) -> Any:
-    library = setup.derived(f"limits-{platform.node()}.so")
-    if not library.exists() or library.stat().st_mtime < _SOURCE.stat().st_mtime:
-        native = "-march=native" if platform.machine() == "x86_64" else "-mcpu=native"
-        options = ["-std=c++20", "-O3", native, "-shared", "-fPIC", "-o", library]
-        subprocess.run([os.environ.get("CXX", "c++"), *options, _SOURCE], check=True)
-    function = getattr(ctypes.CDLL(library), name)
+    function = getattr(ctypes.CDLL(setup.compiled(_SOURCE)), name)
     function.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t, ctypes.c_void_p]
     function.restype = ctypes.c_size_t
     return function

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <new>
 #include <sstream>
 #include <stdexcept>
 #include <string>
@@ -43,6 +44,16 @@ class SchemaMismatch : public Error {
 
 class Unsupported : public Error {
   using Error::Error;
+};
+
+// It becomes a MemoryError with this text.
+class OutOfMemory : public std::bad_alloc {
+ public:
+  explicit OutOfMemory(std::string text) : text_(std::move(text)) {}
+  const char* what() const noexcept override { return text_.c_str(); }
+
+ private:
+  std::string text_;
 };
 
 // A failed system call. It becomes the OSError of its errno.

@@ -5,10 +5,15 @@
 #include <array>
 #include <atomic>
 
+#include "base/bytes.h"
+
 namespace batchmill {
 namespace {
 
-using Mutexes = std::array<std::mutex, static_cast<size_t>(Table::kCount)>;
+// Each has two cache lines to itself, since processors fetch lines in pairs.
+struct alignas(2 * kCacheLine) LoneMutex : std::mutex {};
+
+using Mutexes = std::array<LoneMutex, static_cast<size_t>(Table::kBuffers) + kBufferShards>;
 
 std::atomic<uint64_t> generation{0};
 
@@ -35,8 +40,8 @@ void enter_child() {
 
 }  // namespace
 
-std::unique_lock<std::mutex> lock_table(Table table) {
-  return std::unique_lock(mutexes()[static_cast<size_t>(table)]);
+std::unique_lock<std::mutex> lock_table(Table table, size_t shard) {
+  return std::unique_lock<std::mutex>(mutexes()[static_cast<size_t>(table) + shard]);
 }
 
 uint64_t process_generation() { return generation.load(std::memory_order_relaxed); }

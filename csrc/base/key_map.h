@@ -23,14 +23,13 @@ class KeyMap {
     return slot.key == key ? &slot.value : nullptr;
   }
 
-  // Keeps the old value and gives false if the key is there.
-  bool insert(uint64_t key, Value value) {
+  // Adds the key, with an empty value, if it is not there.
+  Value& operator[](uint64_t key) {
     if (4 * (size_ + 1) > slots_.size()) grow();
     Slot& slot = slots_[position(key)];
-    if (slot.key == key) return false;
-    slot = {key, std::move(value)};
-    ++size_;
-    return true;
+    size_ += slot.key == key ? 0 : 1;
+    slot.key = key;
+    return slot.value;
   }
 
   size_t size() const { return size_; }

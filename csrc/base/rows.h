@@ -33,6 +33,28 @@ inline void add_rows(std::vector<Range>& rows, Range range) {
   }
 }
 
+// Cuts the rows into tiles, in order. The first has `size` rows, and visit(tile) gives the size of
+// the next.
+template <typename Visit>
+void for_each_tile(Rows rows, uint64_t size, const Visit& visit) {
+  std::vector<Range> tile;
+  tile.reserve(std::min<uint64_t>(rows.size(), size));
+  for (Range range : rows) {
+    while (range.count > 0) {
+      const uint64_t count = std::min(range.count, size);
+      tile.push_back({range.first, count});
+      range = {range.first + count, range.count - count};
+      size -= count;
+      if (size > 0) continue;
+      size = visit(Rows(tile));
+      tile.clear();
+    }
+  }
+  if (!tile.empty()) visit(Rows(tile));
+}
+
+inline bool ascends(Rows rows) { return std::ranges::is_sorted(rows, {}, &Range::first); }
+
 // With the first row of each part in `starts`, gives the part that holds `row`; never an empty one.
 // It has no branch to mispredict, since shuffled reads ask once a row.
 inline size_t part_of(std::span<const uint64_t> starts, uint64_t row) {

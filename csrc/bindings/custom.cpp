@@ -13,7 +13,7 @@ namespace {
 
 // The file stays mapped while the array or a view of it lives.
 py::array mapped_array(const File& file) {
-  using Held = std::shared_ptr<const Mapping>;
+  using Held = SharedMapping;
   bus_guard::install();
   auto held = std::make_unique<Held>(file.map());
   const py::capsule owner(

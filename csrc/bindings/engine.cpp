@@ -39,11 +39,10 @@ void free_stopped_stragglers() {
 // A Reader for a Python consumer, which gives up the GIL only when it has to wait.
 class Consumer {
  public:
-  Consumer(std::shared_ptr<Feed> feed, Cursor cursor, size_t threads,
-           std::optional<size_t> read_ahead, const std::vector<const Handover*>& handovers,
-           py::object keys)
+  Consumer(std::shared_ptr<Feed> feed, Cursor cursor, const ReaderOptions& options,
+           const std::vector<const Handover*>& handovers, py::object keys)
       : feed_(std::move(feed)),
-        reader_(std::make_shared<Reader>(*feed_, std::move(cursor), threads, read_ahead)),
+        reader_(std::make_shared<Reader>(*feed_, std::move(cursor), options)),
         keys_(std::move(keys)) {
     for (const Handover* handover : handovers) handovers_.push_back(*handover);
     free_stopped_stragglers();
@@ -77,8 +76,13 @@ class Consumer {
     return item;
   }
 
-  // The time since the last batch lay between two passes, and does not count.
-  void begin_pass() { clock_ns_ = now_ns(); }
+  void park() { reader_->park(); }
+
+  // The time while it was parked lay between two epochs, and does not count.
+  bool resume() {
+    clock_ns_ = now_ns();
+    return reader_->resume();
+  }
 
   // Gives whether the reader has stopped. It waits only a moment, so that Ctrl-C is not held up.
   bool cancel() {
@@ -136,14 +140,16 @@ void bind_engine(py::module_& module) {
   py::class_<Consumer>(module, "Reader")
       .def(py::init([](const std::shared_ptr<Feed>& feed, py::handle cursor,
                        const std::vector<const Handover*>& handovers, py::object keys,
-                       size_t threads, std::optional<size_t> read_ahead) {
-             return std::make_unique<Consumer>(feed, cursor_of(cursor, feed->order()), threads,
-                                               read_ahead, handovers, std::move(keys));
+                       size_t threads, std::optional<size_t> read_ahead, uint64_t batch_budget) {
+             return std::make_unique<Consumer>(feed, cursor_of(cursor, feed->order()),
+                                               ReaderOptions{threads, read_ahead, batch_budget},
+                                               handovers, std::move(keys));
            }),
            py::arg("feed"), py::arg("cursor"), py::arg("handovers"), py::arg("keys"), py::kw_only(),
-           py::arg("threads"), py::arg("read_ahead"))
+           py::arg("threads"), py::arg("read_ahead"), py::arg("batch_budget"))
       .def("next", &Consumer::next)
-      .def("begin_pass", &Consumer::begin_pass)
+      .def("park", &Consumer::park)
+      .def("resume", &Consumer::resume)
       .def("cancel", &Consumer::cancel)
       .def("stats", &Consumer::stats);
 }

@@ -20,6 +20,8 @@ void translate(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-v
     raise("UnsupportedError", error);
   } catch (const Error& error) {
     raise("Error", error);
+  } catch (const OutOfMemory& error) {
+    py::set_error(PyExc_MemoryError, to_text(error.what()));
   } catch (const IoError& error) {
     py::set_error(PyExc_OSError, py::make_tuple(error.code(), error.what(), to_text(error.path())));
   } catch (const std::invalid_argument& error) {

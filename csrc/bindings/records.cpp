@@ -54,20 +54,16 @@ py::tuple read_frame(const File& file, uint64_t offset) {
 }
 
 void verify_frames(const File& file) {
-  constexpr uint64_t kBetweenSignalChecks = uint64_t{64} << 20;
-  for (uint64_t offset = 0; offset < file.size();) {
-    const uint64_t pause_at = std::min(file.size(), offset + kBetweenSignalChecks);
-    without_gil([&] {
-      at_frames(file, offset, [&](Bytes bytes) {
-        while (offset < pause_at) {
-          const Bytes payload = tfrecord::payload_at(bytes, offset);
-          if (!tfrecord::payload_is_valid(payload)) throw CorruptData(tfrecord::kBadPayload);
-          offset += tfrecord::kHeader + payload.size() + tfrecord::kFooter;
-        }
-      });
+  uint64_t offset = 0;
+  interruptibly([&](const auto& heed) {
+    at_frames(file, offset, [&](Bytes bytes) {
+      for (; offset < file.size(); heed()) {
+        const Bytes payload = tfrecord::payload_at(bytes, offset);
+        if (!tfrecord::payload_is_valid(payload)) throw CorruptData(tfrecord::kBadPayload);
+        offset += tfrecord::kHeader + payload.size() + tfrecord::kFooter;
+      }
     });
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-  }
+  });
 }
 
 py::tuple frame(const py::list& parts) {

@@ -21,7 +21,7 @@ py::dict read(const Source& source, const Int64Array& numbers, const Handover& h
   }
   if (source.traits().calls_back) return handover.pack(read_batch(source, rows));
   Batch batch;
-  without_gil([&] { batch = read_batch(source, rows); });
+  interruptibly([&](const auto& heed) { batch = read_batch(source, rows, std::cref(heed)); });
   return handover.pack(std::move(batch));
 }
 

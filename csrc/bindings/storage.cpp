@@ -5,6 +5,7 @@
 #include "bindings/buffers.h"
 #include "bindings/gil.h"
 #include "codec/crc32c.h"
+#include "memory/limit.h"
 #include "records/example/varint.h"
 #include "storage/file.h"
 
@@ -20,14 +21,30 @@ uint32_t checksum(const py::object& data, uint32_t crc) {
   return crc;
 }
 
-py::tuple file_state(const File& file) {
-  return py::make_tuple(py::bytes(file.path()), py::bytes(file.location()), file.size(),
-                        file.stamp().modified_ns);
+std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
 }
 
-FilePtr file_from_state(const py::tuple& state) {
-  return std::make_shared<File>(state[0].cast<std::string>(), state[1].cast<std::string>(),
-                                File::Stamp{state[2].cast<uint64_t>(), state[3].cast<int64_t>()});
+py::dict file_state(const File& file) {
+  using namespace py::literals;
+  const Version& version = file.version();
+  return py::dict("path"_a = py::bytes(file.path()), "location"_a = py::bytes(file.location()),
+                  "host"_a = py::bytes(host_name()), "device"_a = version.device,
+                  "inode"_a = version.inode, "size"_a = version.size,
+                  "modified_ns"_a = version.modified_ns, "sample"_a = version.sample);
+}
+
+FilePtr file_from_state(const py::dict& state) {
+  const Version version{.device = state["device"].cast<uint64_t>(),
+                        .inode = state["inode"].cast<uint64_t>(),
+                        .size = state["size"].cast<uint64_t>(),
+                        .modified_ns = state["modified_ns"].cast<int64_t>(),
+                        .sample = state["sample"].cast<uint32_t>()};
+  return std::make_shared<File>(state["path"].cast<std::string>(),
+                                state["location"].cast<std::string>(), version,
+                                state["host"].cast<std::string>() != host_name());
 }
 
 }  // namespace
@@ -41,13 +58,16 @@ void bind_storage(py::module_& module) {
       .def_property_readonly("version",
                              [](const File& file) {
                                return py::make_tuple(to_text(file.location()), file.size(),
-                                                     file.stamp().modified_ns);
+                                                     file.version().modified_ns);
                              })
+      .def_property_readonly("sample", [](const File& file) { return file.version().sample; })
+      .def("check", &File::check_location)
       .def("release", &File::release)
       .def(py::pickle(&file_state, &file_from_state));
 
   py::class_<Stop>(module, "Stop").def(py::init<>()).def("request", &Stop::request);
 
+  module.def("memory_limit", &memory_limit);
   module.def("crc32c", &checksum, py::arg("data"), py::arg("crc") = 0);
   module.def("kernels", [] {
     return std::map<std::string_view, std::string_view>{{"crc32c", crc32c_kernel()},

@@ -1,7 +1,11 @@
 #include "columns/batch.h"
 
 #include <algorithm>
+#include <iomanip>
 #include <new>
+
+#include "base/error.h"
+#include "memory/limit.h"
 
 namespace batchmill {
 namespace {
@@ -12,13 +16,32 @@ size_t checked_product(uint64_t a, uint64_t b) {
   return product;
 }
 
+std::string in_units(double bytes) {
+  const bool large = bytes >= 1e9;
+  return message(std::fixed, std::setprecision(1), bytes / (large ? 1e9 : 1e6),
+                 large ? " GB" : " MB");
+}
+
+uint64_t longest_list(std::span<const int64_t> ends) {
+  int64_t longest = 0;
+  for (size_t i = 1; i < ends.size(); ++i) longest = std::max(longest, ends[i] - ends[i - 1]);
+  return longest;
+}
+
+// With the padding that they are going to get.
+uint64_t items_so_far(const ColumnType& type, const Column& column) {
+  const auto ends = column.offsets[0].as<int64_t>();
+  const uint64_t padded =
+      type.pad.empty() || ends.empty() ? 0 : (ends.size() - 1) * longest_list(ends);
+  return std::max(padded, column.values.size() / std::max<uint64_t>(type.item_bytes(), 1));
+}
+
 // Turns the innermost lists into an axis, and gives its length.
 uint64_t pad_to_longest(const ColumnType& type, Column& column) {
   const auto ends = column.offsets[0].as<int64_t>();
   const size_t lists = ends.size() - 1;
   const size_t width = type.pad.size();
-  uint64_t longest = 0;
-  for (size_t i = 0; i < lists; ++i) longest = std::max<uint64_t>(longest, ends[i + 1] - ends[i]);
+  const uint64_t longest = longest_list(ends);
 
   Buffer dense(checked_product(lists, longest * width));
   for (size_t i = 0; i < lists; ++i) {
@@ -35,17 +58,45 @@ uint64_t pad_to_longest(const ColumnType& type, Column& column) {
 
 }  // namespace
 
-Batch::Batch(const Schema& schema, uint64_t rows, const Sizes& expected)
-    : schema_(&schema), rows_(rows), columns_(schema.size()), padded_to_(schema.size()) {
-  for (size_t i = 0; i < schema.size(); ++i) {
-    const ColumnType& type = schema[i];
+uint64_t dense_bytes(const Schema& schema, uint64_t rows) {
+  __uint128_t total = 0;
+  for (const ColumnType& type : schema) {
+    if (type.depth == 0) total += static_cast<__uint128_t>(rows) * type.item_bytes();
+  }
+  return static_cast<uint64_t>(std::min<__uint128_t>(total, UINT64_MAX));
+}
+
+Batch::Batch(const Schema& schema, uint64_t rows)
+    : schema_(&schema), rows_(rows), columns_(schema.size()), padded_to_(schema.size()) {}
+
+void Batch::reserve(const Sizes& expected) {
+  if (dense_bytes(*schema_, rows_) > memory_limit()) throw std::bad_alloc();
+  for (size_t i = 0; i < columns_.size(); ++i) {
+    const ColumnType& type = (*schema_)[i];
     if (type.depth == 0) {
-      columns_[i].values.reserve(checked_product(rows, type.item_bytes()));
+      columns_[i].values.reserve(rows_ * type.item_bytes());
     } else {
       columns_[i].values.reserve(expected.empty() ? 0 : expected[i] + (expected[i] / 8));
-      columns_[i].offsets[type.depth - 1].reserve((rows + 1) * sizeof(int64_t));
+      columns_[i].offsets[type.depth - 1].reserve((rows_ + 1) * sizeof(int64_t));
     }
   }
+}
+
+void Batch::throw_out_of_memory() const {
+  double most = 0;
+  std::string largest;
+  for (size_t i = 0; i < columns_.size(); ++i) {
+    const ColumnType& type = (*schema_)[i];
+    const bool is_dense = type.depth == 0;
+    const uint64_t items = is_dense ? rows_ : items_so_far(type, columns_[i]);
+    const double size = static_cast<double>(items) * static_cast<double>(type.item_bytes());
+    if (size < most) continue;
+    most = size;
+    largest = message(": column ", quote(type.name), " takes ", is_dense ? "" : "at least ",
+                      in_units(size));
+  }
+  throw OutOfMemory(message("there is not enough memory for a batch of ", rows_, " rows", largest,
+                            ". Read fewer rows at once, or select() fewer columns"));
 }
 
 void Batch::finish() {

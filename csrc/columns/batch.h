@@ -14,9 +14,14 @@ class Batch {
   using Sizes = std::vector<size_t>;
 
   Batch() = default;
-  // Makes room for `rows` rows, going by `expected` (if not empty) where their size can vary.
   // The schema must outlive the batch.
-  Batch(const Schema& schema, uint64_t rows, const Sizes& expected);
+  Batch(const Schema& schema, uint64_t rows);
+
+  // Makes room for its rows, going by `expected` (if not empty) where their size can vary.
+  void reserve(const Sizes& expected);
+
+  // For a caller who caught std::bad_alloc while making it. Names its largest column.
+  [[noreturn]] void throw_out_of_memory() const;
 
   Columns columns() { return columns_; }
 
@@ -38,6 +43,9 @@ class Batch {
   std::vector<Column> columns_;
   std::vector<uint64_t> padded_to_;
 };
+
+// What so many rows take in the columns of one shape.
+uint64_t dense_bytes(const Schema& schema, uint64_t rows);
 
 // Writes `count` copies of `value`.
 void repeat_value(Bytes value, uint64_t count, uint8_t* to);

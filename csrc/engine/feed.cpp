@@ -5,7 +5,7 @@ namespace {
 
 Order make_order(const std::vector<SourcePtr>& pools, OrderOptions options) {
   std::vector<Layout> layouts;
-  Needs everything;
+  Needs everything(Needs::Detail::kBytes);
   uint64_t mapped_bytes = 0;
   for (const SourcePtr& pool : pools) {
     const Range all{0, pool->size()};
@@ -13,7 +13,7 @@ Order make_order(const std::vector<SourcePtr>& pools, OrderOptions options) {
       layouts.push_back(Layout::plain(all.count, 0));  // Its blocks play no part in the order.
       continue;
     }
-    layouts.push_back(pool->layout());
+    layouts.emplace_back(pool->layout()).bounds.shrink_to_fit();
     if (pool->traits().compressed) {
       pool->needs({&all, 1}, everything);  // Pools may share blocks, which count once.
     } else {

@@ -35,7 +35,7 @@ std::optional<PlannedStep> Planner::next() {
   const Step& at = planned.step;
 
   const Range loads = at.pass->loads(at.in_pass);
-  uint64_t room = feed_.order().fits() ? UINT64_MAX : feed_.order().memory_limit();
+  uint64_t room = feed_.order().fits() ? UINT64_MAX : feed_.order().block_budget();
   for (uint64_t load = loads.first; load < loads.end() && planned.prepared; ++load) {
     Current& current = current_[at.pool];
     if (current.pass != at.pass || current.load != load) {
@@ -51,7 +51,8 @@ std::optional<PlannedStep> Planner::next() {
 
 std::shared_ptr<Lease> Planner::make_lease(const Step& step, uint64_t load, uint64_t room,
                                            uint64_t& new_bytes) {
-  Needs needs(feed_.order().options().window_given);
+  const bool reads_ahead = feed_.order().options().window_given;
+  Needs needs(reads_ahead ? Needs::Detail::kExtents : Needs::Detail::kBlocks);
   feed_.pool(step.pool).needs(step.pass->rows_of_load(load), needs);
   if (loads_.size() >= sweep_at_) {
     std::erase_if(loads_, [](const auto& entry) { return entry.second.expired(); });
@@ -87,7 +88,8 @@ std::shared_ptr<Lease> Planner::make_lease(const Step& step, uint64_t load, uint
   return lease;
 }
 
-// Always the highest, so that under a round robin the others stay.
+// It always picks the pool with the highest number. Evicting the least recent would, under a round
+// robin, evict each pool just before its turn.
 bool Planner::evict_other_than(size_t pool) {
   const auto other = std::find_if(current_.rbegin(), current_.rend(),
                                   [&](const auto& entry) { return entry.first != pool; });

@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "engine/thread_pool.h"
+#include "storage/bus_guard.h"
 
 namespace batchmill {
 namespace {
@@ -22,8 +23,7 @@ bool blocks_are_there(const PlannedStep& planned) {
 }
 
 void enter(Lease& lease, const Load& load) {
-  if (load.wanted && load.decoded)
-    lease.decoded.insert(load.wanted->block.key(), load.decoded.get());
+  if (load.wanted && load.decoded) lease.decoded[load.wanted->block.key()] = load.decoded.get();
 }
 
 bool has_windows(const Feed& feed) {
@@ -32,31 +32,59 @@ bool has_windows(const Feed& feed) {
 
 }  // namespace
 
-Reader::Reader(Feed& feed, Cursor cursor, size_t threads, std::optional<size_t> read_ahead)
+Reader::Reader(Feed& feed, Cursor cursor, const ReaderOptions& options)
     : feed_(feed),
-      threads_(threads),
-      read_ahead_(read_ahead),
-      memory_limit_(feed.order().memory_limit()),
+      options_(options),
+      block_budget_(feed.order().block_budget()),
       plan_ahead_(has_windows(feed) ? kStepsToNextWindow : kStepsPerPlanning),
-      planner_(std::make_unique<Planner>(feed, std::move(cursor))),
       expected_(feed.order().pools()),
-      depth_(read_ahead.value_or(threads + 1)) {}
+      depth_(options.read_ahead.value_or(options.threads + 1)) {
+  for (size_t pool = 0; pool < expected_.size(); ++pool) {
+    const Source& source = feed.pool(pool);
+    if (std::ranges::all_of(source.schema(), [](const auto& type) { return type.depth == 0; })) {
+      const uint64_t rows = std::min(cursor.ranks.batch_size(pool), source.size());
+      expected_[pool].bytes = dense_bytes(source.schema(), rows);
+    }
+  }
+  planner_ = std::make_unique<Planner>(feed, std::move(cursor));
+}
+
+bool Reader::calls_back(const Slot& slot) const {
+  return feed_.traits().calls_back && feed_.pool(slot.planned.step.pool).traits().calls_back;
+}
+
+// Until some batch has been made, one of unknown size counts as the whole budget.
+uint64_t Reader::expected_bytes(const Slot& slot) const {
+  const uint64_t guess = largest_batch_ > 0 ? largest_batch_ : options_.batch_budget;
+  return std::min(expected_[slot.planned.step.pool].bytes.value_or(guess), options_.batch_budget);
+}
+
+bool Reader::next_is_ready() const {
+  if (ring_.empty()) return false;
+  const Slot& next = ring_.front();
+  return calls_back(next) ? blocks_are_there(next.planned) : next.filled.has_value();
+}
 
 bool Reader::deliverable() const {
-  if (cancelled_) return true;
-  if (ring_.empty()) return planning_error_ != nullptr;
-  return feed_.traits().calls_back ? blocks_are_there(ring_.front().planned)
-                                   : ring_.front().filled.has_value();
+  return cancelled_ || failure_ || next_is_ready() || (ring_.empty() && planning_error_);
 }
 
 bool Reader::can_fill() const {
-  return !feed_.traits().calls_back && claimed_ < std::min(depth_, ring_.size()) &&
-         blocks_are_there(ring_[claimed_].planned);
+  if (claimed_ >= std::min(depth_, ring_.size())) return false;
+  const Slot& slot = ring_[claimed_];
+  return expected_bytes(slot) <= options_.batch_budget - batch_bytes_ &&
+         blocks_are_there(slot.planned);
+}
+
+// The consumer fills these slots itself, so workers go on to those of the other pools.
+void Reader::pass_over_callbacks() {
+  while (claimed_ < std::min(depth_, ring_.size()) && calls_back(ring_[claimed_])) ++claimed_;
 }
 
 // The oldest step is always admitted, so a tight budget slows the reader and never stops it.
 bool Reader::admissible(const PlannedStep& planned) const {
-  return planned.new_bytes == 0 || memory_ + planned.new_bytes <= memory_limit_ || unfilled_ == 0;
+  return planned.new_bytes == 0 || block_bytes_ + planned.new_bytes <= block_budget_ ||
+         unfilled_ == 0;
 }
 
 bool Reader::can_plan() const {
@@ -68,8 +96,8 @@ bool Reader::can_plan() const {
   return !far_enough;
 }
 
-// Waking the consumer costs both threads as much as making a small batch. So for a moment it sleeps
-// on while more are coming, and then takes several at once.
+// Waking the consumer costs both threads as much as making a small batch. So a dozing consumer is
+// woken only when half the ring is claimed or no more can be, and then takes several batches.
 bool Reader::should_wake_consumer() const {
   if (consumer_ == Consumer::kAway || !deliverable()) return false;
   return consumer_ == Consumer::kWaiting || !can_fill() || 2 * claimed_ >= depth_;
@@ -77,9 +105,13 @@ bool Reader::should_wake_consumer() const {
 
 // Starts one worker at a time; each starts the next if it leaves work behind.
 void Reader::dispatch() {
-  if (cancelled_ || worker_starting_ || workers_ >= threads_) return;
+  if (cancelled_ || failure_ || worker_starting_ || workers_ >= options_.threads) return;
   if (!can_fill() && !can_plan() && loads_.empty()) return;
-  thread_pool::submit([self = shared_from_this()] { self->work(); }, threads_);
+  const auto start = [self = shared_from_this()] {
+    bus_guard::install();
+    self->work();
+  };
+  thread_pool::submit(start, options_.threads);
   worker_starting_ = true;
   ++workers_;
 }
@@ -88,12 +120,32 @@ void Reader::work() {
   Lock lock(mutex_);
   worker_starting_ = false;
   ++running_;
-  while (!cancelled_) {
+  const auto guarded = [&](const auto& action) {
+    try {
+      action();
+    } catch (const std::exception&) {
+      if (!lock) lock.lock();
+      failure_ = std::current_exception();
+    }
+  };
+  guarded([&] { run_tasks(lock); });
+  --running_;
+  --workers_;
+  guarded([&] { dispatch(); });
+  if (cancelled_ && running_ == 0) free_ring();
+  if (cancelled_ || failure_) changed_.notify_all();
+}
+
+void Reader::run_tasks(Lock& lock) {
+  while (!cancelled_ && !failure_) {
     if (can_fill()) {
       Slot& slot = ring_[claimed_++];
+      slot.bytes = expected_bytes(slot);
+      batch_bytes_ += slot.bytes;
+      pass_over_callbacks();
       dispatch();
       fill(slot, lock);
-    } else if (can_plan() && (loads_.size() < 4 * threads_ || ring_.size() < depth_)) {
+    } else if (can_plan() && (loads_.size() < 4 * options_.threads || ring_.size() < depth_)) {
       plan(lock);
     } else if (!loads_.empty()) {
       load(lock);
@@ -108,15 +160,11 @@ void Reader::work() {
     }
     if (thread_pool::has_waiting_tasks()) break;  // Other readers get their turn.
   }
-  --running_;
-  --workers_;
-  dispatch();
-  if (cancelled_) changed_.notify_all();
 }
 
 void Reader::fill(Slot& slot, Lock& lock) {
   const size_t pool = slot.planned.step.pool;
-  const Batch::Sizes expected = expected_[pool];
+  const Batch::Sizes expected = expected_[pool].columns;
   const bool from_disk = from_disk_;
   for (const auto& lease : slot.planned.leases) {
     if (std::exchange(lease->counted, true)) continue;
@@ -129,11 +177,18 @@ void Reader::fill(Slot& slot, Lock& lock) {
   lock.lock();
 
   if (!filled.error) {
-    expected_[pool] = filled.batch.sizes();
-    const size_t affordable = kReadAheadBytes / (filled.batch.bytes() + 1);
-    depth_ = read_ahead_.value_or(
-        std::clamp(affordable, threads_ + 1, std::max(kReadAheadBatches, 4 * threads_)));
+    const uint64_t bytes = filled.batch.bytes() + 1;
+    // A pool's last batch is short, and says little about the next one.
+    expected_[pool] = {std::max(bytes, expected_[pool].bytes.value_or(0)), filled.batch.sizes()};
+    largest_batch_ = std::max(largest_batch_, bytes);
+    const uint64_t unused = slot.bytes - std::min(slot.bytes, bytes);
+    slot.bytes -= unused;
+    batch_bytes_ -= unused;
+    const size_t affordable = kReadAheadBytes / bytes;
+    depth_ = options_.read_ahead.value_or(std::clamp(
+        affordable, options_.threads + 1, std::max(kReadAheadBatches, 4 * options_.threads)));
   }
+  pass_over_callbacks();
   from_disk_ = filled.waited_for_disk;
   slot.filled = std::move(filled);
   --unfilled_;
@@ -146,14 +201,14 @@ void Reader::plan(Lock& lock) {
   if (held_back_) {
     steps.push_back(*std::exchange(held_back_, std::nullopt));
     const PlannedStep& forced = steps.back();
-    while (memory_ + forced.new_bytes > memory_limit_ &&
+    while (block_bytes_ + forced.new_bytes > block_budget_ &&
            planner_->evict_other_than(forced.step.pool)) {
     }
   } else {
     dispatch();
     lock.unlock();
     try {
-      // Only the last of these steps can need more memory.
+      // It stops at the first step that needs new blocks, so only that one may have to wait.
       while (steps.size() < kStepsPerPlanning && (steps.empty() || steps.back().new_bytes == 0)) {
         auto planned = planner_->next();
         if (!planned) throw std::out_of_range("the reader has no more batches");
@@ -164,7 +219,7 @@ void Reader::plan(Lock& lock) {
     }
     lock.lock();
     if (!steps.empty() && steps.back().new_bytes > 0 &&
-        memory_ + steps.back().new_bytes > memory_limit_) {
+        block_bytes_ + steps.back().new_bytes > block_budget_) {
       held_back_ = std::move(steps.back());
       steps.pop_back();
     }
@@ -179,8 +234,8 @@ void Reader::admit(PlannedStep planned) {
     if (std::exchange(lease->admitted, true)) continue;
     for (const auto& load : lease->loads) {
       if (load->account == nullptr) {
-        load->account = &memory_;
-        memory_ += load->size;
+        load->account = &block_bytes_;
+        block_bytes_ += load->size;
         if (!load->done) loads_.push_back(load);
       }
       if (load->done) {
@@ -193,6 +248,7 @@ void Reader::admit(PlannedStep planned) {
   }
   ring_.push_back({std::move(planned), {}, std::nullopt});
   ++unfilled_;
+  pass_over_callbacks();
 }
 
 void Reader::load(Lock& lock) {
@@ -236,25 +292,34 @@ bool Reader::wait_for(std::chrono::milliseconds timeout) {
          wait(Consumer::kWaiting, timeout);
 }
 
+void Reader::fill_here(Lock& lock) {
+  ++running_;
+  calling_back_ = std::this_thread::get_id();
+  try {
+    fill(ring_.front(), lock);
+  } catch (const std::exception&) {
+    failure_ = std::current_exception();
+  }
+  calling_back_ = {};
+  --running_;
+  changed_.notify_all();
+}
+
 Reader::Delivery Reader::take() {
   Lock lock(mutex_);
-  if (feed_.traits().calls_back && !cancelled_ && !ring_.empty()) {
-    ++running_;
-    calling_back_ = std::this_thread::get_id();
-    fill(ring_[claimed_++], lock);
-    calling_back_ = {};
-    --running_;
-    changed_.notify_all();
-  }
+  if (!cancelled_ && next_is_ready() && calls_back(ring_.front())) fill_here(lock);
   if (cancelled_) throw std::runtime_error("the reader was cancelled");
-  if (ring_.empty()) std::rethrow_exception(planning_error_);
+  if (ring_.empty() || !ring_.front().filled)
+    std::rethrow_exception(failure_ ? failure_ : planning_error_);
   Slot slot = std::move(ring_.front());
   ring_.pop_front();
   --claimed_;
+  batch_bytes_ -= slot.bytes;
+  pass_over_callbacks();
   // Waking a worker is a system call, so it waits until half of the ring is free.
   try {
-    if (claimed_ <= depth_ / 2) dispatch();
-  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
+    if (claimed_ <= depth_ / 2 || calls_back(slot)) dispatch();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     // No thread could be started. This batch must not be lost; `poll` will try again, and raise.
   }
 
@@ -277,11 +342,33 @@ bool Reader::cancel(std::chrono::milliseconds patience) {
       !changed_.wait_for(lock, patience, [&] { return running_ == 0; })) {
     return false;
   }
+  free_ring();
+  return true;
+}
+
+void Reader::free_ring() {
   ring_.clear();
   loads_.clear();
   held_back_.reset();
   planner_.reset();
-  return true;
+}
+
+void Reader::park() {
+  const Lock lock(mutex_);
+  thread_pool::submit_later([weak = weak_from_this(), parking = ++parkings_] {
+    const auto self = weak.lock();
+    if (!self) return;
+    const Lock later(self->mutex_);
+    if (self->parkings_ != parking) return;
+    self->cancelled_ = true;
+    if (self->running_ == 0) self->free_ring();  // Otherwise the last worker does.
+  });
+}
+
+bool Reader::resume() {
+  const Lock lock(mutex_);
+  ++parkings_;
+  return !cancelled_;
 }
 
 ReaderStats Reader::stats() const {

@@ -23,6 +23,14 @@ struct ReaderStats {
   int64_t fill_ns = 0;
 };
 
+struct ReaderOptions {
+  size_t threads = 1;
+  // The most batches to make ahead. Without it, their size decides.
+  std::optional<size_t> read_ahead;
+  // What those batches may take together. The next one is made whatever its size.
+  uint64_t batch_budget = UINT64_MAX;
+};
+
 // Makes a feed's batches on the thread pool, ahead of one consumer and in order.
 //
 // The ring has a slot for each coming step. Workers take whichever task is possible, and never wait
@@ -38,8 +46,7 @@ class Reader : public std::enable_shared_from_this<Reader> {
     Batch batch;
   };
 
-  // With no `read_ahead`, the size of the batches decides how many are made ahead.
-  Reader(Feed& feed, Cursor cursor, size_t threads, std::optional<size_t> read_ahead);
+  Reader(Feed& feed, Cursor cursor, const ReaderOptions& options);
 
   // Whether `take` may be called. The first call starts the work.
   bool poll();
@@ -47,6 +54,12 @@ class Reader : public std::enable_shared_from_this<Reader> {
 
   // Gives the next batch, or throws its error. Sources that call back are filled here.
   Delivery take();
+
+  // Says that the consumer may not come back. Unless `resume` is called within
+  // thread_pool::kIdleLife, the reader cancels itself, which frees what it has read ahead.
+  void park();
+  // Gives false if that has happened.
+  bool resume();
 
   // Stops the work, waits for the tasks that are running, and frees the ring. Gives false, and may
   // be called again, if they outlast `patience` or if the caller is itself inside a `take`.
@@ -59,13 +72,24 @@ class Reader : public std::enable_shared_from_this<Reader> {
     PlannedStep planned;
     DecodeCounts counts;
     std::optional<Filled> filled;
+    uint64_t bytes = 0;  // What its batch was expected to take when it was claimed.
   };
 
+  // What a pool's batches are expected to take, going by its schema and by its earlier batches.
+  struct Expected {
+    std::optional<uint64_t> bytes;
+    Batch::Sizes columns;
+  };
+
+  // A dozing consumer would rather sleep on until several batches are ready.
   enum class Consumer : uint8_t { kAway, kDozing, kWaiting };
 
   using Lock = std::unique_lock<std::mutex>;
 
   // All of these are called with the lock held; those that are given it let go while they work.
+  bool calls_back(const Slot& slot) const;
+  uint64_t expected_bytes(const Slot& slot) const;
+  bool next_is_ready() const;
   bool deliverable() const;
   bool can_fill() const;
   bool can_plan() const;
@@ -73,27 +97,33 @@ class Reader : public std::enable_shared_from_this<Reader> {
   bool should_wake_consumer() const;
   void dispatch();
   void work();
+  void run_tasks(Lock& lock);
+  void pass_over_callbacks();
+  void free_ring();
   void fill(Slot& slot, Lock& lock);
+  void fill_here(Lock& lock);
   void plan(Lock& lock);
   void admit(PlannedStep planned);
   void load(Lock& lock);
 
   Feed& feed_;
-  const size_t threads_;
-  const std::optional<size_t> read_ahead_;
-  const uint64_t memory_limit_;
+  const ReaderOptions options_;
+  const uint64_t block_budget_;
   const size_t plan_ahead_;
-  std::atomic<uint64_t> memory_{0};  // Of the admitted loads.
+  std::atomic<uint64_t> block_bytes_{0};  // Of the admitted loads.
 
-  mutable std::mutex mutex_;
+  alignas(2 * kCacheLine) mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::unique_ptr<Planner> planner_;
   std::optional<PlannedStep> held_back_;  // Planned, and waiting for memory.
   std::deque<Slot> ring_;
   std::deque<std::shared_ptr<Load>> loads_;
-  std::vector<Batch::Sizes> expected_;  // By pool.
-  size_t depth_;                        // How many slots may be filled.
-  size_t claimed_ = 0;                  // Slots at the front that are filled, or being filled.
+  std::vector<Expected> expected_;  // By pool.
+  uint64_t largest_batch_ = 0;
+  uint64_t batch_bytes_ = 0;  // Of the claimed slots.
+  size_t depth_;              // How many slots may be filled.
+  size_t claimed_ =
+      0;  // Slots at the front that are filled, being filled, or left to the consumer.
   size_t unfilled_ = 0;
   size_t workers_ = 0;
   size_t running_ = 0;
@@ -103,7 +133,9 @@ class Reader : public std::enable_shared_from_this<Reader> {
   Consumer consumer_ = Consumer::kAway;
   bool from_disk_ = false;
   bool cancelled_ = false;
-  std::exception_ptr planning_error_;
+  uint64_t parkings_ = 0;              // Calls of `park` and of `resume`.
+  std::exception_ptr planning_error_;  // Follows the last slot.
+  std::exception_ptr failure_;  // A worker ran out of memory between tasks, and all have stopped.
   ReaderStats stats_;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <exception>
+#include <functional>
 
 #include "columns/batch.h"
 #include "engine/planner.h"
@@ -30,7 +31,8 @@ struct Loaded {
 // tries again and raises the error.
 Loaded run_load(Feed& feed, const Load& load);
 
-// Reads rows on this thread, with nothing decoded beforehand.
-Batch read_batch(const Source& source, Rows rows);
+// Reads rows on this thread, with nothing decoded beforehand. It calls `heed` every so often, which
+// may throw to end the read.
+Batch read_batch(const Source& source, Rows rows, const std::function<void()>& heed = {});
 
 }  // namespace batchmill

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <functional>
 
@@ -9,6 +10,12 @@ namespace batchmill::thread_pool {
 
 // Runs `task`, which must not throw, in its turn. The pool may grow to `threads` threads for it.
 void submit(std::function<void()> task, size_t threads);
+
+// How long a thread lives with nothing to do.
+inline constexpr std::chrono::seconds kIdleLife{2};
+
+// Runs `task`, which must be short and must not throw, once kIdleLife has passed.
+void submit_later(std::function<void()> task);
 
 // Whether tasks are waiting for a thread, so that a long one should give way.
 bool has_waiting_tasks();

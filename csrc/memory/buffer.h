@@ -65,11 +65,13 @@ class Buffer {
     std::swap(data_, other.data_);
     std::swap(size_, other.size_);
     std::swap(capacity_, other.capacity_);
+    std::swap(shard_, other.shard_);
   }
 
   uint8_t* data_ = nullptr;
   size_t size_ = 0;
   size_t capacity_ = 0;
+  size_t shard_ = 0;  // Of the free list.
 };
 
 }  // namespace batchmill

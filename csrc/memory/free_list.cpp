@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <cstdlib>
 #include <new>
@@ -13,8 +14,6 @@
 
 namespace batchmill::free_list {
 namespace {
-
-using Memory = std::span<uint8_t>;
 
 constexpr size_t kAlwaysKept = size_t{32} << 20;
 constexpr size_t kKeptForWindows = size_t{128} << 20;
@@ -47,35 +46,52 @@ size_t shelf_of(size_t rounded) {
   return (8 * power) + ((rounded >> (power - 3)) & 7);
 }
 
-// All guarded by Table::kBuffers.
-std::array<Spare*, size_t{8} * 64> shelves;
-size_t spare_bytes = 0;
-size_t used_bytes = 0;
-size_t eviction_hand = 0;
+// Changed under its shard of Table::kBuffers. Other threads look without the lock, to see whether
+// taking it is worth while.
+struct alignas(2 * kCacheLine) Shard {
+  std::array<std::atomic<Spare*>, size_t{8} * 64> shelves;
+  std::atomic<size_t> spares;
+  size_t eviction_hand;
+};
 
-// A whole window's blocks come back at once, and are wanted again a moment later.
-size_t spare_limit() {
-  return std::max(used_bytes, std::min(kAlwaysKept + (3 * used_bytes), kKeptForWindows));
+std::array<Shard, kBufferShards> shards;
+std::atomic<size_t> threads_seen{0};
+std::atomic<size_t> next_to_evict{0};
+
+struct alignas(2 * kCacheLine) Totals {
+  std::atomic<size_t> spare;
+  std::atomic<size_t> used;
+} bytes;
+
+size_t own_shard() {
+  thread_local const size_t own = threads_seen++ % kBufferShards;
+  return own;
 }
 
-Spare* pop(size_t shelf) {
-  Spare* const spare = shelves[shelf];
-  shelves[shelf] = spare->next;
-  spare_bytes -= spare->size;
+// A whole shuffle window's blocks come back at once, and are wanted again a moment later.
+size_t spare_limit() {
+  const size_t used = bytes.used;
+  return std::max(used, std::min(kAlwaysKept + (3 * used), kKeptForWindows));
+}
+
+// Null if the shelf is empty. The shard is locked.
+Spare* pop(Shard& shard, size_t shelf) {
+  Spare* const spare = shard.shelves[shelf].load(std::memory_order_relaxed);
+  if (spare == nullptr) return nullptr;
+  shard.shelves[shelf].store(spare->next, std::memory_order_relaxed);
+  shard.spares.store(shard.spares - 1, std::memory_order_relaxed);
+  bytes.spare -= spare->size;
   return spare;
 }
 
-// Unlinks spares from every shelf in turn until at most `limit` bytes are left, and chains them.
-Spare* evict_down_to(size_t limit) {
-  Spare* chain = nullptr;
-  while (spare_bytes > limit) {
-    eviction_hand = (eviction_hand + 1) % shelves.size();
-    if (shelves[eviction_hand] == nullptr) continue;
-    Spare* const spare = pop(eviction_hand);
-    spare->next = chain;
-    chain = spare;
+// The next two sizes will do as well, and sizes that vary a little then share their memory.
+Spare* find_spare(size_t number, size_t size) {
+  for (size_t shelf = shelf_of(size); shelf < shelf_of(size) + 3; ++shelf) {
+    if (shards[number].shelves[shelf].load(std::memory_order_relaxed) == nullptr) continue;
+    const auto lock = lock_table(Table::kBuffers, number);
+    if (Spare* const spare = pop(shards[number], shelf)) return spare;
   }
-  return chain;
+  return nullptr;
 }
 
 void* allocate(size_t size) {
@@ -99,53 +115,60 @@ void deallocate(void* memory, size_t size) {
   }
 }
 
-void deallocate_chain(Spare* chain) {
-  while (chain != nullptr) {
-    const Spare spare = *chain;
-    deallocate(chain, spare.size);
-    chain = spare.next;
+// Takes one spare from the shard, from each shelf in turn. Null if it has none.
+Spare* evict_one(size_t number) {
+  Shard& shard = shards[number];
+  if (shard.spares == 0) return nullptr;
+  const auto lock = lock_table(Table::kBuffers, number);
+  while (shard.spares > 0) {
+    shard.eviction_hand = (shard.eviction_hand + 1) % shard.shelves.size();
+    if (Spare* const spare = pop(shard, shard.eviction_hand)) return spare;
+  }
+  return nullptr;
+}
+
+void evict_down_to(size_t limit) {
+  while (bytes.spare > limit) {
+    if (Spare* const spare = evict_one(next_to_evict++ % kBufferShards)) {
+      deallocate(spare, spare->size);
+    }
   }
 }
 
 }  // namespace
 
 Memory take(size_t size) {
+  const size_t own = own_shard();
   if (kReuse) {
     size = round_up(size);
-    auto lock = lock_table(Table::kBuffers);
-    // The next two sizes will do as well, and sizes that vary a little then share their memory.
-    for (size_t shelf = shelf_of(size); shelf < shelf_of(size) + 3; ++shelf) {
-      if (shelves[shelf] == nullptr) continue;
-      Spare* const spare = pop(shelf);
-      used_bytes += spare->size;
-      return {reinterpret_cast<uint8_t*>(spare), spare->size};
+    for (size_t i = 0; i < kBufferShards; ++i) {
+      if (Spare* const spare = find_spare((own + i) % kBufferShards, size)) {
+        bytes.used += spare->size;
+        return {reinterpret_cast<uint8_t*>(spare), spare->size, own};
+      }
     }
     // Spares of other sizes make way, so that the process does not grow while it has plenty.
-    Spare* const evicted =
-        evict_down_to(std::max(kAlwaysKept, spare_bytes - std::min(spare_bytes, size)));
-    lock.unlock();
-    deallocate_chain(evicted);
+    const size_t spare = bytes.spare;
+    evict_down_to(std::max(kAlwaysKept, spare - std::min(spare, size)));
   }
   void* const memory = allocate(size);
   if (memory == nullptr) throw std::bad_alloc();
-  const auto lock = lock_table(Table::kBuffers);
-  used_bytes += size;
-  return {static_cast<uint8_t*>(memory), size};
+  bytes.used += size;
+  return {static_cast<uint8_t*>(memory), size, own};
 }
 
 void give(Memory memory) noexcept {
-  auto lock = lock_table(Table::kBuffers);
-  used_bytes -= memory.size();
-  if (!kReuse) {
-    deallocate(memory.data(), memory.size());
-    return;
+  bytes.used -= memory.size;
+  if (!kReuse) return deallocate(memory.data, memory.size);
+  {
+    const auto lock = lock_table(Table::kBuffers, memory.shard);
+    Shard& shard = shards[memory.shard];
+    std::atomic<Spare*>& shelf = shard.shelves[shelf_of(memory.size)];
+    shelf.store(new (memory.data) Spare{shelf, memory.size}, std::memory_order_relaxed);
+    shard.spares.store(shard.spares + 1, std::memory_order_relaxed);
+    bytes.spare += memory.size;
   }
-  Spare*& shelf = shelves[shelf_of(memory.size())];
-  shelf = new (memory.data()) Spare{shelf, memory.size()};
-  spare_bytes += memory.size();
-  Spare* const evicted = evict_down_to(spare_limit());
-  lock.unlock();
-  deallocate_chain(evicted);
+  evict_down_to(spare_limit());
 }
 
 }  // namespace batchmill::free_list

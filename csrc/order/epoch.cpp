@@ -25,8 +25,8 @@ Epoch::Epoch(const Order& order, const Cursor& cursor)
 }
 
 Deal Epoch::deal(const Ranks& ranks, size_t pool, uint64_t rows) const {
-  const uint64_t batch_size = ranks.batch_sizes[ranks.batch_sizes.size() == 1 ? 0 : pool];
-  return {rows, ranks.world_size, batch_size, order_->options().drop_last, order_->options().even};
+  return {rows, ranks.world_size, ranks.batch_size(pool), order_->options().drop_last,
+          order_->options().even};
 }
 
 Epoch::Place Epoch::place(const Ranks& ranks, uint64_t rank, size_t pool, uint64_t batch) const {

@@ -12,6 +12,8 @@ namespace batchmill {
 struct Ranks {
   uint64_t world_size = 1;
   std::vector<uint64_t> batch_sizes;  // By pool, or one for all.
+
+  uint64_t batch_size(size_t pool) const { return batch_sizes[batch_sizes.size() == 1 ? 0 : pool]; }
 };
 
 // A part of an epoch that ran before a resume under other Ranks.

@@ -51,7 +51,7 @@ Mixing Order::choose_mixing(const Layout& layout, uint64_t share) const {
   return mixing;
 }
 
-uint64_t Order::memory_limit() const {
+uint64_t Order::block_budget() const {
   uint64_t window = options_.window_bytes;
   if (!options_.shuffle) window = std::min(window, sharers_ * kInOrderWindow);
   window = std::max(window, block_bytes_);

@@ -48,7 +48,7 @@ class Order {
   uint64_t block_bytes() const { return block_bytes_; }
 
   // How many decoded bytes a reader may hold: the windows in use and the next ones.
-  uint64_t memory_limit() const;
+  uint64_t block_budget() const;
 
  private:
   bool has_windows(const Layout& layout) const;

@@ -6,6 +6,43 @@
 #include "order/random.h"
 
 namespace batchmill {
+namespace {
+
+// What stands at these positions of a sequence of ranges.
+std::vector<Range> pick(Rows sequence, Rows positions) {
+  std::vector<uint64_t> bounds{0};
+  for (const Range range : sequence) bounds.push_back(bounds.back() + range.count);
+  std::vector<Range> picked;
+  for_each_part(bounds, positions, [&](size_t part, Range range) {
+    add_rows(picked, {sequence[part].first + range.first, range.count});
+  });
+  return picked;
+}
+
+// The positions of its deal that no rank has had.
+std::vector<Range> not_delivered(const Taken& taken, bool in_spans) {
+  const Deal& deal = taken.deal;
+  std::vector<Range> left;
+  if (in_spans) {
+    for (uint64_t rank = 0; rank < deal.world_size; ++rank) {
+      const uint64_t had = deal.received(rank, taken.steps_of(rank));
+      add_rows(left, {deal.span(rank).first + had, deal.span(rank).count - had});
+    }
+    return left;
+  }
+  // Ranks differ in their steps only when the deal is not even.
+  const auto [fewest, most] = std::minmax_element(taken.steps.begin(), taken.steps.end());
+  for (uint64_t step = *fewest; step < *most; ++step) {
+    for (uint64_t rank = 0; rank < deal.world_size; ++rank) {
+      if (step >= taken.steps_of(rank)) add_rows(left, deal.in_turn(rank, step));
+    }
+  }
+  const uint64_t end = std::min(deal.rows, *most * deal.world_size * deal.batch_size);
+  add_rows(left, {end, deal.rows - end});
+  return left;
+}
+
+}  // namespace
 
 uint64_t Taken::rows() const {
   uint64_t total = 0;
@@ -22,59 +59,31 @@ Pass::Pass(const Layout& layout, const Mixing& mixing, uint64_t key,
                                         layout.bytes + layout.side_reach + mixing.load_bytes + 1);
   steps_per_load_ = std::max<uint64_t>(1, rows_per_load / (deal.world_size * deal.batch_size));
 
-  std::vector<ShuffleWindowPtr> windows;
-  if (mixing.window_blocks > 0) {
+  std::vector<Range> left{{0, pool_rows_}};
+  for (const Taken& taken : history) left = pick(left, not_delivered(taken, in_spans()));
+
+  if (in_spans()) {
     const Deal& first = history.empty() ? deal : history.front().deal;
-    windows = shuffled_windows(layout, mixing.window_blocks, first, key);
+    const Range own = deal.span(rank);
+    pieces_ = shuffled_pieces(layout, mixing.window_blocks, first, key, pick(left, {&own, 1}));
+    bounds_ = {own.first};
   } else {
-    windows.push_back(std::make_shared<ShuffleWindow>(
-        std::vector<Range>{{0, pool_rows_}}, mixing.shuffle ? std::optional(key) : std::nullopt));
+    const auto everything = std::make_shared<ShuffleWindow>(
+        std::vector<Range>{{0, pool_rows_}}, mixing.shuffle ? std::optional(key) : std::nullopt);
+    for (const Range positions : left) pieces_.push_back({everything, positions});
+    bounds_ = {0};
   }
-  std::vector<Piece> pieces;
-  for (const ShuffleWindowPtr& window : windows) {
-    pieces.push_back({window, {0, window->size()}});
-    table_entries_ += window->rows().size();
-  }
-  set_pieces(std::move(pieces));
-  for (const Taken& taken : history) remove(taken);
-}
-
-void Pass::set_pieces(std::vector<Piece> pieces) {
-  pieces_ = std::move(pieces);
-  bounds_ = {0};
   for (const Piece& piece : pieces_) bounds_.push_back(bounds_.back() + piece.positions.count);
-  table_entries_ += pieces_.size();
 }
 
-void Pass::remove(const Taken& taken) {
-  const Deal& deal = taken.deal;
-  std::vector<Range> left;
-  if (mixing_.window_blocks > 0) {
-    for (uint64_t rank = 0; rank < deal.world_size; ++rank) {
-      const uint64_t had = deal.received(rank, taken.steps_of(rank));
-      add_rows(left, {deal.span(rank).first + had, deal.span(rank).count - had});
-    }
-  } else {
-    // Ranks differ in their steps only when the deal is not even.
-    const auto [fewest, most] = std::minmax_element(taken.steps.begin(), taken.steps.end());
-    for (uint64_t step = *fewest; step < *most; ++step) {
-      for (uint64_t rank = 0; rank < deal.world_size; ++rank) {
-        if (step >= taken.steps_of(rank)) add_rows(left, deal.in_turn(rank, step));
-      }
-    }
-    const uint64_t end = std::min(deal.rows, *most * deal.world_size * deal.batch_size);
-    add_rows(left, {end, deal.rows - end});
-  }
-  std::vector<Piece> pieces;
-  for_each_part(bounds_, left, [&](size_t part, Range range) {
-    const Piece& piece = pieces_[part];
-    pieces.push_back({piece.window, {piece.positions.first + range.first, range.count}});
-  });
-  set_pieces(std::move(pieces));
+uint64_t Pass::table_entries() const {
+  uint64_t entries = 0;
+  for (const Piece& piece : pieces_) entries += 1 + piece.window->rows().size();
+  return entries;
 }
 
 Range Pass::positions(uint64_t step) const {
-  return mixing_.window_blocks > 0 ? deal_.in_span(rank_, step) : deal_.in_turn(rank_, step);
+  return in_spans() ? deal_.in_span(rank_, step) : deal_.in_turn(rank_, step);
 }
 
 std::vector<Range> Pass::rows(uint64_t step) const {

@@ -45,16 +45,11 @@ class Pass {
   std::vector<Range> rows_of_load(uint64_t load) const;
 
   // The size of the tables that it built.
-  uint64_t table_entries() const { return table_entries_; }
+  uint64_t table_entries() const;
 
  private:
-  struct Piece {
-    ShuffleWindowPtr window;
-    Range positions;
-  };
-
-  void set_pieces(std::vector<Piece> pieces);
-  void remove(const Taken& taken);
+  // Whether each rank has one stretch of the positions, rather than taking turns.
+  bool in_spans() const { return mixing_.window_blocks > 0; }
   Range positions(uint64_t step) const;
 
   Mixing mixing_;
@@ -63,9 +58,8 @@ class Pass {
   Deal deal_;
   uint64_t rank_;
   uint64_t steps_per_load_;
-  uint64_t table_entries_ = 0;
-  std::vector<Piece> pieces_;
-  std::vector<uint64_t> bounds_;
+  std::vector<Piece> pieces_;     // In spans, only this rank's.
+  std::vector<uint64_t> bounds_;  // Their first positions in the deal, and then the end.
 };
 
 }  // namespace batchmill

@@ -8,28 +8,70 @@
 namespace batchmill {
 namespace {
 
-// Permutes the blocks in rounds that visit every stretch once. The stretches are visited by the
-// golden ratio, so that any run of the result, also one shorter than a round, is spread evenly.
-std::vector<uint64_t> stratified_blocks(uint64_t blocks, uint64_t window_blocks, uint64_t key) {
-  const uint64_t rounds = ceil_div(blocks, window_blocks);
-  const uint64_t stretches = ceil_div(blocks, rounds);
-  std::vector<uint64_t> drawn(stretches * rounds);
-  std::iota(drawn.begin(), drawn.end(), 0);
-  for (uint64_t stretch = 0; stretch < stretches; ++stretch) {
-    shuffle(std::span(drawn).subspan(stretch * rounds, rounds), derive(key, stretch));
+// Draws each block once, in rounds that take one from every stretch of the data. Within a round the
+// stretches follow one another by the golden ratio, so that even a few draws are spread evenly.
+class BlockDraws {
+ public:
+  BlockDraws(uint64_t blocks, uint64_t window_blocks, uint64_t key)
+      : blocks_(blocks),
+        rounds_(ceil_div(blocks, window_blocks)),
+        stretches_(ceil_div(blocks, rounds_)),
+        hop_(below(stretches_, 0x9e3779b97f4a7c15)),
+        stretch_(below(stretches_, derive(key, stretches_))),
+        shuffled_(stretches_ * rounds_) {
+    std::iota(shuffled_.begin(), shuffled_.end(), 0);
+    for (uint64_t stretch = 0; stretch < stretches_; ++stretch) {
+      shuffle(std::span(shuffled_).subspan(stretch * rounds_, rounds_), derive(key, stretch));
+    }
+    while (std::gcd(hop_, stretches_) != 1) ++hop_;
   }
 
-  uint64_t hop = below(stretches, 0x9e3779b97f4a7c15);
-  while (std::gcd(hop, stretches) != 1) ++hop;
-  uint64_t stretch = below(stretches, derive(key, stretches));
-  std::vector<uint64_t> order;
-  order.reserve(blocks);
-  for (uint64_t visit = 0; visit < drawn.size(); ++visit, stretch = (stretch + hop) % stretches) {
-    const uint64_t block = drawn[(stretch * rounds) + (visit / stretches)];
-    if (block < blocks) order.push_back(block);
+  uint64_t next() {
+    uint64_t block = blocks_;
+    while (block >= blocks_) {  // The last stretch is filled up with blocks that do not exist.
+      block = shuffled_[(stretch_ * rounds_) + (draws_++ / stretches_)];
+      stretch_ = (stretch_ + hop_) % stretches_;
+    }
+    return block;
   }
-  return order;
-}
+
+ private:
+  uint64_t blocks_;
+  uint64_t rounds_;
+  uint64_t stretches_;
+  uint64_t hop_;
+  uint64_t stretch_;
+  uint64_t draws_ = 0;
+  std::vector<uint64_t> shuffled_;  // The blocks, shuffled within each stretch.
+};
+
+// Deals the drawn blocks' rows into spans. A block may be cut between two.
+class Spans {
+ public:
+  Spans(const Layout& layout, BlockDraws draws) : layout_(layout), draws_(std::move(draws)) {}
+
+  // Valid until the next call.
+  Rows next(uint64_t rows) {
+    span_.clear();
+    while (rows > 0) {
+      if (unused_.count == 0) {
+        const uint64_t block = draws_.next();
+        unused_ = {layout_.bounds[block], layout_.bounds[block + 1] - layout_.bounds[block]};
+      }
+      const uint64_t count = std::min(rows, unused_.count);
+      span_.push_back({unused_.first, count});
+      unused_ = {unused_.first + count, unused_.count - count};
+      rows -= count;
+    }
+    return span_;
+  }
+
+ private:
+  const Layout& layout_;
+  BlockDraws draws_;
+  Range unused_{0, 0};
+  std::vector<Range> span_;
+};
 
 }  // namespace
 
@@ -57,33 +99,33 @@ void ShuffleWindow::append_rows(Range positions, std::vector<Range>& out) const 
   }
 }
 
-std::vector<ShuffleWindowPtr> shuffled_windows(const Layout& layout, uint64_t window_blocks,
-                                               const Deal& deal, uint64_t key) {
-  const auto blocks = stratified_blocks(layout.blocks(), window_blocks, derive(key, 0));
-  auto next_block = blocks.begin();
-  Range unused{0, 0};
-  std::vector<ShuffleWindowPtr> windows;
-  for (uint64_t rank = 0; rank < deal.world_size; ++rank) {
-    std::vector<Range> span;
-    for (uint64_t wanted = deal.span(rank).count; wanted > 0;) {
-      if (unused.count == 0) {
-        const uint64_t block = *next_block++;
-        unused = {layout.bounds[block], layout.bounds[block + 1] - layout.bounds[block]};
-      }
-      const uint64_t count = std::min(wanted, unused.count);
-      span.push_back({unused.first, count});
-      unused = {unused.first + count, unused.count - count};
-      wanted -= count;
-    }
+std::vector<Piece> shuffled_pieces(const Layout& layout, uint64_t window_blocks, const Deal& deal,
+                                   uint64_t key, Rows wanted) {
+  Spans spans(layout, BlockDraws(layout.blocks(), window_blocks, derive(key, 0)));
+  std::vector<Piece> pieces;
+  uint64_t windows = 0;
+  Range covered{0, 0};  // The positions of the latest window.
+  for (uint64_t rank = 0; rank < deal.world_size && !wanted.empty(); ++rank) {
+    const Rows span = spans.next(deal.span(rank).count);
     const uint64_t groups = ceil_div(span.size(), window_blocks);
     for (uint64_t group = 0; group < groups; ++group) {
-      std::vector<Range> rows(span.data() + scaled(group, span.size(), groups),
-                              span.data() + scaled(group + 1, span.size(), groups));
-      windows.push_back(
-          std::make_shared<ShuffleWindow>(std::move(rows), derive(key, 1 + windows.size())));
+      const Rows rows = span.first(scaled(group + 1, span.size(), groups))
+                            .subspan(scaled(group, span.size(), groups));
+      covered = {covered.end(), count_rows(rows)};
+      ++windows;
+      if (wanted.empty() || wanted[0].first >= covered.end()) continue;
+
+      const auto window = std::make_shared<ShuffleWindow>(std::vector(rows.begin(), rows.end()),
+                                                          derive(key, windows));
+      for (; !wanted.empty() && wanted[0].first < covered.end(); wanted = wanted.subspan(1)) {
+        const uint64_t first = std::max(wanted[0].first, covered.first);
+        const uint64_t end = std::min(wanted[0].end(), covered.end());
+        pieces.push_back({window, {first - covered.first, end - first}});
+        if (end < wanted[0].end()) break;  // It goes on in the next window.
+      }
     }
   }
-  return windows;
+  return pieces;
 }
 
 }  // namespace batchmill

@@ -31,9 +31,17 @@ class ShuffleWindow {
 
 using ShuffleWindowPtr = std::shared_ptr<const ShuffleWindow>;
 
-// Covers the layout's rows with windows of at most `window_blocks` blocks. Each window has one
-// block from each of as many equal stretches of the data, and lies in one rank's span of `deal`.
-std::vector<ShuffleWindowPtr> shuffled_windows(const Layout& layout, uint64_t window_blocks,
-                                               const Deal& deal, uint64_t key);
+// Some consecutive positions of a window.
+struct Piece {
+  ShuffleWindowPtr window;
+  Range positions;
+};
+
+// A windowed pass is its windows, end to end. Each has at most `window_blocks` blocks, one from
+// each of as many equal stretches of the data, and lies in one rank's span of `deal`.
+//
+// Gives the pieces at the `wanted` positions of that pass, which ascend. No other window is made.
+std::vector<Piece> shuffled_pieces(const Layout& layout, uint64_t window_blocks, const Deal& deal,
+                                   uint64_t key, Rows wanted);
 
 }  // namespace batchmill

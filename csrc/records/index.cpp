@@ -28,9 +28,9 @@ constexpr uint64_t kMapFrom = 256 << 10;
 constexpr int kMostMapped = 8192;
 std::atomic<int> mapped_indexes{0};
 
-std::shared_ptr<const Mapping> counted(std::shared_ptr<const Mapping> mapping) {
+std::shared_ptr<const Mapping> counted(SharedMapping mapping) {
   ++mapped_indexes;
-  const Mapping* const address = mapping.get();
+  const Mapping* const address = &*mapping.entry()->mapping;
   return {address, [kept = std::move(mapping)](const Mapping* /*unowned*/) { --mapped_indexes; }};
 }
 

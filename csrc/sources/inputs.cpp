@@ -16,19 +16,20 @@ void Inputs::release() {
   blocks_.clear();
   block_bytes_ = 0;
   const auto files = std::exchange(files_, {});
-  for (const auto& [file, mapping] : files) file->check(*mapping, files.size());
+  for (const auto& [file, mapping] : files) file->check(mapping, files.size());
 }
 
 Bytes Inputs::hold_file(const File& file) {
-  if (files_.empty()) bus_guard::install();
+  if (files_.empty()) bus_guard::install_if_due();
   const Bytes bytes = files_.emplace_back(&file, file.map()).second->bytes();
-  held_.insert(file.key(), bytes);
+  held_[file.key()] = bytes;
   return bytes;
 }
 
 Bytes Inputs::hold_block(Block block) {
   auto decoded = recent_blocks::find(block.key());
   if (!decoded) {
+    if (heed) heed();
     // The file is checked before other readers can find the block.
     const int64_t start = now_ns();
     Inputs own;
@@ -38,7 +39,7 @@ Bytes Inputs::hold_block(Block block) {
   }
   block_bytes_ += decoded->size();
   const Bytes bytes = blocks_.emplace_back(std::move(decoded))->bytes();
-  held_.insert(block.key(), bytes);
+  held_[block.key()] = bytes;
   return bytes;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -50,12 +51,15 @@ class Inputs {
     return held != nullptr ? *held : hold_block(block);
   }
 
+  // Called before a block is decoded on the spot. It may throw, to end a long read.
+  std::function<void()> heed;
+
   bool prepared() const { return prepared_; }
 
   // Whether it holds so much that the source should finish the rows it has located, and `release`.
   bool crowded() const { return files_.size() >= 1024 || block_bytes_ >= (size_t{16} << 20); }
 
-  // Lets go of files and blocks. Throws CorruptData if a file changed while it was read.
+  // Lets go of files and blocks. Throws if a file changed or failed while it was read.
   void release();
 
   // Runs `task` and releases. If a file changed, that is the error, whatever the task made of it.
@@ -80,7 +84,7 @@ class Inputs {
   std::vector<const Decoded*> decoded_;
   bool prepared_;
   KeyMap<Bytes> held_;
-  std::vector<std::pair<const File*, std::shared_ptr<const Mapping>>> files_;
+  std::vector<std::pair<const File*, SharedMapping>> files_;
   std::vector<std::shared_ptr<const Buffer>> blocks_;
   size_t block_bytes_ = 0;
   DecodeCounts counts_;

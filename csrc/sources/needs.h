@@ -23,19 +23,24 @@ class Needs {
     uint64_t size;
   };
 
-  explicit Needs(bool wants_extents = false) : wants_extents_(wants_extents) {}
+  // What it keeps. Each has what those before it have.
+  enum class Detail : uint8_t { kBytes, kBlocks, kExtents };
+
+  explicit Needs(Detail detail) : detail_(detail) {}
 
   // A block to decode. Naming it again is harmless.
   void add(Block block) {
-    if (!seen_.insert(block.key(), true)) return;
-    blocks_.push_back({block, side_depth_ > 0});
+    uint64_t& seen = seen_[(block.key() / 64) + 1];
+    const uint64_t bit = uint64_t{1} << (block.key() % 64);
+    if ((std::exchange(seen, seen | bit) & bit) != 0) return;
+    if (detail_ >= Detail::kBlocks) blocks_.push_back({block, side_depth_ > 0});
     bytes_ += block.size();
   }
 
   // Bytes read straight from a mapping. They matter only on a slow disk, so a source may save
   // itself the work unless `wants_extents`.
   void add(Extent extent) {
-    if (!wants_extents_) return;
+    if (!wants_extents()) return;
     constexpr uint64_t kGap = 16 << 10;  // Less than this is cheaper to read than to skip.
     Extent* const last = extents_.empty() ? nullptr : &extents_.back();
     if (last != nullptr && last->file == extent.file && extent.offset >= last->offset &&
@@ -54,16 +59,16 @@ class Needs {
     side_depth_ -= is_side ? 1 : 0;
   }
 
-  bool wants_extents() const { return wants_extents_; }
+  bool wants_extents() const { return detail_ == Detail::kExtents; }
   const std::vector<Wanted>& blocks() const { return blocks_; }
   const std::vector<Extent>& extents() const { return extents_; }
   uint64_t bytes() const { return bytes_; }  // Of the blocks, decoded.
 
  private:
-  bool wants_extents_;
+  Detail detail_;
   int side_depth_ = 0;
   uint64_t bytes_ = 0;
-  KeyMap<bool> seen_;
+  KeyMap<uint64_t> seen_;  // A bit for each key; a store's keys are consecutive.
   std::vector<Wanted> blocks_;
   std::vector<Extent> extents_;
 };

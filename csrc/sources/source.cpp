@@ -14,8 +14,7 @@ Schema schema_of(std::span<const Output> outputs) {
 
 void fill_ascending(const Schema& schema, Rows rows, Columns out,
                     const std::function<void(Rows, Columns)>& fill) {
-  if (std::is_sorted(rows.begin(), rows.end(),
-                     [](Range a, Range b) { return a.first < b.first; })) {
+  if (ascends(rows)) {
     fill(rows, out);
     return;
   }

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <csignal>
 
+#include "base/clock.h"
 #include "base/fork.h"
 
 namespace batchmill::bus_guard {
@@ -71,6 +72,15 @@ void install() {
   action.sa_flags = SA_SIGINFO | SA_ONSTACK;
   sigaction(SIGBUS, &action, &previous);
   passed_on = false;
+}
+
+void install_if_due() {
+  constexpr int64_t kIntervalNs = 10'000'000;
+  static std::atomic<int64_t> due_ns{0};
+  const int64_t now = now_ns();
+  if (now < due_ns.load(std::memory_order_relaxed)) return;
+  install();
+  due_ns.store(now + kIntervalNs, std::memory_order_relaxed);
 }
 
 size_t watch(uint8_t* begin, size_t size) {

@@ -12,6 +12,9 @@ inline constexpr size_t kMostWatches = size_t{1} << 16;
 // it. Faults outside watched ranges go to the handler that was there.
 void install();
 
+// The same, unless that was done in the last few milliseconds: it takes a system call.
+void install_if_due();
+
 // Gives a number for `faulted` and `unwatch`, or kMostWatches if none is free.
 size_t watch(uint8_t* begin, size_t size);
 bool faulted(size_t watch);

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <filesystem>
 #include <vector>
@@ -12,25 +13,20 @@
 #include "base/error.h"
 #include "base/fork.h"
 #include "base/key_map.h"
+#include "codec/crc32c.h"
 
 namespace batchmill {
 namespace {
 
-// Both are guarded by Table::kMappings. Linux allows a process 65,530 mappings of all kinds.
+constexpr uint64_t kSamplePiece = 4096;
+constexpr uint64_t kSampleBytes = 3 * kSamplePiece;
+
+// All guarded by Table::kMappings. Linux allows a process 65,530 mappings of all kinds.
 size_t mapping_limit = 16'384;
-std::list<const File*>& mapped_files() {
+size_t kept_mappings = 0;
+std::list<const File*>& keepers() {
   static auto* const oldest_first = new std::list<const File*>;
   return *oldest_first;
-}
-
-File::Stamp stamp_of(const struct stat& status) {
-#ifdef __APPLE__
-  const timespec modified = status.st_mtimespec;
-#else
-  const timespec modified = status.st_mtim;
-#endif
-  return {static_cast<uint64_t>(status.st_size),
-          (modified.tv_sec * 1'000'000'000) + modified.tv_nsec};
 }
 
 class Descriptor {
@@ -48,6 +44,35 @@ class Descriptor {
   int number_;
 };
 
+// A stat says nothing of the sample, so that is given.
+Version version_of(const struct stat& status, uint32_t sample) {
+#ifdef __APPLE__
+  const timespec modified = status.st_mtimespec;
+#else
+  const timespec modified = status.st_mtim;
+#endif
+  return {.device = static_cast<uint64_t>(status.st_dev),
+          .inode = status.st_ino,
+          .size = static_cast<uint64_t>(status.st_size),
+          .modified_ns = (modified.tv_sec * 1'000'000'000) + modified.tv_nsec,
+          .sample = sample};
+}
+
+uint32_t sample_of(int descriptor, uint64_t size, const std::string& path) {
+  std::array<uint8_t, kSampleBytes + kSlack> bytes{};
+  const auto read = [&](uint64_t to, uint64_t offset, uint64_t count) {
+    if (pread(descriptor, &bytes[to], count, static_cast<off_t>(offset)) < 0)
+      throw IoError(errno, path);
+  };
+  if (size <= kSampleBytes) {
+    read(0, 0, size);
+  } else {
+    for (uint64_t i = 0; i < 3; ++i)
+      read(i * kSamplePiece, i * (size - kSamplePiece) / 2, kSamplePiece);
+  }
+  return crc32c({bytes.data(), std::min(size, kSampleBytes)});
+}
+
 }  // namespace
 
 File::File(std::string path) : path_(std::move(path)), key_(unique_keys(1)) {
@@ -56,61 +81,114 @@ File::File(std::string path) : path_(std::move(path)), key_(unique_keys(1)) {
   if (S_ISDIR(status.st_mode)) throw IoError(EISDIR, path_);
   if (!S_ISREG(status.st_mode)) throw IoError(EINVAL, path_, " (only regular files can be mapped)");
   location_ = std::filesystem::absolute(path_);
-  stamp_ = stamp_of(status);
-  inode_ = status.st_ino;
+  seen_ = version_ =
+      version_of(status, sample_of(Descriptor(*this).number(), status.st_size, path_));
 }
 
-File::File(std::string path, std::string location, Stamp stamp)
-    : path_(std::move(path)), location_(std::move(location)), stamp_(stamp), key_(unique_keys(1)) {}
+File::File(std::string path, std::string location, Version version, bool on_other_host)
+    : path_(std::move(path)),
+      location_(std::move(location)),
+      version_(version),
+      key_(unique_keys(1)),
+      seen_(version),
+      may_be_copy_(true) {
+  if (on_other_host) seen_.inode = 0;  // The same number there would be a coincidence.
+}
 
 File::~File() { release(); }
 
-std::shared_ptr<const Mapping> File::map() const {
-  if (const auto lock = lock_table(Table::kMappings); mapping_) return mapping_;
-
-  const Descriptor descriptor(*this);
+// Gives what the open file is on this machine, if it is this object's version.
+Version File::recognise(int descriptor) const {
   struct stat status{};
-  if (fstat(descriptor.number(), &status) != 0) throw IoError(errno, path_);
-  uint64_t inode = 0;
-  const bool replaced = !inode_.compare_exchange_strong(inode, status.st_ino) &&
-                        inode != static_cast<uint64_t>(status.st_ino);
-  if (replaced || stamp_of(status) != stamp_) throw_changed();
-  auto fresh = std::make_shared<const Mapping>(descriptor.number(), size(), path_);
-
-  std::vector<std::shared_ptr<const Mapping>> evicted;  // Unmapped after the lock is let go.
-  const auto lock = lock_table(Table::kMappings);
-  if (mapping_) return mapping_;
-  auto& files = mapped_files();
-  for (; !files.empty() && files.size() >= mapping_limit; files.pop_front()) {
-    evicted.push_back(std::move(files.front()->mapping_));
-  }
-  place_ = files.insert(files.end(), this);
-  mapping_ = std::move(fresh);
-  return mapping_;
+  if (fstat(descriptor, &status) != 0) throw IoError(errno, path_);
+  const Version found = version_of(status, version_.sample);
+  auto lock = lock_table(Table::kMappings);
+  if (found == seen_) return found;
+  // A new time on the same inode means a write, which a sample might miss.
+  const bool is_copy = may_be_copy_ && (found.inode != seen_.inode || size() <= kSampleBytes);
+  const bool is_alike = found.size == size() && (is_copy || found.modified_ns == seen_.modified_ns);
+  lock.unlock();
+  if (!is_alike || sample_of(descriptor, size(), path_) != version_.sample) throw_changed();
+  lock.lock();
+  seen_ = found;
+  return found;
 }
 
-void File::check(const Mapping& mapping, size_t among) const {
-  if (const int64_t start = now_ns(); start >= next_stat_ns_.load(std::memory_order_relaxed)) {
-    // A file that was deleted or renamed over lives on unchanged in the mapping.
-    struct stat status{};
-    if (stat(location_.c_str(), &status) == 0 && status.st_ino == inode_ &&
-        stamp_of(status) != stamp_) {
-      written_to_ = true;
-    }
-    // The cap keeps a call that was merely descheduled from opening a long gap.
-    constexpr int64_t kLongestStatNs = 500'000;
-    const int64_t cost = std::min(now_ns() - start, kLongestStatNs);
-    next_stat_ns_.store(start + (20 * cost * static_cast<int64_t>(among)),
-                        std::memory_order_relaxed);
+void File::check_location() const { recognise(Descriptor(*this).number()); }
+
+SharedMapping File::map() const {
+  // Once the entry is held it cannot change, so if it is still this file's, it is the right one.
+  if (auto held = SharedMapping::try_hold(entry_); held && held.entry() == entry_) return held;
+
+  const Descriptor descriptor(*this);
+  SharedMapping fresh =
+      SharedMapping::of(recognise(descriptor.number()), descriptor.number(), path_);
+
+  std::vector<SharedMapping> evicted;  // Dropped after the lock is let go.
+  const auto lock = lock_table(Table::kMappings);
+  may_be_copy_ = false;
+  if (kept_) return kept_;
+  while (fresh.entry()->keepers == 0 && kept_mappings >= mapping_limit && !keepers().empty()) {
+    evicted.emplace_back();
+    evicted.back() = keepers().front()->stop_keeping();
   }
-  if (written_to_ || !mapping.intact()) throw_changed();
+  place_ = keepers().insert(keepers().end(), this);
+  if (fresh.entry()->keepers++ == 0) ++kept_mappings;
+  kept_ = fresh;
+  entry_ = kept_.entry();
+  return fresh;
+}
+
+// Called with the lock held. Gives the hold that kept the file mapped.
+SharedMapping File::stop_keeping() const {
+  if (!kept_) return {};
+  entry_ = nullptr;
+  keepers().erase(place_);
+  if (--kept_.entry()->keepers == 0) --kept_mappings;
+  return std::move(kept_);
 }
 
 void File::release() const {
-  std::shared_ptr<const Mapping> released;
+  SharedMapping released;  // Dropped after the lock is let go.
   const auto lock = lock_table(Table::kMappings);
-  if (mapping_) mapped_files().erase(place_);
-  released = std::move(mapping_);
+  released = stop_keeping();
+}
+
+// A file that was deleted lives on unchanged in the mapping. One that was renamed is followed.
+bool File::was_written_to(const SharedMapping& mapping) const {
+  const Version& mapped = mapping.entry()->version;
+  struct stat status{};
+  const auto is_at = [&](const std::string& path) {
+    return stat(path.c_str(), &status) == 0 && status.st_ino == mapped.inode;
+  };
+  if (!is_at(location_) && !is_at(mapping->current_path())) return false;
+  const Version found = version_of(status, mapped.sample);
+  return found.size != mapped.size || found.modified_ns != mapped.modified_ns;
+}
+
+void File::check(const SharedMapping& mapping, size_t among) const {
+  SharedMapping::Entry& entry = *mapping.entry();
+  const int64_t start = now_ns();
+  if (start >= entry.next_stat_ns.load(std::memory_order_relaxed)) {
+    if (was_written_to(mapping)) entry.written_to = true;
+    // The cap keeps a call that was merely descheduled from opening a long gap.
+    constexpr int64_t kLongestStatNs = 500'000;
+    const int64_t cost = std::min(now_ns() - start, kLongestStatNs);
+    entry.next_stat_ns.store(start + (20 * cost * static_cast<int64_t>(among)),
+                             std::memory_order_relaxed);
+  }
+  if (mapping.sound()) return;
+
+  if (entry_ == &entry) release();
+  if (entry.written_to || was_written_to(mapping)) throw_changed();
+  {
+    // It may have been cut and written again within one tick of the clock, so compare the sample.
+    const auto lock = lock_table(Table::kMappings);
+    seen_.inode = 0;
+  }
+  check_location();
+  throw IoError(EIO, path_,
+                " while reading a mapped file, which has not changed. Reading it again may work");
 }
 
 size_t File::limit_mappings(size_t limit) {
@@ -119,8 +197,8 @@ size_t File::limit_mappings(size_t limit) {
 }
 
 void File::throw_changed() const {
-  throw CorruptData(message(path_, ": the file was cut, changed or replaced after it was opened, ",
-                            "or its disk failed. Open the source again to read what is there now"));
+  throw CorruptData(message(path_, ": the file was cut, changed or replaced after it was opened. ",
+                            "Open the source again to read what is there now"));
 }
 
 }  // namespace batchmill

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
+#include <filesystem>
 
 #include "base/error.h"
 #include "storage/bus_guard.h"
@@ -38,7 +39,6 @@ Mapping::Mapping(int descriptor, uint64_t size, const std::string& path)
     throw mapping_failed(code, path);
   }
 
-  bus_guard::install();
   sentinel_offset_ = size == 0 ? 0 : size - 1;
   while (sentinel_offset_ % bus_guard::page_size() != 0 && data_[sentinel_offset_] == 0) {
     --sentinel_offset_;
@@ -55,6 +55,14 @@ bool Mapping::intact() const {
   const uint8_t now = *static_cast<const volatile uint8_t*>(data_ + sentinel_offset_);
   std::atomic_signal_fence(std::memory_order_seq_cst);
   return now == sentinel_ && !bus_guard::faulted(watch_);
+}
+
+std::string Mapping::current_path() const {
+  const auto begin = reinterpret_cast<uintptr_t>(data_);
+  const uint64_t end = begin + (ceil_div(size_, bus_guard::page_size()) * bus_guard::page_size());
+  std::error_code unknown;
+  return std::filesystem::read_symlink(message("/proc/self/map_files/", std::hex, begin, '-', end),
+                                       unknown);
 }
 
 void Mapping::read_ahead(uint64_t offset, uint64_t size) const {

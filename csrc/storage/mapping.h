@@ -11,7 +11,7 @@ namespace batchmill {
 // is safe to share between threads.
 //
 // If the file shrinks, reading the lost part gives zeros instead of SIGBUS. So whoever read from a
-// mapping asks `intact` afterwards, before trusting what was read.
+// mapping asks `intact` afterwards, before trusting what was read. That takes bus_guard::install.
 class Mapping {
  public:
   Mapping(int descriptor, uint64_t size, const std::string& path);
@@ -21,6 +21,9 @@ class Mapping {
 
   Bytes bytes() const { return {data_, size_}; }
   bool intact() const;
+
+  // Where the file is now, even if it was renamed. Empty if the system does not say.
+  std::string current_path() const;
 
   // Asks the system to start reading these bytes from disk.
   void read_ahead(uint64_t offset, uint64_t size) const;

@@ -16,19 +16,14 @@ class Lengths final : public Adapter {
     const size_t outermost = base().schema()[0].depth - 1;
     Column lists;
     lists.wants_values = false;
-    uint64_t tile_rows = 1;
-    for (Range rest : rows) {
-      while (rest.count > 0) {
-        const Range tile{rest.first, std::min(rest.count, tile_rows)};
-        rest = {tile.end(), rest.count - tile.count};
-        lists.clear();
-        base().fill({&tile, 1}, inputs, {&lists, 1});
-        const auto ends = lists.offsets[outermost].as<int64_t>();
-        for (size_t i = 1; i < ends.size(); ++i) out[0].values.push(ends[i] - ends[i - 1]);
-        tile_rows = std::clamp<uint64_t>(kTileBytes * tile.count / (lists.values.size() + 1), 1,
-                                         2 * tile_rows);
-      }
-    }
+    for_each_tile(rows, 1, [&](Rows tile) {
+      lists.clear();
+      base().fill(tile, inputs, {&lists, 1});
+      const auto ends = lists.offsets[outermost].as<int64_t>();
+      for (size_t i = 1; i < ends.size(); ++i) out[0].values.push(ends[i] - ends[i - 1]);
+      const uint64_t count = ends.size() - 1;
+      return std::clamp<uint64_t>(kTileBytes * count / (lists.values.size() + 1), 1, 2 * count);
+    });
   }
 };
 

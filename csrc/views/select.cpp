@@ -35,27 +35,15 @@ class Select final : public Adapter {
 
   void fill(Rows rows, Inputs& inputs, Columns out) const override {
     std::vector<Column> read(base().schema().size());
-    // Tiles would call Python, or decode a block on the spot, more than once a batch.
+    // One tile, where each would call Python again or decode the same blocks again.
     if (traits().calls_back || (traits().compressed && !inputs.prepared())) {
       fill_tile(rows, inputs, read, out);
       return;
     }
-    std::vector<Range> tile;
-    tile.reserve(std::min<uint64_t>(rows.size(), tile_rows_));
-    uint64_t room = tile_rows_;
-    for (Range range : rows) {
-      while (range.count > 0) {
-        const uint64_t count = std::min(range.count, room);
-        tile.push_back({range.first, count});
-        range = {range.first + count, range.count - count};
-        room -= count;
-        if (room > 0) continue;
-        fill_tile(tile, inputs, read, out);
-        tile.clear();
-        room = tile_rows_;
-      }
-    }
-    if (!tile.empty()) fill_tile(tile, inputs, read, out);
+    for_each_tile(rows, tile_rows_, [&](Rows tile) {
+      fill_tile(tile, inputs, read, out);
+      return tile_rows_;
+    });
   }
 
  private:

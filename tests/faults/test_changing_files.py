@@ -1,6 +1,9 @@
 """Files that change under a reader give an error or the old data."""
 
+import errno
 import os
+import pickle
+import shutil
 
 import h5py
 import numpy as np
@@ -94,6 +97,83 @@ def test_a_file_that_was_unmapped_meanwhile_must_be_the_same_one(paths):
         source[0]
 
 
+def only_column(source):
+    (column,) = source[:].values()
+    return column.tolist()
+
+
+def test_a_write_is_seen_after_the_file_was_renamed(paths):
+    old, new = paths
+
+    def rename_and_overwrite():
+        with open(old.rename(old.with_name("moved")), "r+b") as file:
+            file.write(new.read_bytes())
+
+    rows, error = read_while(old, rename_and_overwrite)
+    assert rows == OLD[: len(rows)]
+    assert "changed" in error
+
+
+@pytest.mark.parametrize("mapped", [False, True])
+def test_the_same_file_with_a_new_inode_is_read(paths, mapped):
+    old, new = paths
+    source = bm.open(old)
+    source[0] if mapped else source.with_index().close()
+    os.replace(shutil.copy2(old, new), old)
+    assert only_column(source) == OLD
+    source.with_index().close()
+    assert only_column(source) == OLD
+
+
+def test_a_pickled_source_reads_a_copy_with_another_time_and_no_other_file(paths):
+    old, new = paths
+    pickled = pickle.dumps(bm.open(old))
+    os.replace(shutil.copy(old, old.with_name("copy")), old)
+    assert only_column(pickle.loads(pickled)) == OLD
+    new.replace(old)
+    with pytest.raises(bm.CorruptDataError, match="replaced|records"):
+        only_column(pickle.loads(pickled))
+
+
+def test_a_pickled_source_refuses_a_write_that_the_sample_would_miss(tmp_path):
+    np.save(path := tmp_path / "a.npy", np.arange(100_000))
+    os.utime(path, (0, 0))
+    pickled = pickle.dumps(bm.Arrays(path))
+    np.load(path, mmap_mode="r+")[20_000] = -1
+    with pytest.raises(bm.CorruptDataError, match="changed"):
+        pickle.loads(pickled)[20_000]
+
+
+def test_a_passing_read_error_is_an_os_error_and_the_next_read_works(tmp_path):
+    """A page that cannot be read faults just as one past the end of a file does."""
+    np.arange(100_000).tofile(path := tmp_path / "a.bin")
+    data, status = path.read_bytes(), path.stat()
+    mapped = []
+    source = bm.Records(path, lambda file: mapped.append(file) or ([0, 400_000], [8, 8]), "<i8")
+    os.truncate(path, 4096)
+    assert mapped[0][400_000] == 0
+    with open(path, "r+b") as file:
+        file.write(data)
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    with pytest.raises(OSError, match="a.bin") as raised:
+        source[:]
+    assert raised.value.errno == errno.EIO
+    assert only_column(source) == [0, 50_000]
+
+
+def test_sources_over_one_file_share_its_mapping_and_close_apart(tmp_path):
+    np.save(path := tmp_path / "shared.npy", np.arange(9))
+    os.symlink(path, tmp_path / "link.npy")
+    *others, last = [bm.Arrays(tmp_path / name) for name in ["shared.npy", "link.npy"] * 20]
+    assert only_column(bm.concat([*others, last])) == list(range(9)) * 40
+    with open("/proc/self/maps") as maps:
+        assert maps.read().count(str(path)) == 1
+    for source in others:
+        source.close()
+    path.unlink()
+    assert only_column(last) == list(range(9))
+
+
 def test_more_files_than_mappings(tmp_path):
     files = 16_384 + 100
     for shard in range(files):
@@ -105,16 +185,18 @@ def test_more_files_than_mappings(tmp_path):
         assert 16_000 < maps.read().count(str(tmp_path)) <= 16_384
 
 
-def test_a_cut_is_an_error_after_another_handler_took_the_signal(tmp_path):
-    script = """
-        import faulthandler, os, sys, numpy as np, batchmill as bm
+@pytest.mark.parametrize("read", ["source[99_999]", "list(batches)"])
+def test_a_cut_is_an_error_after_another_handler_took_the_signal(tmp_path, read):
+    script = f"""
+        import faulthandler, os, sys, time, numpy as np, batchmill as bm
         np.save(sys.argv[1], np.arange(100_000))
         source = bm.Arrays(sys.argv[1])
-        source[0]
+        batches = iter(bm.Loader(source, 100, read_ahead=1))
+        source[0], next(batches), time.sleep(0.005)
         faulthandler.enable()
         os.truncate(sys.argv[1], 200)
         try:
-            source[99_999]
+            {read}
         except bm.CorruptDataError:
             print("error")
     """

@@ -36,7 +36,7 @@ TEST_CASE("memory that was given back is used again") {
     first[size - 1] = 42;
     free_list::give(first);
     const auto second = free_list::take(size);
-    CHECK(second.data() == first.data());
+    CHECK(second.data == first.data);
     CHECK(second[size - 1] == 42);
     free_list::give(second);
   }

@@ -55,10 +55,26 @@ TEST_CASE("threads read more files than may stay mapped") {
   }
   for (auto& thread : threads) CHECK(thread.get());
 
-  const std::weak_ptr<const Mapping> oldest = files[0]->map();
+  const SharedMapping oldest = files[0]->map();
   for (const FilePtr& file : files) file->map();
-  CHECK(oldest.expired());
+  CHECK(oldest.entry()->holds == 1);
   File::limit_mappings(limit);
+}
+
+TEST_CASE("threads that open and drop one file share a mapping of it") {
+  const TemporaryFile stored(std::vector<uint8_t>(5000, 3));
+  const auto open_again_and_again = [&] {
+    bool right = true;
+    for (int i = 0; i < 300; ++i) {
+      const FilePtr one = stored.open();
+      const FilePtr other = stored.open();
+      right = right && one->map().entry() == other->map().entry() && read_all(*other, 3);
+    }
+    return right;
+  };
+  std::array<std::future<bool>, 4> threads;
+  for (auto& thread : threads) thread = std::async(std::launch::async, open_again_and_again);
+  for (auto& thread : threads) CHECK(thread.get());
 }
 
 TEST_CASE("a file that is cut while mapped gives an error to every thread") {

@@ -46,7 +46,9 @@ class Consumer {
  public:
   Consumer(Feed& feed, size_t threads, std::optional<size_t> read_ahead = std::nullopt,
            Cursor cursor = from_start())
-      : reader_(std::make_shared<Reader>(feed, std::move(cursor), threads, read_ahead)) {}
+      : Consumer(feed, ReaderOptions{threads, read_ahead}, std::move(cursor)) {}
+  Consumer(Feed& feed, const ReaderOptions& options, Cursor cursor)
+      : reader_(std::make_shared<Reader>(feed, std::move(cursor), options)) {}
   ~Consumer() { reader_->cancel(); }
 
   Reader* operator->() const { return reader_.get(); }
@@ -140,7 +142,7 @@ TEST_CASE("decoding runs ahead of a slow consumer, but only as far as memory all
     consumer.read(1);
     std::this_thread::sleep_for(500us);
     const uint64_t finished = (step + 1) * kBatch / NumberedRows::kBlockRows / kWindow * kWindow;
-    REQUIRE(decoded.get() <= finished + (feed.order().memory_limit() / NumberedRows::kBlockSize));
+    REQUIRE(decoded.get() <= finished + (feed.order().block_budget() / NumberedRows::kBlockSize));
     if (step > 1) continue;
     for (int i = 0; i < 60'000 && decoded.get() < 2 * kWindow; ++i)
       std::this_thread::sleep_for(1ms);
@@ -184,10 +186,10 @@ TEST_CASE("an error while planning comes after the batches that were planned") {
   CHECK(rows == counting(0, rows.size()));
 }
 
-TEST_CASE("once cancelled, a reader no longer touches its plan") {
+TEST_CASE("once cancelled, a reader no longer touches its feed") {
   std::mt19937 random(1);
   for (int round = 0; round < 150; ++round) {
-    const auto plan =
+    const auto feed =
         std::make_unique<Feed>(std::vector<SourcePtr>{unsteady_rows()}, in_windows(6));
     const Consumer consumer(*feed, kThreadCounts[round % 3]);
     consumer->poll();
@@ -218,6 +220,61 @@ TEST_CASE("a source that calls back is filled only on the consumer's thread, whe
   Feed feed({source}, in_windows(6));
   const Numbers rows = Consumer(feed, 4).read(kSteps + 3);
   CHECK(rows == filled);
+}
+
+TEST_CASE("beside a pool that calls back, the other pools are still filled by workers") {
+  const auto slow = unsteady_rows(true);
+  const auto fast = unsteady_rows();
+  Count slow_on_workers;
+  Count fast_on_consumer;
+  const auto consumer = std::this_thread::get_id();
+  slow->on_fill = [&](uint64_t) {
+    if (std::this_thread::get_id() != consumer) slow_on_workers.add();
+  };
+  fast->on_fill = [&](uint64_t) {
+    if (std::this_thread::get_id() == consumer) fast_on_consumer.add();
+  };
+  for (const size_t threads : kThreadCounts) {
+    for (const size_t read_ahead : {1, 2, 9}) {
+      Feed feed({slow, fast}, in_windows(6));
+      CHECK(sorted(Consumer(feed, threads, read_ahead).read(2 * kSteps)) == counting(0, 2 * kRows));
+    }
+  }
+  CHECK(slow_on_workers.get() == 0);
+  CHECK(fast_on_consumer.get() == 0);
+}
+
+TEST_CASE("no more batches are made ahead than their budget holds, but always one") {
+  for (const uint64_t fitting : {0, 1, 3}) {
+    const auto source = unsteady_rows();
+    Count filled;
+    source->on_fill = [&](uint64_t) { filled.add(); };
+    Feed feed({source}, in_windows(kBlocks));
+    const uint64_t budget = fitting * ((kBatch * sizeof(uint64_t)) + 1);
+    const Consumer consumer(feed, {8, std::nullopt, std::max<uint64_t>(budget, 1)}, from_start());
+    for (uint64_t step = 1; step < 20; ++step) {
+      consumer.read(1);
+      std::this_thread::sleep_for(500us);
+      REQUIRE(filled.get() <= (step + std::max<uint64_t>(fitting, 1)) * kBatch);
+    }
+  }
+}
+
+TEST_CASE("a parked reader goes on if it is resumed soon, and otherwise cancels itself") {
+  Feed feed({unsteady_rows()}, in_windows(6, false));
+  const Consumer soon(feed, 2);
+  const Consumer late(feed, 2);
+  for (const Consumer* consumer : {&soon, &late}) {
+    consumer->read(1);
+    (*consumer)->park();
+    if (consumer == &soon) CHECK(soon->resume());
+  }
+  const auto read_on = [&] {
+    for (;; std::this_thread::sleep_for(10ms)) late.read(1);
+  };
+  CHECK_THROWS_WITH(read_on(), "the reader was cancelled");
+  CHECK_FALSE(late->resume());
+  CHECK(soon.read(2) == counting(kBatch, 2 * kBatch));
 }
 
 // As when a signal handler closes a loader while a Python source is being read.

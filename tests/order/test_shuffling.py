@@ -150,3 +150,12 @@ def test_any_step_of_a_huge_weighted_schedule_is_found_without_walking_to_it():
     pools = Counter(epoch.at(5 * 10**11 + step)[0] for step in range(100))
     assert pools == {0: 70, 1: 20, 2: 10}
     assert work_of(epoch) < 1000
+
+
+def test_a_rank_keeps_windows_only_for_its_own_span():
+    blocks, ranks = 1_000_000, 512
+    order = order_of([(blocks * 10, 10, 1 << 20)], shuffle=True)
+    for history in ([], [(64, 5, 100)]):
+        epoch = epoch_of(order, 5, ranks, rank=300, history=history)
+        epoch.at(7)
+        assert blocks / ranks / 2 < work_of(epoch) < 1.5 * blocks / ranks

@@ -14,13 +14,16 @@ def default_threads(sharers: int = 1) -> int:
     host = os.cpu_count() or 1
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else host
     # torchrun's ranks inherit one set of cores, while Slurm and MPI often give each rank its own.
-    siblings = _count_from("LOCAL_WORLD_SIZE")
-    ranks = max(
-        siblings,
-        _count_from("SLURM_NTASKS_PER_NODE", "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"),
-    )
+    siblings, ranks = _count_from("LOCAL_WORLD_SIZE"), local_ranks()
     cores = min(allowed / siblings, host / ranks, _own_quota() / ranks)
     return max(1, min(MOST_THREADS, math.ceil(cores) // sharers))
+
+
+def local_ranks() -> int:
+    """How many ranks share this host, as torchrun, Slurm or MPI says."""
+    return _count_from(
+        "LOCAL_WORLD_SIZE", "SLURM_NTASKS_PER_NODE", "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"
+    )
 
 
 def _count_from(*variables: str) -> int:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import weakref
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
@@ -18,6 +20,10 @@ from batchmill.loader.stats import Stats
 from batchmill.sources.source import Source
 from batchmill.streams.epochs import Bookmark, Cursor, Epochs, Stint
 from batchmill.streams.stage import Items, Root
+
+# Only the loaders that finished an epoch last keep what they have read ahead of the next.
+_MOST_PARKED = 4
+_parked_engines: weakref.WeakKeyDictionary[_Engine, None] = weakref.WeakKeyDictionary()
 
 
 class _Engine:
@@ -38,8 +44,27 @@ class _Engine:
             self._add(reader, self.totals)
             reader.cancel()
 
+    def park(self, reader: Reader, epoch: int) -> None:
+        """Keeps a reader that has read ahead into `epoch`. Left idle, it gives that up."""
+        self.retire_parked()
+        self.parked[epoch] = reader
+        reader.park()
+        _parked_engines[self] = None
+        if len(_parked_engines) > _MOST_PARKED:
+            for earliest in _parked_engines.keyrefs()[:-_MOST_PARKED]:
+                if engine := earliest():
+                    engine.retire_parked()
+
+    def unpark(self, epoch: int) -> Reader | None:
+        reader = self.parked.pop(epoch, None)
+        if reader is None or reader.resume():
+            return reader
+        self.retire(reader)
+        return None
+
     def retire_parked(self) -> None:
-        while self.parked:
+        _parked_engines.pop(self, None)
+        with contextlib.suppress(KeyError):
             self.retire(self.parked.popitem()[1])
 
     def stats(self) -> Stats:
@@ -156,7 +181,6 @@ class Batches(Root):
         if not steps:
             return
         reader = self._reader(engine, cursor)
-        reader.begin_pass()
         fetch, final, parked, closings = reader.next, total - 1, False, None
         try:
             for step in steps:
@@ -166,8 +190,8 @@ class Batches(Root):
                 batch = fetch()
                 if step == final and cursor.workers == 1:
                     # Trainers stop after len() batches, so this cannot wait for the loop's end.
-                    engine.retire_parked()
-                    engine.parked[cursor.epoch + 1], parked = reader, True
+                    engine.park(reader, cursor.epoch + 1)
+                    parked = True
                 yield batch, (cursor, step + 1, step == final)
         finally:
             if not parked:
@@ -175,7 +199,7 @@ class Batches(Root):
 
     def _reader(self, engine: _Engine, cursor: Cursor) -> Reader:
         from_start = not cursor.history and cursor.step == 0 and cursor.workers == 1
-        reader = engine.parked.pop(cursor.epoch, None) if from_start else None
+        reader = engine.unpark(cursor.epoch) if from_start else None
         engine.retire_parked()
         if reader is None:
             engine.threads = self._num_threads or default_threads(cursor.workers)

@@ -5,6 +5,7 @@ from typing import Any
 
 from batchmill import _core
 from batchmill.base.digest import digest
+from batchmill.base.threads import local_ranks
 from batchmill.sources.handover import MakeHandover, array_handover
 from batchmill.sources.source import Source
 from batchmill.streams.epochs import Cursor
@@ -43,8 +44,16 @@ class Feed:
     def read(self, cursor: Cursor, threads: int, read_ahead: int | None = None) -> _core.Reader:
         """Reads from the cursor on, and then goes on into the next epoch."""
         self.check_open()
+        # The rest is for the batches that the caller holds, for decoded blocks and for the model.
+        budget = _core.memory_limit() // 8 // local_ranks() // cursor.workers
         return _core.Reader(
-            self._native, cursor, self._handovers, self.keys, threads=threads, read_ahead=read_ahead
+            self._native,
+            cursor,
+            self._handovers,
+            self.keys,
+            threads=threads,
+            read_ahead=read_ahead,
+            batch_budget=budget,
         )
 
     def check_open(self) -> None:

@@ -85,7 +85,8 @@ void require_whole(Batch& batch, size_t number, const ColumnType& type) {
 std::string outcome(const Parser& parser, Bytes record, uint8_t slack) {
   const Buffer copy = with_slack(record, slack);
   const std::array records{copy.bytes(), copy.bytes()};
-  Batch batch(parser.schema(), records.size(), {});
+  Batch batch(parser.schema(), records.size());
+  batch.reserve({});
   size_t at = 0;
   try {
     parser.parse(records, batch.columns(), at);

@@ -40,7 +40,7 @@ void try_reading(const Source& source) {
           "no block is empty");
   for (uint64_t row = 0; row < std::min<uint64_t>(source.size(), 12); ++row) {
     const Range rows{row, 1};
-    Needs needs(true);
+    Needs needs(Needs::Detail::kExtents);
     source.needs({&rows, 1}, needs);
     for (const auto& [file, offset, size] : needs.extents()) file->map()->read_ahead(offset, size);
     accepts([&] { read_batch(source, {&rows, 1}); });

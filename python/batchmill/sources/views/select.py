@@ -20,7 +20,8 @@ from batchmill.schema import (
 )
 from batchmill.sources.views.view import Base, Build, View
 
-Choices: TypeAlias = str | Iterable[str] | Mapping[str, str | Iterable[str]]
+Name: TypeAlias = str | int
+Choices: TypeAlias = Name | Iterable[Name] | Mapping[Any, Name | Iterable[Name]]
 # Columns, each with the names of the dtypes that it is wanted in; None is for as it is.
 Casts: TypeAlias = dict[str, set[str | None]]
 
@@ -39,20 +40,32 @@ class Output(NamedTuple):
     inputs: tuple[str, ...]
 
 
-def requests(columns: Choices, dtype: Any) -> dict[str, Request]:
+def requests(columns: Any, dtype: Any) -> dict[str, Request]:
     if not isinstance(columns, Mapping):
-        columns = {name: name for name in ([columns] if isinstance(columns, str) else columns)}
+        columns = {name: name for name in (columns if _is_list(columns) else [columns])}
+    columns = {_as_name(name): chosen for name, chosen in columns.items()}
+    if isinstance(dtype, Mapping):
+        dtype = {_as_name(name): each for name, each in dtype.items()}
     for_all = not isinstance(dtype, Mapping)
     if not for_all and (strays := [name for name in dtype if name not in columns]):
         raise ValueError(f"dtype names {strays[0]!r}, but the outputs are {list(columns)}")
     asked = {}
     for name, chosen in columns.items():
-        if not isinstance(name, str) or not isinstance(chosen, Iterable):
-            raise TypeError(f"columns are named by str, not as in {name!r}: {chosen!r}")
-        stacks, wanted = not isinstance(chosen, str), dtype if for_all else dtype.get(name)
-        inputs = (chosen,) if isinstance(chosen, str) else tuple(chosen)
+        stacks, wanted = _is_list(chosen), dtype if for_all else dtype.get(name)
+        inputs = tuple(map(_as_name, chosen if stacks else [chosen]))
         asked[name] = Request(inputs, stacks, None if wanted is None else as_dtype(wanted), for_all)
     return asked
+
+
+def _is_list(columns: Any) -> bool:
+    return isinstance(columns, Iterable) and not isinstance(columns, str | bytes)
+
+
+def _as_name(name: Any) -> str:
+    """Columns with an integer label, as in a frame or a tuple, are named by its digits."""
+    if isinstance(name, bool) or not isinstance(name, str | int | np.integer):
+        raise TypeError(f"columns are named by str, not by {name!r}")
+    return name if isinstance(name, str) else str(name)
 
 
 def casts_of(asked: dict[str, Request]) -> Casts:
@@ -71,7 +84,11 @@ class Select(View):
     def of(cls, base: Base, asked: dict[str, Request]) -> Self:
         if not base._schema and len(base) == 0:
             return cls({})  # An empty shard has nothing to infer columns from, or to lose.
-        return cls({name: _output(base, name, request) for name, request in asked.items()})
+        outputs = {name: _output(base, name, request) for name, request in asked.items()}
+        if all(is_bytes(output.spec.dtype) for output in outputs.values()):
+            for name, request in asked.items():  # A dtype for all the numbers has found none.
+                _target(name, {request.inputs[0]: outputs[name].spec}, request.dtype)
+        return cls(outputs)
 
     def schema(self, bases: Sequence[Base]) -> dict[str, Spec]:
         return {name: output.spec for name, output in self.outputs.items()}

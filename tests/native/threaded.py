@@ -1,0 +1,94 @@
+"""Drives the bindings from several Python threads at once. `make test-tsan` runs it.
+
+Only the extension modules are instrumented, so it uses nothing but NumPy beside them.
+"""
+
+import os
+import pickle
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+import batchmill as bm
+
+ROWS = 6000
+EVERY_ROW = list(range(ROWS))
+
+
+def write(folder):
+    numbers = np.arange(ROWS)
+    for shard, rows in enumerate(np.split(numbers, 3)):
+        with bm.TFRecordWriter(f"{folder}/{shard}.tfrecord", "gzip" if shard else None) as writer:
+            writer.write_batch({"n": rows, "text": [b"x" * (n % 900) for n in rows]})
+        np.savez_compressed(f"{folder}/{shard}.npz", n=rows, x=np.ones((len(rows), 50)))
+    numbers.tofile(f"{folder}/n.bin")
+
+
+def parse(records):
+    return {"n": records.values.view(np.int64)}
+
+
+def sources(folder):
+    return {
+        "records": bm.TFRecord(f"{folder}/*.tfrecord"),
+        "arrays": bm.Arrays(f"{folder}/*.npz").select(["n", "x"], dtype="float32"),
+        "callback": bm.Records(f"{folder}/n.bin", bm.FixedSize(8), parse),
+    }
+
+
+def numbers(batches):
+    return sorted(int(n) for batch in batches for n in batch["n"])
+
+
+def read_epochs(shared, folder):
+    for source in shared.values():
+        loader = bm.Loader(source, 64, shuffle=True, num_threads=3)
+        assert numbers(loader) == numbers(loader.prefetch()) == EVERY_ROW
+        assert loader.stats()["rows"] == 2 * ROWS
+
+
+def read_pools(shared, folder):
+    loader = bm.Loader(bm.Pools(shared), 100, shuffle=True, num_threads=3)
+    stream = loader.map(lambda item: item[1], num_threads=2)
+    assert numbers(stream) == sorted(EVERY_ROW * len(shared))
+    time.sleep(2.5)  # Its reader gives up what it has read ahead.
+    assert numbers(stream) == sorted(EVERY_ROW * len(shared))
+
+
+def read_directly(shared, folder):
+    rng = np.random.default_rng(0)
+    for _ in range(30):
+        for source in shared.values():
+            rows = rng.integers(0, ROWS, 50)
+            assert source[rows]["n"].tolist() == rows.tolist()
+
+
+def abandon_iterators(shared, folder):
+    for _ in range(15):
+        for source in shared.values():
+            assert len(next(iter(bm.Loader(source, 32, shuffle=True, num_threads=2)))["n"]) == 32
+
+
+def open_and_close(shared, folder):
+    for _ in range(4):
+        for source in [*sources(folder).values(), *pickle.loads(pickle.dumps(shared)).values()]:
+            with source:
+                assert source[-1]["n"] == ROWS - 1
+        for source in shared.values():
+            source.with_index().close()  # Unmaps the files under the other threads.
+
+
+if __name__ == "__main__":
+    assert bm._core.__file__.startswith(os.path.abspath(sys.argv[1])), "these are other modules"
+    sys.setswitchinterval(1e-4)
+    works = [read_epochs, read_pools, read_directly, abandon_iterators, open_and_close] * 2
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(len(works)) as threads:
+        os.environ["BATCHMILL_CACHE"] = f"{folder}/cache"
+        write(folder)
+        shared = sources(folder)
+        for done in [threads.submit(work, shared, folder) for work in works]:
+            done.result()
+    print(f"{len(works)} passed, 0 failed")
