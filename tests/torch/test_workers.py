@@ -1,5 +1,9 @@
+import copy
 import gc
-import tempfile
+import glob
+import os
+import pickle
+import signal
 
 import pytest
 import torch
@@ -8,6 +12,8 @@ from torchdata.stateful_dataloader import StatefulDataLoader
 
 import batchmill as bm
 import batchmill.torch as bt
+from batchmill.torch import shared_record
+from batchmill.torch.workers import SharedEpochs
 from support.passes import flat, numbers, read, saved
 
 pytestmark = [
@@ -44,12 +50,16 @@ def test_workers_give_the_loaders_own_order_and_a_new_one_each_epoch(persistent,
 
 
 @pytest.mark.integration
-@pytest.mark.parametrize(("method", "persistent"), [("spawn", True), ("spawn", False)])
+@persistence
+@pytest.mark.parametrize("method", ["spawn", "forkserver"])
 def test_spawned_workers_share_the_epoch_too(method, persistent):
     loader = make()
     wrapper = wrap(loader, 2, persistent, method)
     assert [read(wrapper), read(wrapper)] == [epoch(0), epoch(1)]
     assert read(loader) == epoch(2)
+    if persistent:
+        loader.set_epoch(7)
+        assert read(wrapper) == epoch(7)
 
 
 @persistence
@@ -110,7 +120,8 @@ CHAINS = {
 
 @pytest.mark.parametrize("chain", CHAINS.values(), ids=CHAINS)
 def test_a_stream_gives_the_same_items_with_and_without_workers(chain):
-    assert read(wrap(chain(make()))) == read(chain(make()))
+    wrapper, alone = wrap(chain(make())), chain(make())
+    assert [read(wrapper), read(wrapper)] == [read(alone), read(alone)]
 
 
 def test_each_worker_caches_its_own_share(tmp_path):
@@ -132,16 +143,85 @@ def test_what_workers_cannot_divide_is_refused_and_not_doubled(stream):
         list(wrap(stream, 2))
 
 
-def test_the_shared_file_exists_only_with_workers_and_goes_with_the_loader(tmp_path, monkeypatch):
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    loader = make()
-    read(loader)
-    assert not list(tmp_path.glob("batchmill-*"))
-    read(wrap(loader))
-    assert len(list(tmp_path.glob("batchmill-*"))) == 1
-    del loader
+def shared_blocks():
+    return sum("memfd:batchmill" in os.path.realpath(fd) for fd in glob.glob("/proc/self/fd/*"))
+
+
+@pytest.mark.skipif(not hasattr(os, "memfd_create"), reason="counts memfd descriptors")
+def test_loaders_share_their_descriptors_and_give_them_back():
     gc.collect()
-    assert not list(tmp_path.glob("batchmill-*"))
+    before = shared_blocks()
+    loaders = [bt.Stream(range(2)) for _ in range(2000)]
+    assert all(list(loader) == [0, 1] for loader in loaders)
+    assert shared_blocks() == before
+    assert list(wrap(loaders[-1], 2)) == [0, 1]
+    assert before < shared_blocks() <= before + 10
+    del loaders
+    gc.collect()
+    assert shared_blocks() <= before + 2
+
+
+def test_a_python_without_memfd_shares_the_epoch_too(monkeypatch):
+    monkeypatch.delattr(os, "memfd_create", raising=False)
+    monkeypatch.setattr(shared_record, "_unused", [])
+    wrapper = wrap(make())
+    assert [read(wrapper), read(wrapper)] == [epoch(0), epoch(1)]
+
+
+def die_holding_the_lock(worker):
+    SharedEpochs._summary = lambda self: os.kill(os.getpid(), signal.SIGKILL)
+
+
+def test_a_worker_killed_while_it_holds_the_lock_blocks_no_one():
+    loader = make()
+    with pytest.raises(RuntimeError, match="DataLoader worker"):
+        read(wrap(loader, 1, worker_init_fn=die_holding_the_lock))
+    loader.set_epoch(3)
+    assert read(wrap(loader)) == epoch(3)
+
+
+@persistence
+def test_dataloaders_with_equal_seeds_read_an_epoch_each_at_once(persistent):
+    loader = make()
+    wrappers = [wrap(loader, workers, persistent) for workers in (2, 3, 3)]
+    for first in (0, 3):
+        iterators = []
+        for wrapper in wrappers:
+            torch.manual_seed(0)
+            iterators.append(iter(wrapper))
+        orders = [read(iterator) for iterator in iterators]
+        assert sorted(orders) == sorted(epoch(first + number) for number in range(3))
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_a_copy_starts_where_the_workers_got_to_and_goes_its_own_way(duplicate):
+    loader = make()
+    read(wrap(loader))
+    twin = duplicate(loader)
+    assert [read(wrap(twin)), read(twin), read(wrap(twin))] == [epoch(1), epoch(2), epoch(3)]
+    assert read(wrap(loader)) == epoch(1)
+
+
+@persistence
+def test_workers_follow_a_pass_that_the_parent_left_at_its_last_batch(persistent):
+    loader = make(**RANK)
+    wrapper = wrap(loader, persistent=persistent)
+    read(wrapper)
+    read(loader, len(loader))
+    assert read(wrapper) == epoch(2, **RANK)
+
+
+def test_a_state_with_a_long_history_reaches_persistent_workers():
+    def pooled():
+        return bt.Loader(bm.Pools({key: numbers(6) for key in "ab"}), {"a": 1, "b": 2})
+
+    loader, reference = pooled(), pooled()
+    wrapper = wrap(loader.map(lambda item: item[1]), persistent=True)
+    read(wrapper)
+    state = {**saved(reference), "progress": [[1, [2, 1], 0]] * 2000 + [[1, [1, 2], 2]]}
+    loader.load_state_dict(state)
+    reference.load_state_dict(state)
+    assert read(wrapper) == read(batch for _, batch in reference)
 
 
 @pytest.mark.parametrize(("workers", "persistent"), [(0, False), (1, False), (3, False), (3, True)])

@@ -1,4 +1,8 @@
-"""Which epoch a pass reads, and how far its caller has got."""
+"""Which epoch a pass reads, and how far its caller has got.
+
+A `Bookmark` is a place in the run, as a state stores it. A `Cursor` is a bookmark resolved for one
+process. An `Iteration` is one pass over a stream, and `Epochs` decides where each one starts.
+"""
 
 from __future__ import annotations
 
@@ -24,18 +28,20 @@ class Bookmark:
     epoch: int = 0
     stints: tuple[Stint, ...] = ()
     rounds: int = 0
-    """The rounds of `repeat` that lie behind."""
+    """The rounds of `repeat` that are complete."""
     turn: tuple[int, int] | None = None
     """In a DataLoader worker: the steps until its next turn, and the number of workers."""
     resumed: bool = False
-    """Whether `take` and `repeat` count what lies behind, or count from here."""
+    """Whether `take` and `repeat` count the items before this place too, or start counting here."""
 
 
 @dataclass(frozen=True)
 class Cursor:
     """Where one process starts reading an epoch: a bookmark, resolved for that process.
 
-    Its items are numbers `skip`, `skip + workers`, ... of those that are left after `step`.
+    `history` holds the epoch's stints under other world sizes or batch sizes, and `step` counts the
+    steps done since. DataLoader workers take the remaining steps in turn: this one reads
+    `step + skip`, `step + skip + workers`, and so on.
     """
 
     epoch: int
@@ -60,19 +66,26 @@ class Cursor:
 
 
 Receipt: TypeAlias = tuple[Cursor, int, bool]
-"""Travels with each item: its epoch's cursor, the steps done with it, and whether it is last."""
+"""Travels with each item: the cursor that its epoch was read from, the steps done once the item
+is delivered, and whether it is the epoch's last."""
 
 
 class Iteration:
-    """One iteration of a stream. The outermost iterator stores each receipt as it hands over."""
+    """One pass over a stream: where it started, and the receipt of the last item delivered."""
 
-    def __init__(self, start: Bookmark, cursor: Cursor) -> None:
+    def __init__(self, number: int, start: Bookmark, cursor: Cursor) -> None:
+        self.number = number
         self.start = start
         self.receipt: Receipt = (cursor, cursor.step, False)
 
     @property
     def cursor(self) -> Cursor:
         return self.receipt[0]
+
+    @property
+    def finished(self) -> bool:
+        """Whether the caller has the last item of the cursor's epoch."""
+        return self.receipt[2]
 
     def bookmark(self) -> Bookmark:
         cursor, step, _ = self.receipt
@@ -92,10 +105,11 @@ class Epochs:
 
     def __init__(self, *, lockstep: bool) -> None:
         self._lockstep = lockstep
-        self._next = Bookmark()  # Holds while there is no latest pass.
+        self._next = Bookmark()  # Where the next pass starts, if `_latest` is None.
         self._latest: Iteration | None = None
         self._named = False  # Whether set_epoch has asked for the latest pass's epoch again.
-        self._repeats = 0
+        self._repeats = 0  # The passes in a row that began the same epoch again, unasked.
+        self._begun = 0  # Counts the passes.
 
     def bookmark(self) -> Bookmark:
         return self._next if self._latest is None else self._latest.bookmark()
@@ -115,19 +129,20 @@ class Epochs:
             self._move_to(upcoming if upcoming.epoch == epoch else Bookmark(epoch))
 
     def announce(self) -> None:
-        """Hears that an iterator was made, which may never be used."""
+        """Called by `iter()`. The pass itself begins at the first `next()`, if there is one."""
 
     def begin(self, locate: Callable[[Bookmark], Cursor]) -> Iteration:
         start = self._upcoming()
-        run = Iteration(start, locate(start))
-        self._open(run)
-        return run
+        return self._open(start, locate(start))
+
+    def report(self, run: Iteration) -> None:
+        """Called when `run` delivers an epoch's last item, as its caller may ask for no more."""
 
     def end(self, run: Iteration, *, cut_short: bool) -> None:
-        """Hears that the caller saw the end of `run`, which `take` may have cut short."""
+        """Called when `run` is exhausted. With `cut_short`, `take` may have ended it mid-epoch."""
         cursor, step, last = run.receipt
         if cut_short and not last:
-            if run.start.resumed:
+            if run.start.resumed:  # `take` has used up the loaded state; do not resume it again.
                 run.start = Bookmark(run.start.epoch)
             return
         run.receipt = (cursor, step, True)
@@ -146,14 +161,16 @@ class Epochs:
             return start if start.epoch == cursor.epoch else Bookmark(cursor.epoch)
         return Bookmark(cursor.epoch if self._named else cursor.epoch + 1)
 
-    def _open(self, run: Iteration) -> None:
+    def _open(self, start: Bookmark, cursor: Cursor) -> Iteration:
         latest = self._latest
-        again = latest is not None and not self._named and latest.cursor.epoch == run.start.epoch
+        again = latest is not None and not self._named and latest.cursor.epoch == start.epoch
         self._repeats = self._repeats + 1 if again else 0
-        self._latest, self._named = run, False
+        self._begun += 1
+        self._latest, self._named = Iteration(self._begun, start, cursor), False
         if self._repeats == 2:
             warn(
-                f"epoch {run.start.epoch} starts for the third time in the same order: with "
+                f"epoch {start.epoch} starts for the third time in the same order: with "
                 "several ranks, a pass that is left early does not advance the epoch. Call "
                 "set_epoch(epoch) before each pass."
             )
+        return self._latest

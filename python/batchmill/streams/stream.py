@@ -78,7 +78,7 @@ class Stream:
         return self._stage.length() != 0
 
     def set_epoch(self, epoch: int) -> None:
-        """Names the next pass's epoch. Naming the epoch of a loaded state keeps its bookmark.
+        """Names the next pass's epoch. Naming the epoch of a loaded state keeps its place.
 
         Example:
             >>> stream = bm.Stream(range(100)).shuffle(100)
@@ -231,7 +231,10 @@ def _deliver(stage: Stage) -> Iterator[Any]:
     """The outermost iterator: an item counts as received when it passes here."""
     run = stage.root.begin()
     for item, receipt in stage.items(run.cursor):
-        run.receipt = receipt
+        if receipt is not run.receipt:  # The rows of one batch share a receipt.
+            run.receipt = receipt
+            if receipt[2]:
+                stage.root.epochs.report(run)
         yield item
     stage.root.epochs.end(run, cut_short=stage.cuts_short)
 

@@ -1,90 +1,57 @@
 """Keeping the epoch across DataLoader workers.
 
-Each worker has a copy of the loader, made anew for each pass or kept for all of them, and the
-parent runs none of its code meanwhile. So the first worker writes the record of epochs to a
-temporary file, and from then on the parent and all workers use that. Without workers there is
-no file.
+Each worker has a copy of the loader, and a DataLoader tells the parent's copy nothing. So the
+copies keep their `Epochs` in a shared record. The first worker to reach a pass decides where it
+starts, and leaves an invitation in the record for the others.
 """
 
 from __future__ import annotations
 
-import fcntl
-import hashlib
-import multiprocessing
-import os
-import pickle
-import tempfile
-import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
-from typing import Any
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from torch.utils.data import get_worker_info
 
-from batchmill.streams.epochs import Bookmark, Cursor, Epochs, Iteration, Receipt
+from batchmill.streams.epochs import Bookmark, Cursor, Epochs, Iteration, Stint
+from batchmill.torch.shared_record import SharedRecord
 
-_REMEMBERED_PASSES = 256  # How far one worker may be ahead of another.
+_MOST_INVITATIONS = 256  # How many passes one worker may be ahead of another.
 
 
-@dataclass
-class _Meeting:
-    """A pass that the first of its workers has opened, for the others to join."""
-
-    seed: int
-    first_process: int
-    count: int
-    start: Bookmark
-    serial: int
+class _Invitation(NamedTuple):
+    key: tuple[int, ...]  # This and `first_child` tell which workers it is for.
+    first_child: int
+    absent: int  # How many of them have yet to join the pass.
+    number: int
+    start: tuple[Any, ...]
 
 
 class SharedEpochs(Epochs):
-    _SHARED = ("_next", "_latest", "_named", "_repeats", "_serial", "_meetings")
-
     def __init__(self, *, lockstep: bool) -> None:
         super().__init__(lockstep=lockstep)
-        self._serial = 0  # Numbers the passes.
-        self._meetings: list[_Meeting] = []
-        self._claim_file_name()
+        self._record = SharedRecord()
+        self._in_workers = False  # Whether workers began the latest pass.
+        self._invitations: list[_Invitation] = []
         # In a worker only:
-        self._count = 0  # The passes it has joined.
-        self._announced = False
-        self._asked: Bookmark | None = None  # Where code in the worker wants the next pass.
-        self._joined: _Meeting | None = None  # The next pass, if it has been joined already.
-        self._own: Iteration | None = None
-
-    def _claim_file_name(self) -> None:
-        self._secret = os.path.join(tempfile.gettempdir(), os.urandom(16).hex())
-        weakref.finalize(self, _remove_file, self._secret)
-
-    def __getstate__(self) -> dict[str, Any]:
-        if multiprocessing.context.get_spawning_popen() is not None:
-            return self.__dict__
-        with self._shared():
-            return {**self.__dict__, "_secret": None}  # Any other copy goes its own way.
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
-        if state["_secret"] is None:
-            self._claim_file_name()
-        else:
-            weakref.finalize(self, _remove_file, self._secret)
+        self._passes = 0
+        self._current: Iteration | None = None  # Its latest pass, until it is told of another.
+        self._joined: _Invitation | None = None  # Its next pass, once that is known.
+        self._asked: Bookmark | None = None  # Where code in this worker wants that pass to start.
 
     def epoch(self) -> int:
-        if self._own is not None:
-            return self._own.cursor.epoch
-        with self._shared():
-            return super().epoch()
+        with self._synced():
+            return super().epoch() if self._current is None else self._current.cursor.epoch
 
     def bookmark(self) -> Bookmark:
         if get_worker_info() is not None:
-            if self._own is not None and not self._announced and self._asked is None:
-                return self._own.bookmark()
-            return self._join().start  # StatefulDataLoader asks before the first batch.
-        with self._shared():
-            if not self._workers_ran_latest():
+            # StatefulDataLoader asks before a pass's first batch, too.
+            return self._join()[1] if self._current is None else self._current.bookmark()
+        with self._synced():
+            if self._latest is None or not self._in_workers:
                 return super().bookmark()
-            if self._named or (self._latest is not None and self._latest.receipt[2]):
+            if self._named or self._latest.finished:
                 return self._upcoming()
         raise RuntimeError(
             "DataLoader workers are reading this epoch, and only the DataLoader knows which of "
@@ -99,139 +66,111 @@ class SharedEpochs(Epochs):
                 f"this state was saved in one of {bookmark.turn[1]} DataLoader workers. Load it "
                 "through a StatefulDataLoader with as many."
             )
-        if worker is not None:
-            self._asked = bookmark
-            return
-        with self._shared():
-            super().load(bookmark)
+        if worker is None:
+            with self._synced():
+                super().load(bookmark)
+        else:
+            self._asked, self._current = bookmark, None
 
     def set_epoch(self, epoch: int) -> None:
         if get_worker_info() is None:
-            with self._shared():
+            with self._synced():
                 super().set_epoch(epoch)
         elif self._asked is None or self._asked.epoch != epoch:
-            self._asked = Bookmark(epoch)
+            self.load(Bookmark(epoch))
 
     def announce(self) -> None:
-        self._announced = get_worker_info() is not None
+        self._current = None
 
     def begin(self, locate: Callable[[Bookmark], Cursor]) -> Iteration:
         worker = get_worker_info()
         if worker is None:
-            with self._shared():
-                self._serial += 1
+            with self._synced():
+                self._in_workers = False
                 return super().begin(locate)
-        meeting = self._join()
-        start = meeting.start
+        number, start = self._join()
         skip = start.turn[0] if start.turn else worker.id
         cursor = replace(locate(start), worker=worker.id, workers=worker.num_workers, skip=skip)
-        self._joined, self._asked, self._announced = None, None, False
-        self._own = _WorkerIteration(start, cursor, self, meeting.serial)
-        self.report(meeting.serial, self._own.receipt)
-        return self._own
+        self._joined = self._asked = None
+        self._current = run = Iteration(number, start, cursor)
+        self.report(run)
+        return run
 
     def end(self, run: Iteration, *, cut_short: bool) -> None:
-        if not isinstance(run, _WorkerIteration):
-            with self._shared():
-                super().end(run, cut_short=cut_short)
-        elif not cut_short:
-            # The worker's own bookmark stays: the other workers may still be in this epoch.
-            self.report(run.serial, (*run.receipt[:2], True))
+        with self._synced():
+            super().end(run, cut_short=cut_short)
+        self.report(run)
 
-    def report(self, serial: int, receipt: Receipt) -> None:
-        """Records how far a worker has got, unless another got further or the pass is over."""
-        with self._shared():
-            if serial == self._serial and self._latest is not None:
-                cursor, _, last = self._latest.receipt
-                if (receipt[0].epoch, receipt[2]) >= (cursor.epoch, last):
-                    self._latest.receipt = receipt
+    def report(self, run: Iteration) -> None:
+        """Shares how far `run` has got, unless another worker is further or a later pass began."""
+        with self._synced():
+            if (latest := self._latest) is not None and latest.number == run.number:
+                furthest = max(run, latest, key=lambda it: (it.cursor.epoch, it.finished))
+                latest.receipt = furthest.receipt
 
-    def _workers_ran_latest(self) -> bool:
-        opened = bool(self._meetings) and self._meetings[-1].serial == self._serial
-        return opened and self._latest is not None
-
-    def _join(self) -> _Meeting:
-        """In a worker: finds the next pass, and opens it if this is the first worker there."""
+    def _join(self) -> tuple[int, Bookmark]:
+        """In a worker: the number and the start of its next pass."""
         if self._joined is None:
-            self._count += 1
-            with self._shared():
-                self._joined = self._find_or_open_meeting()
-        if self._asked is None:
-            return self._joined
-        if not self._asked.stints and self._asked.epoch == self._joined.start.epoch:
-            return self._joined  # Naming the epoch of a loaded state keeps its bookmark.
-        return replace(self._joined, start=self._asked)
+            self._passes += 1
+            with self._synced():
+                self._joined = self._accept_or_invite(get_worker_info())
+        number, start, asked = self._joined.number, _unpack(*self._joined.start), self._asked
+        if asked is None or (asked.epoch == start.epoch and not asked.stints):
+            return number, start  # Naming the epoch of a loaded state keeps its place.
+        return number, asked
 
-    def _find_or_open_meeting(self) -> _Meeting:
-        worker = get_worker_info()
-        assert worker is not None
-        # The workers of one DataLoader iterator have consecutive seeds and process numbers. The
-        # seeds alone would not do: torch.manual_seed makes them recur.
-        seed = worker.seed - worker.id
-        first_process = multiprocessing.current_process()._identity[-1] - worker.id
-        for meeting in reversed(self._meetings):
-            together = abs(meeting.first_process - first_process) < worker.num_workers
-            if together and (meeting.seed, meeting.count) == (seed, self._count):
-                return meeting
-        start = self._upcoming()
-        if self._asked is not None and self._asked.epoch != start.epoch:
-            start = Bookmark(self._asked.epoch)
-        self._serial += 1
-        meeting = _Meeting(seed, first_process, self._count, start, self._serial)
-        self._meetings = [*self._meetings[1 - _REMEMBERED_PASSES :], meeting]
-        self._open(Iteration(start, Cursor(start.epoch)))
-        return meeting
+    def _accept_or_invite(self, worker: Any) -> _Invitation:
+        # The workers of one DataLoader iterator have consecutive seeds. torch.manual_seed makes
+        # seeds recur, so they must also be neighbours among their parent's children.
+        key = (worker.seed - worker.id, worker.num_workers, self._passes)
+        first_child = self._record.children - worker.id
+        for found in self._invitations:
+            if found.key == key and abs(found.first_child - first_child) < worker.num_workers:
+                self._invitations.remove(found)
+                break
+        else:
+            start = self._upcoming()
+            if self._asked is not None and self._asked.epoch != start.epoch:
+                start = Bookmark(self._asked.epoch)
+            number, self._in_workers = self._open(start, Cursor(start.epoch)).number, True
+            found = _Invitation(key, first_child, worker.num_workers, number, _pack(start))
+        if found.absent > 1:
+            self._invitations.append(found._replace(absent=found.absent - 1))
+        return found
 
     @contextmanager
-    def _shared(self) -> Iterator[None]:
-        """Works on the record in the file, under its lock, if workers have made one."""
-        parent = multiprocessing.parent_process() if get_worker_info() else None
-        path = _file_name(self._secret, (parent and parent.pid) or os.getpid())
-        if parent is None and not os.path.exists(path):
+    def _synced(self) -> Iterator[None]:
+        """Takes this object's fields from the record, and puts them back, all under its lock."""
+        record = self._record
+        with record.locked():
+            if record.value is not None:
+                self._restore(*record.value)
             yield
-            return
-        with open(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+b") as file:
-            fcntl.lockf(file, fcntl.LOCK_EX)
-            if stored := file.read():
-                record = pickle.loads(stored)
-                ours = parent is None and record["_serial"] == self._serial
-                if ours and not self._workers_ran_latest():
-                    del record["_latest"]  # The parent's own pass, which has gone on since.
-                self.__dict__.update(record)
-            try:
-                yield
-            finally:
-                file.seek(0)
-                file.write(pickle.dumps({name: getattr(self, name) for name in self._SHARED}))
-                file.flush()
+            if record.value is not None or record.is_shared():
+                record.value = self._summary()
+
+    def _summary(self) -> tuple[Any, ...]:
+        run = self._latest
+        start = _pack(self._next if run is None else run.start)
+        reached = run and (run.cursor.epoch, run.cursor.world_size, run.finished)
+        plain = (self._begun, self._in_workers, self._named, self._repeats)
+        return plain, start, reached, tuple(self._invitations[-_MOST_INVITATIONS:])
+
+    def _restore(self, plain: Any, start: Any, reached: Any, invitations: Any) -> None:
+        self._begun, self._in_workers, self._named, self._repeats = plain
+        self._invitations = [_Invitation(*fields) for fields in invitations]
+        if reached is None:
+            self._next, self._latest = _unpack(*start), None
+        elif self._in_workers or get_worker_info():  # The parent knows its own pass best.
+            epoch, world_size, finished = reached
+            cursor = Cursor(epoch, world_size=world_size)
+            self._latest = Iteration(self._begun, _unpack(*start), cursor)
+            self._latest.receipt = (cursor, 0, finished)
 
 
-class _WorkerIteration(Iteration):
-    """Tells the other processes when an epoch's last batch is handed over."""
-
-    def __init__(self, start: Bookmark, cursor: Cursor, epochs: SharedEpochs, serial: int) -> None:
-        self._epochs = epochs
-        self.serial = serial
-        self._receipt: Receipt
-        super().__init__(start, cursor)
-
-    @property
-    def receipt(self) -> Receipt:
-        return self._receipt
-
-    @receipt.setter
-    def receipt(self, receipt: Receipt) -> None:
-        if receipt[2] and receipt is not self._receipt:  # The rows of a batch share one.
-            self._epochs.report(self.serial, receipt)
-        self._receipt = receipt
+def _pack(mark: Bookmark) -> tuple[Any, ...]:
+    return mark.epoch, mark.stints, mark.rounds, mark.turn, mark.resumed
 
 
-def _file_name(secret: str, parent_pid: int) -> str:
-    """A name that no one else can guess, and that differs between ranks forked from one parent."""
-    digest = hashlib.sha256(f"{secret} {parent_pid}".encode()).hexdigest()
-    return os.path.join(os.path.dirname(secret), f"batchmill-epoch-{digest[:32]}")
-
-
-def _remove_file(secret: str) -> None:
-    with suppress(FileNotFoundError):
-        os.unlink(_file_name(secret, os.getpid()))
+def _unpack(epoch: int, stints: Any, *rest: Any) -> Bookmark:
+    return Bookmark(epoch, tuple(Stint(*stint) for stint in stints), *rest)
