@@ -2,9 +2,11 @@ import multiprocessing
 import pickle
 import tempfile
 import traceback
+from functools import partial
 
 import pytest
 from torch import distributed
+from torch.testing._internal.distributed.fake_pg import FakeStore
 from torch.utils.data import DataLoader
 
 import batchmill as bm
@@ -44,8 +46,10 @@ def contained(monkeypatch, tmp_path):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
 
 
-def share(rank):
-    return read(bm.Loader(numbers(16), 2, shuffle=True, rank=rank, world_size=2))
+def share(rank, epoch=0):
+    loader = bm.Loader(numbers(16), 2, shuffle=True, rank=rank, world_size=2)
+    loader.set_epoch(epoch)
+    return read(loader)
 
 
 def test_the_rank_is_found_when_the_loader_is_used(tmp_path):
@@ -59,6 +63,45 @@ def test_ranks_forked_from_one_parent_keep_their_workers_epochs_apart(tmp_path):
     loader = bt.Loader(numbers(16), 2, shuffle=True)
     wrapper = DataLoader(loader, batch_size=None, num_workers=2)
     assert on_two_ranks(tmp_path, lambda rank: read(wrapper)) == [share(0), share(1)]
+
+
+def test_forked_ranks_go_on_from_the_epoch_that_the_parents_workers_reached(tmp_path):
+    loader = bt.Loader(numbers(16), 2, shuffle=True)
+    wrapper = DataLoader(loader, batch_size=None, num_workers=2)
+    read(wrapper)
+    results = on_two_ranks(tmp_path, lambda rank: [read(loader), read(wrapper)])
+    assert results == [[share(rank, 1), share(rank, 2)] for rank in range(2)]
+    assert loader.state_dict()["epoch"] == 1
+
+
+def store_without(missing):
+    """A store written in Python that works, but for one method."""
+    real = distributed.HashStore()
+    methods = {"set", "get", "add", "compare_set", "check", "clone"} - {missing}
+    members = {name: lambda self, *args, name=name: getattr(real, name)(*args) for name in methods}
+    return type("PartialStore", (distributed.Store,), members)()
+
+
+STORES = {
+    "mpi": distributed.Store,
+    "fake": FakeStore,
+    **{name: partial(store_without, name) for name in ("add", "compare_set", "check", "clone")},
+}
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("make_store", STORES.values(), ids=STORES)
+def test_a_store_that_cannot_compare_the_ranks_does_not_stop_them(monkeypatch, make_store, workers):
+    monkeypatch.setattr(ranks, "PATIENCE_SECONDS", 0)
+    store = make_store()
+    distributed.init_process_group("fake", store=store, rank=1, world_size=2)
+    try:
+        loader = bt.Loader(numbers(16), 2, shuffle=True)
+        wrapper = DataLoader(loader, batch_size=None, num_workers=workers)
+        assert [read(wrapper), read(wrapper)] == [share(1), share(1, 1)]
+        assert len(loader) == len(pickle.loads(pickle.dumps(loader))) == 4
+    finally:
+        distributed.destroy_process_group()
 
 
 def test_a_pickled_loader_keeps_its_rank_where_there_is_no_group(tmp_path):

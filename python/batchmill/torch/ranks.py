@@ -1,4 +1,4 @@
-"""A loader's place in `torch.distributed`: its rank, and that all ranks have the same data."""
+"""A loader under `torch.distributed`: finding its rank, and checking that all ranks agree."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class DistributedBatches(Batches):
             self.engine()
 
     def __getstate__(self) -> dict[str, Any]:
-        # A spawned DataLoader worker has no process group to ask.
+        # A spawned DataLoader worker has no process group, so its parent does the asking.
         self._compare_with_other_ranks(wait=False)
         return {**super().__getstate__(), "_parent_group": group_ranks() or self._parent_group}
 
@@ -77,10 +77,11 @@ class DistributedBatches(Batches):
 
 
 class _Agreement:
-    """Compares one loader with its twins on the other ranks.
+    """Checks that a loader reads the same data as its counterparts on the other ranks.
 
     It leaves notes in the process group's store and calls no collective, so one rank may use a
-    loader alone. Twins are known by the code that built them, so one rank may also build more.
+    loader alone. Counterparts are matched by the lines of code that built them, and not by the
+    order in which they were built, so one rank may build loaders that the others do not.
     """
 
     def __init__(self) -> None:
@@ -95,16 +96,28 @@ class _Agreement:
         _built_at[place] += 1
         self._name = f"{place}/{_built_at[place]}"
         self._signed_as: tuple[int, int] | None = None
-        self._waited = self._agreed = False
+        self._waited = self._done = False
 
     def check(self, reading: str, rank: int, world_size: int, *, wait: bool) -> None:
         worker = get_worker_info()
-        if self._agreed or (worker is not None and worker.id > 0):
+        if self._done or (worker is not None and worker.id > 0):
             return
+        try:
+            conflict = self._find_conflict(reading, rank, world_size, wait=wait)
+        except (AttributeError, RuntimeError):
+            # The comparison is only a safeguard, so a store that cannot make it stops nothing.
+            # MPI's is a placeholder, and others lack `clone`, `compare_set` or `check`.
+            self._done, conflict = True, None
+        if conflict:
+            raise ValueError(
+                f"the ranks see different data in the loader built at {self._site}: {conflict}. "
+                "Give every rank the same files and arguments, the seed too: the loader divides "
+                "the rows itself. A loader over data that is one rank's own needs world_size=1."
+            )
+
+    def _find_conflict(self, reading: str, rank: int, world_size: int, *, wait: bool) -> str | None:
         store: Any = distributed.distributed_c10d._get_default_store()
-        if worker is not None:
-            if not hasattr(store, "clone"):  # Older releases of torch lack it.
-                return
+        if get_worker_info() is not None:
             store = store.clone()  # The connection that a fork inherits is still the parent's.
         key = f"batchmill/{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}/{self._name}"
         if self._signed_as != (rank, world_size):
@@ -112,7 +125,7 @@ class _Agreement:
             first = store.compare_set(f"{key}/first", "", mine).decode()
             if not first.endswith(f" has {reading}"):
                 store.set(f"{key}/conflict", f"{first}, but {mine}")
-            if store.add(f"{key}/signed/{rank}", 1) == 1:  # A rank's workers sign again.
+            if store.add(f"{key}/signed/{rank}", 1) == 1:  # A rank and its workers count once.
                 store.add(f"{key}/signed", 1)
             self._signed_as = (rank, world_size)
 
@@ -121,13 +134,8 @@ class _Agreement:
         while True:
             everyone = store.add(f"{key}/signed", 0) >= world_size
             if store.check([f"{key}/conflict"]):
-                raise ValueError(
-                    f"the ranks see different data in the loader built at {self._site}: "
-                    f"{store.get(f'{key}/conflict').decode()}. Give every rank the same files and "
-                    "arguments, the seed too: the loader divides the rows itself. A loader over "
-                    "data that is one rank's own needs world_size=1."
-                )
+                return str(store.get(f"{key}/conflict").decode())
             if everyone or time.monotonic() >= deadline:
-                self._agreed = everyone and worker is None
-                return
+                self._done = everyone
+                return None
             time.sleep(0.01)
