@@ -65,7 +65,7 @@ cdef class RowIterator:
             self.start(next(self.batches))
         cdef Py_ssize_t place = self.place
         self.place += 1
-        # Freeing a value can run code that calls this again, so the columns are held meanwhile.
+        # Freeing an old value may run code that re-enters __next__ and replaces self.columns.
         cdef tuple columns = self.columns
         if self.form == TUPLE:
             row = self.earlier if self.can_refill() else PyTuple_New(len(columns))
@@ -81,7 +81,7 @@ cdef class RowIterator:
     cdef inline bint can_refill(self) noexcept:
         """Whether nobody else holds the row before the last, so that its tuple can be reused.
 
-        The last row is still in the variable of the caller's loop.
+        The last row itself cannot be reused: the caller's loop variable still holds it.
         """
         return (
             PY_VERSION_HEX < 0x030E0000  # From 3.14 on, a tuple remembers its hash.

@@ -46,11 +46,11 @@ def run_ahead(items: Items, depth: int) -> Items:
         try:
             raise entry
         finally:
-            del entry  # The error's traceback holds this frame, which must not hold the error.
+            del entry  # Avoids a reference cycle: the error's traceback holds this frame.
 
 
 class _Buffer:
-    """Between one producer and one consumer. Each counter has one writer, so there is no lock."""
+    """A queue for one producer and one consumer. Each counter has one writer, so needs no lock."""
 
     def __init__(self, depth: int) -> None:
         # An item and its size; or with size -1, an error or None for the end.
@@ -72,7 +72,7 @@ class _Buffer:
                     self.ready.put((entry, size))
                     while self._is_full(size) and not self._stopped:
                         self._asleep = True
-                        if self._is_full(size):  # The consumer may just have missed the flag.
+                        if self._is_full(size):  # An item may have gone before the flag was set.
                             self._wake.get()
                     if self._stopped:
                         self.ready.put((stopped_error(), -1))

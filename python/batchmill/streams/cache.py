@@ -38,7 +38,7 @@ class _Cache(Follower):
 
     def items(self, cursor: Cursor) -> Items:
         if cursor.step or cursor.history:
-            yield from self.upstream.items(cursor)  # The rest of an epoch is not what is kept.
+            yield from self.upstream.items(cursor)  # A cache cannot resume mid-epoch.
             return
         share = f".rank{cursor.rank}of{cursor.world_size}" if cursor.world_size > 1 else ""
         share += f".worker{cursor.worker}of{cursor.workers}" if cursor.workers > 1 else ""
@@ -56,7 +56,7 @@ class _Cache(Follower):
             for count, (item, _) in enumerate(items, 1):
                 writer.append(item)
                 if count == last:
-                    # Trainers stop after len() items, so the end has to be found before this one.
+                    # Trainers stop after len() items, so commit before yielding the last one.
                     if next(items, None) is not None:
                         raise ValueError(f"the stream has more items than its length of {length}")
                     writer.commit()
@@ -100,7 +100,7 @@ class FileCache(_Cache):
         self._path = os.path.realpath(os.fsdecode(path))
         self._key = _digest(os.fspath(key) if isinstance(key, os.PathLike) else key)
         self._digests: dict[str, bytes] = {}  # Kept, as data in memory is hashed whole.
-        # The file that was found sound, and its status then. Mapping it anew would cost time too.
+        # The status and the reader of the file last verified, reused while it is unchanged.
         self._verified: tuple[object, CacheReader] | None = None
 
     def __getstate__(self) -> dict[str, Any]:

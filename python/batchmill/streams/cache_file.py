@@ -43,7 +43,7 @@ def holds_cache(path: str) -> bool:
         if status.st_size == 0:
             return False
         with open(path, "rb") as file:
-            # Either end will do, so that one damaged spot cannot disguise a cache.
+            # The magic at either end is enough, so that a damaged cache is still recognised.
             end = max(0, status.st_size - _END_FRAME)
             for frame, expected in [(0, MAGIC), (end, _END.pack(MAGIC, end))]:
                 file.seek(frame + _FRAME_HEAD)
@@ -55,7 +55,7 @@ def holds_cache(path: str) -> bool:
 
 
 class CacheReader:
-    """An open cache whose two ends are sound. It outlives the file's replacement."""
+    """An open cache with a sound header and end. It stays readable if the file is replaced."""
 
     def __init__(self, path: str) -> None:
         self._path = path
@@ -132,7 +132,7 @@ class CacheWriter:
             raise RuntimeError("this iterator was started before a fork; call iter() again")
         head, foot = _core.frame(parts)
         self._file.writelines([head, *parts, foot])
-        self._file.flush()  # A forked child must find nothing to flush a second time.
+        self._file.flush()  # Or a forked child would write the buffered bytes again.
 
 
 def _remove_orphans(prefix: str) -> None:

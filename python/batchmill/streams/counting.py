@@ -36,7 +36,8 @@ class Take(Follower):
 class Repeat(Follower):
     def __init__(self, upstream: Stage, count: int | None) -> None:
         super().__init__(upstream)
-        self.resumable = upstream.resumable and not upstream.repeats  # A state has one count.
+        # A state stores the rounds of only one `repeat`.
+        self.resumable = upstream.resumable and not upstream.repeats
         self.repeats = True
         self.endless = upstream.endless or count is None
         self._count = count
@@ -68,7 +69,7 @@ class Repeat(Follower):
             if receipt is None and from_start and not length and self._count is None:
                 return  # Nothing, repeated for ever, would be a hang.
             done += 1
-            # DataLoader workers keep their turns across rounds.
+            # DataLoader workers go on in turn, so the next round may not start with worker 0.
             left = length - self.upstream.delivered(cursor) if length else 0
             skip = (cursor.skip - left) % cursor.workers
             epoch = (receipt[0] if receipt else cursor).epoch + 1

@@ -21,7 +21,7 @@ _running: dict[threading.Thread, Callable[[], None]] = {}
 
 
 class Crew:
-    """Threads that `stop` tells to return. It is called on leaving the `with` block, or at exit."""
+    """Threads that end together: leaving the `with` block, or the program, calls `stop`."""
 
     def __init__(self, stop: Callable[[], None]) -> None:
         self._stop = stop
@@ -58,7 +58,7 @@ class Crew:
 
 
 def stopped_error() -> RuntimeError:
-    """What a stopped thread leaves for a consumer, to whom this must not look like the end."""
+    """Raised in the consumer of a stopped thread, which must not take the pass for complete."""
     return RuntimeError("this pass was stopped, as the interpreter is exiting")
 
 
@@ -71,7 +71,7 @@ def _join(threads: Iterable[threading.Thread], seconds: float) -> None:
 
 @atexit.register
 def _stop_all() -> None:
-    """A daemon thread that is inside C++ code, such as torch's, would abort the exit."""
+    """Stops the threads, as one that is still in C++ code at exit can abort the process."""
     running = _running.copy()
     for stop in running.values():
         stop()

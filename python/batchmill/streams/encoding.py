@@ -140,7 +140,7 @@ def _natural(number: int) -> int:
 def _tensor(dtype: str, shape: list[int], contents: NDArray[np.uint8]) -> Any:
     import torch
 
-    if dtype.startswith("q"):  # None is ever written, and torch crashes on one made like this.
+    if dtype.startswith("q"):  # We write no quantized tensors, and torch would crash on this one.
         raise ValueError("a quantized tensor")
     if contents.size == 0:
         return torch.empty(0, dtype=getattr(torch, dtype)).view(shape)

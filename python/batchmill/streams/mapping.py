@@ -16,7 +16,7 @@ from batchmill.streams.epochs import Cursor
 from batchmill.streams.stage import Follower, Items, Stage
 
 _Outcome: TypeAlias = "SimpleQueue[tuple[bool, Any]]"
-_CALLS_PER_THREAD = 2  # So that a thread has work while an earlier, slower call holds the order.
+_CALLS_PER_THREAD = 2  # Keeps the threads busy while the consumer waits for one slow call.
 
 
 class Map(Follower):
@@ -66,7 +66,7 @@ def _on_threads(function: Callable[[Any], Any], items: Items, count: int) -> Ite
     with Crew(calls.stop) as crew:
         for _ in range(count):
             crew.start("batchmill-map", calls.work)
-        # A thread of its own reads upstream, so a slow item never holds a finished one back.
+        # Upstream is read on another thread, so that waiting for it never delays a ready result.
         with closing(run_ahead(_in_turn(calls.submit, items), depth)) as submitted:
             try:
                 for outcome, receipt in submitted:
@@ -81,7 +81,7 @@ def _result(returned: bool, value: Any) -> Any:
     try:
         raise value
     finally:
-        del value  # The error's traceback holds this frame, which must not hold the error.
+        del value  # Avoids a reference cycle: the error's traceback holds this frame.
 
 
 class _Calls:
@@ -108,7 +108,7 @@ class _Calls:
                 outcome.put((True, self._function(item)))
             except BaseException as error:
                 outcome.put((False, error))
-        self._waiting.put(None)  # For the next thread.
+        self._waiting.put(None)  # Passes the signal to stop on to the next thread.
 
     def stop(self) -> None:
         self._stopped = True

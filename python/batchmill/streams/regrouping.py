@@ -1,4 +1,4 @@
-"""The stages whose items are not their upstream's, one for one and in order."""
+"""The stages that drop, join, reorder or split items: `filter`, `batch`, `shuffle` and `rows`."""
 
 from __future__ import annotations
 

@@ -1,8 +1,8 @@
-"""The parts that a stream is a chain of.
+"""A stream is a chain of stages.
 
-A stage holds no place of its own. It is told where to start by a cursor, and passes a receipt on
-with each item. Only the outermost iterator records receipts, so what was read ahead on the way
-never counts as received.
+A stage does not remember how far it has got. A cursor tells it where to start, and it passes on a
+receipt with each item. Only the outermost iterator records receipts, so an item that was read
+ahead never counts as received.
 """
 
 from __future__ import annotations
@@ -43,7 +43,7 @@ class Stage(ABC):
 
     @abstractmethod
     def delivered(self, cursor: Cursor) -> int:
-        """The items that the pass resumed by `cursor` has given already."""
+        """How many items the interrupted pass had delivered, if `cursor` resumes one."""
 
     @abstractmethod
     def signature(self) -> list[object]:

@@ -27,7 +27,7 @@ def cycle(iterable: Iterable[Item]) -> Iterator[Item]:
         [1, 2, 1, 2, 1]
     """
     empty_passes = 0
-    while empty_passes < 2:  # A loader that resumes at the end of an epoch has one.
+    while empty_passes < 2:  # One empty pass is normal after resuming at an epoch's end.
         empty_passes += 1
         for item in iterable:
             empty_passes = 0
@@ -66,7 +66,7 @@ class LongCycler(IterableDataset[tuple[Any, Any]]):
             >>> batchmill.torch.LongCycler({"a": [9], "b": [1, 2]}).max_batches
             2
         """
-        if self._max_batches is None:  # Asked late: a process group may since have divided them.
+        if self._max_batches is None:  # Not cached: lengths change when a process group starts.
             return max(len(loader) for loader in self.loaders.values())
         return self._max_batches
 
@@ -144,4 +144,5 @@ def _share_of_cycle(loader: Any, batches: int, worker: int, workers: int) -> Ite
     if turns := len(range(worker, rest, workers)):
         yield from islice(loader, turns)
     elif rest:
-        next(iter(loader), None)  # Workers match their passes by counting, so all begin each one.
+        # Workers match up their passes by counting them, so begin this one even with no turn in it.
+        next(iter(loader), None)

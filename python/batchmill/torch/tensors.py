@@ -16,11 +16,11 @@ from batchmill.sources.handover import make_handover
 
 
 def tensor_handover(schema: Mapping[str, Spec]) -> _core.Handover:
-    """A tensor leads its batches, if they have one: Lightning takes their size from it."""
+    """Puts a plain tensor first in each batch, as Lightning reads the batch size from there."""
     for spec in schema.values():
         _check_dtype(spec.dtype)
     first = next((i for i, spec in enumerate(schema.values()) if _is_dense(spec)), 0)
-    # torch.from_dlpack is this behind Python code, which would take as long again.
+    # torch.from_dlpack wraps this function in Python code that doubles its cost.
     return make_handover(schema, torch._C._from_dlpack, first)
 
 
