@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 _MAX_KEY_ITEMS = 64
 _MAX_INTEGER_BYTES = 128
+_LAST_PROTOCOL = 5
 _CUT = "the pickle is cut short"
 
 
@@ -48,6 +49,10 @@ class PickleError(ValueError):
 
 class CutPickleError(PickleError):
     """The bytes end before the pickle does."""
+
+
+class PickleLimitError(PickleError):
+    """The pickle may be sound, but is not one that can be parsed here."""
 
 
 def parse(data: bytes, start: int = 0) -> Parsed:
@@ -118,7 +123,8 @@ cdef class _Machine:
             if type(stack[-1]) is Call:
                 stack[-1].state = state
         elif code == 0x80:  # PROTO
-            self.take(1)
+            if self.byte() > _LAST_PROTOCOL:
+                raise PickleLimitError(f"the pickle's protocol is later than {_LAST_PROTOCOL}")
         elif code == 0x95:  # FRAME
             self.take(8)
         else:
@@ -157,6 +163,13 @@ cdef class _Machine:
         if code in (b"R", 0x81, 0x92):  # REDUCE, NEWOBJ, NEWOBJ_EX
             items = self.pop(3 if code == 0x92 else 2)
             return _call(items[0], items[1])
+        if code == b"i":  # Python 2 wrote this and the next for its old kind of class.
+            return _call(self.make(b"c"), tuple(self.marked()))
+        if code == b"o":
+            items = self.marked()
+            return _call(items[0], tuple(items[1:]))
+        if 0x82 <= code <= 0x84:  # EXT1, EXT2, EXT4
+            return Name(f"extension {self.number(1 << (code - 0x82))}")
         if code in b"PQ":
             reference = Persistent(_text(self.line()) if code == b"P" else self.stack.pop())
             self.persistent.append(reference)
@@ -234,12 +247,21 @@ cdef class _Machine:
 
 
 cdef dict _dictionary(list items):
-    keys = items[::2]
-    for key in keys:
-        # Hashing a tuple recurses without a limit.
-        if type(key) is tuple and (len(key) > _MAX_KEY_ITEMS or tuple in map(type, key)):
-            raise PickleError("the pickle has a nested or very long tuple as a key")
+    keys = [key if type(key) is str else _key(key) for key in items[::2]]
     return dict(zip(keys, items[1::2], strict=True))
+
+
+cdef _key(key):
+    """Something that is safe to hash: hashing a tuple recurses without a limit."""
+    cdef list parts = [key]
+    for part in parts:
+        if type(part) is list:
+            return Call("builtins.frozenset", ())
+        if type(part) is tuple:
+            if len(parts) + len(part) > 1 + _MAX_KEY_ITEMS:
+                raise PickleLimitError("the pickle has a deeply nested or very long tuple as a key")
+            parts.extend(part)
+    return key
 
 
 cdef _call(function, args):
@@ -255,7 +277,7 @@ cdef _call(function, args):
 
 cdef _integer(bytes encoded):
     if len(encoded) > _MAX_INTEGER_BYTES:
-        raise PickleError(f"the pickle has an integer of more than {_MAX_INTEGER_BYTES} bytes")
+        return Call("builtins.int", ())
     return int.from_bytes(encoded, "little", signed=True)
 
 

@@ -87,3 +87,71 @@ def test_a_batch_can_be_a_source_again():
 def test_bad_arguments(given, error):
     with pytest.raises(error):
         bm.Arrays(given)[:]
+
+
+def test_what_is_no_column_is_left_out_with_a_warning():
+    given = {"image": np.zeros((3, 2)), "n": 7, "f8": torch.ones(3).to(torch.float8_e5m2)}
+    with pytest.warns(UserWarning, match="leave out 'n', 'f8'"):
+        assert list(bm.Arrays(given)[:]) == ["image"]
+
+
+def test_a_tensor_dataset():
+    dataset = torch.utils.data.TensorDataset(torch.arange(3), torch.ones(3))
+    assert_reads(bm.Arrays(dataset), {"0": np.arange(3), "1": np.ones(3, "f4")})
+
+
+@pytest.mark.parametrize("suffix", ["npz", "pt"])
+def test_single_values_in_files_of_one_sample_are_pointed_out(tmp_path, suffix):
+    def save(name, **values):
+        path, values = tmp_path / f"{name}.{suffix}", {"image": np.zeros((3, 2)), **values}
+        np.savez(path, **values) if suffix == "npz" else torch.save(values, path)
+        return path
+
+    paths = [save(n, age=n, note="a") for n in range(2)]
+    for given in (paths, {"x": paths}, save("lone", label=1)):
+        with pytest.warns(UserWarning, match="leave out '(age|x/age|label)'.*one sample"):
+            bm.Arrays(given)[:]
+    assert len(bm.Arrays(paths, columns=["image"])[:]["image"]) == 6
+    assert list(bm.Arrays(paths[0])[:]) == ["image"]
+
+
+def side_by_side(folder, x, y):
+    """Each column's files, given as name:rows, go into a folder of their own."""
+    for column, files in {"x1": x, "y": y}.items():
+        for name, rows in (file.split(":") for file in files.split()):
+            path = folder / column / f"{name}.npy"
+            path.parent.mkdir(exist_ok=True, parents=True)
+            np.save(path, np.zeros(int(rows)))
+    return bm.Arrays({"x": folder / "x1/**/*.npy", "y": folder / "y/**/*.npy"})
+
+
+@pytest.mark.parametrize(
+    ("x", "y"),
+    [
+        ("1:2 2:3", "2:3 3:2"),
+        ("1:2 2:3", "1:3 2:2"),
+        ("1:2 2:2", "2:2 3:2"),
+        ("x-10:2 x-11:2", "y-20:2 y-21:2"),
+        ("ann:2 bob:2", "ann:2 cy:2"),
+        ("1:1 10:1 2:1", "01:1 02:1 10:1"),
+        ("1:2 2:2 3:2", "1:3 2:3"),
+    ],
+)
+def test_files_that_do_not_pair_are_pointed_out(tmp_path, x, y):
+    with pytest.warns(UserWarning, match="'x' and 'y' do not pair"):
+        side_by_side(tmp_path, x, y)
+
+
+@pytest.mark.parametrize(
+    ("x", "y"),
+    [
+        ("x-0:2 x-1:4", "y-0:2 y-1:4"),
+        ("img_001:2 img_002:4", "mask1:2 mask2:4"),
+        ("testx:2 trainx:4", "testy:2 trainy:4"),
+        ("a/image_0:2 b/image_1:4", "a/label_0:2 b/label_1:4"),
+        ("0:2 1:4", "all:6"),
+        ("0:1 1:2 2:1 3:2", "0:3 1:3"),
+    ],
+)
+def test_files_that_pair_are_read_in_silence(tmp_path, x, y):
+    assert len(side_by_side(tmp_path, x, y)[:]["y"]) == 6

@@ -2,21 +2,31 @@
 
 import functools
 import os
-import sys
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
-
 from batchmill import _core
-from batchmill.columns import Bytes, Ragged
+from batchmill.base.digest import digest
 from batchmill.errors import CorruptDataError, Error
-from batchmill.formats.numpy import npy
+from batchmill.formats.in_memory import memory_columns
+from batchmill.formats.numpy import npy, npz
+from batchmill.formats.pairing import warn_unless_paired, without_partners
 from batchmill.formats.torch import torch_file
 from batchmill.sources.arrays.agreement import chosen, column_names, part_of
+from batchmill.sources.arrays.leaves import SingleValue
+from batchmill.sources.arrays.lists import Groups
 from batchmill.sources.arrays.source import ArraySource, describe_files
-from batchmill.sources.arrays.tables import Entry, Part, Unreadable, join
-from batchmill.sources.arrays.tree import BFloat16, Walk
+from batchmill.sources.arrays.tables import (
+    Column,
+    Entry,
+    Padding,
+    Part,
+    SlowColumn,
+    Unreadable,
+    join,
+    padded_text,
+)
 from batchmill.sources.source import Derived, Skipped
 from batchmill.sources.stored import skips_damage
 from batchmill.sources.views.joins import Zip
@@ -26,6 +36,20 @@ from batchmill.storage.zip import zip_members
 
 _CURE = "Name those to read with columns=[...]"
 _ZIP_MARKS = (b"PK\3\4", b"PK\5\6")
+_LABEL = re.compile(r"(.*[/_])?(y|labels?|targets?|class|cls)(_.*)?", re.IGNORECASE)
+_ONE_SAMPLE = (
+    "it is a single value, with no rows. If a file is one sample, the first axis of its arrays is "
+    "being taken for rows: save them all with a new first axis, or as a list of samples"
+)
+_OPAQUE = (
+    "holds opaque {size}-byte items, which are read as bytes and which no dtype= casts. NumPy "
+    "saves {types} so. To read them as numbers, give Arrays the array, as in "
+    'np.load(path, mmap_mode="r").view(ml_dtypes.{example}'
+)
+_OPAQUE_BY_SIZE = {
+    1: _OPAQUE.format(size=1, types="float8", example='float8_e4m3fn).astype("float32")'),
+    2: _OPAQUE.format(size=2, types="bfloat16", example="bfloat16)"),
+}
 
 
 class Arrays(Derived):
@@ -55,7 +79,7 @@ class Arrays(Derived):
             given = list(given)
         if _is_paths(given) or (isinstance(given, list) and not given):
             describe = functools.partial(_describe_file, names=names)
-            pieces = [ArraySource(*describe_files(expand_paths(given), describe, skip), _CURE)]
+            pieces = [_source(*describe_files(expand_paths(given), describe, skip), _CURE)]
         elif names is not None:
             raise ValueError("columns chooses among those of files; for this data, use select()")
         elif isinstance(given, Mapping) and any(map(_is_paths, given.values())):
@@ -79,11 +103,12 @@ def _is_paths(value: Any) -> bool:
 
 def _describe_file(file: _core.File, names: list[str] | None = None) -> Part:
     with OpenFile(file) as opened:
-        columns = file_columns(opened)
+        columns = file_columns(opened, names)
     return part_of(file, columns and chosen(columns, names, opened.path), _CURE)
 
 
-def file_columns(opened: OpenFile) -> dict[str, Entry]:
+def file_columns(opened: OpenFile, names: list[str] | None = None) -> dict[str, Entry]:
+    """At least the columns with these names; None is for all."""
     head = opened.at(0, 64)
     if head.startswith(npy.MAGIC):
         return npy.npy_columns(opened, opened.whole(), "", opened.path)
@@ -91,7 +116,7 @@ def file_columns(opened: OpenFile) -> dict[str, Entry]:
         members = zip_members(opened)
         if pickle := torch_file.pickle_member(members):
             return torch_file.zip_columns(opened, members, pickle)
-        return npy.npz_columns(opened, members)
+        return npz.npz_columns(opened, members, names)
     if torch_file.is_legacy(head):
         return torch_file.legacy_columns(opened)
     found = f"it begins with {head[:8]!r}" if head else "it is empty"
@@ -105,46 +130,22 @@ def _side_by_side(given: Mapping[Any, Any], skip: bool) -> list[ArraySource]:
     skipped = [entry for _, entries in described.values() for entry in entries]
     parts = {key: found for key, (found, _) in described.items()}
     if skipped:
-        parts = _without_partners(paths, parts, skipped, all_files=len(paths) == len(given))
+        parts = without_partners(paths, parts, skipped, all_files=len(paths) == len(given))
 
     pieces = []
     for key, value in given.items():
         if key in parts:
             named = [_named(part, str(key)) for part in parts[key]]
-            pieces.append(ArraySource(named, skipped, "Read them apart"))
+            pieces.append(_source(named, skipped, "Read them apart"))
             skipped = []
         else:
             pieces.append(_in_memory({key: value}))
     if len({len(piece) for piece in pieces}) > 1:
         lengths = ", ".join(f"{key!r} has {len(p)}" for key, p in zip(given, pieces, strict=True))
         raise ValueError(f"the columns differ in their rows: {lengths}")
+    listed = [key for key in paths if isinstance(given[key], list | tuple)]
+    warn_unless_paired(parts, [key for key in listed if len(given[key]) == len(paths[key])])
     return pieces
-
-
-def _without_partners(
-    paths: dict[Any, list[str]],
-    parts: dict[Any, list[Part]],
-    skipped: list[Skipped],
-    all_files: bool,
-) -> dict[Any, list[Part]]:
-    """Leaves out the files that hold the other columns of a damaged file's rows, and lists them."""
-    damaged = {entry.path for entry in skipped}
-    rows = {part.name: part for found in parts.values() for part in found}
-    groups = list(zip(*paths.values(), strict=False))
-    if (
-        not all_files
-        or any(len(files) != len(groups) for files in paths.values())
-        or any(len({rows[p].rows for p in group if p not in damaged}) > 1 for group in groups)
-    ):
-        raise CorruptDataError(
-            f"{skipped[0].reason}. It cannot be left out, since the other columns are not split "
-            "into files alike"
-        )
-    for group in groups:
-        if lost := damaged.intersection(group):
-            skipped += [Skipped(p, f"its rows go with {min(lost)}") for p in group if p not in lost]
-    whole = [group for group in groups if damaged.isdisjoint(group)]
-    return {key: [rows[group[i]] for group in whole] for i, key in enumerate(paths)}
 
 
 def _named(part: Part, key: str) -> Part:
@@ -155,27 +156,28 @@ def _named(part: Part, key: str) -> Part:
 
 
 def _in_memory(given: Any) -> ArraySource:
+    columns = memory_columns(given)
+    slow = [column.read for column in columns.values() if isinstance(column, SlowColumn)]
+    contents = [each for read in slow if isinstance(read, Groups) for each in read.contents()]
     try:
-        columns = Walk("Arrays", _plain, budget=sys.maxsize).columns(given)
-        for name, entry in columns.items():
-            if isinstance(entry, Unreadable):
-                raise TypeError(f"{name!r} is neither paths nor a column: {entry.reason}")
-        if not columns:
-            raise ValueError("Arrays was given no column")
-        return ArraySource([part_of(None, columns, "Give them all the same")], [], "")
+        part = part_of(None, columns, "Give them all the same")
+        return _source([part], [], "", digest(*contents) if contents else None)
     except Error as error:
         raise ValueError(str(error)) from None
 
 
-def _plain(value: Any) -> Any:
-    """Tensors, and whatever else NumPy can view, as NumPy arrays over the same memory."""
-    if type(value) is np.ndarray or isinstance(value, np.generic | Bytes | Ragged):
-        return value
-    torch = sys.modules.get("torch")
-    if torch is not None and isinstance(value, torch.Tensor):
-        if value.dtype == torch.bfloat16:
-            return BFloat16(value.detach().cpu().resolve_neg().view(torch.int16).numpy())
-        return value.numpy(force=True)
-    if isinstance(value, np.ndarray) and hasattr(value, "mask") and value.mask.any():
-        raise TypeError("a masked array would lose its mask; pass array.filled(value)")
-    return np.asarray(value) if hasattr(value, "__array__") or isinstance(value, range) else value
+def _source(
+    parts: list[Part], skipped: list[Skipped], cure: str, origin: Any = None
+) -> ArraySource:
+    """The source of these parts, which points out what its batches would hide."""
+    opaque = padded_text(Padding.NONE)
+    for part in parts:
+        for name, entry in part.columns.items():
+            # In a lone file, single values are mostly settings, such as an epoch number.
+            if isinstance(entry, SingleValue) and (len(parts) > 1 or _LABEL.fullmatch(name)):
+                part.columns[name] = Unreadable(_ONE_SAMPLE)
+            elif isinstance(entry, Column) and entry.decoder and entry.decoder[0] == opaque[0]:
+                caveat = _OPAQUE_BY_SIZE.get(entry.size // max(entry.strings, 1))
+                if caveat and entry.decoder == opaque:
+                    part.caveats[name] = caveat
+    return ArraySource(parts, skipped, cure, origin)

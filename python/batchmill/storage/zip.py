@@ -15,7 +15,8 @@ _END64 = struct.Struct("<4s28xQQQ")  # the same
 _LOCATOR_SIZE = 20
 # signature, flags, method, CRC-32, stored size, size, three lengths, offset of the local header
 _CENTRAL = struct.Struct("<4s4xHH4xIIIHHH8xI")
-_LOCAL = struct.Struct("<4s22xHH")  # signature, two lengths
+_LOCAL = struct.Struct("<4s2xHH16xHH")  # signature, flags, method, two lengths
+_ENCRYPTED = 1
 _ESCAPE = 0xFFFFFFFF  # The value is in the zip64 field.
 _DEFLATE = ((65536, ()),)  # The core's number for raw deflate, which has no options.
 
@@ -43,7 +44,7 @@ def zip_members(opened: OpenFile) -> dict[str, Member]:
             member, at = _parse_entry(directory, at)
             name = member.name.decode(errors="surrogateescape")
             if name in members:  # A newer version of it, or else a damaged name.
-                zip_member(opened, members[name])
+                check_header(opened, members[name])
             members[name] = member
         if at != size:
             raise ValueError(size)
@@ -55,25 +56,29 @@ def zip_members(opened: OpenFile) -> dict[str, Member]:
     return members
 
 
+def check_header(opened: OpenFile, member: Member) -> int:
+    """Checks the member's own header against the directory, and gives the offset of its data."""
+    name, header_at = member.name, member.header_at
+    header = opened.at(header_at, _LOCAL.size + len(name))
+    if name and header[_LOCAL.size :] == name:
+        signature, flags, method, name_size, extra_size = _LOCAL.unpack_from(header)
+        found = signature, flags & _ENCRYPTED, method, name_size
+        if found == (b"PK\3\4", member.flags & _ENCRYPTED, member.method, len(name)):
+            return int(header_at + len(header) + extra_size)
+    raise CorruptDataError(
+        f"{opened.path}: the header of {name!r} at byte offset {header_at} is damaged"
+    )
+
+
 def zip_member(opened: OpenFile, member: Member) -> StoredBytes:
     name, flags, method, crc32, size, stored_size, header_at = member
-    header = opened.at(header_at, _LOCAL.size + len(name))
-    if header[_LOCAL.size :] != name or not header.startswith(b"PK\3\4") or not name:
-        raise CorruptDataError(
-            f"{opened.path}: the header of {name!r} at byte offset {header_at} is damaged"
-        )
-    if flags & 1 or method not in (0, 8):
+    offset = check_header(opened, member)
+    if flags & _ENCRYPTED or method not in (0, 8):
         raise UnsupportedError(
             f"{opened.path}: {name!r} is encrypted, or compressed with something else than "
             "deflate. Unpack the zip file, or save the data again"
         )
-    _, name_size, extra_size = _LOCAL.unpack_from(header)
-    offset = header_at + _LOCAL.size + len(name) + extra_size
-    if (
-        name_size != len(name)
-        or offset + stored_size > opened.size
-        or (method == 0 and size != stored_size)
-    ):
+    if offset + stored_size > opened.size or (method == 0 and size != stored_size):
         raise CorruptDataError(
             f"{opened.path}: the size of {name!r} at byte offset {header_at} is damaged"
         )

@@ -1,12 +1,14 @@
+import io
 import os
 import pickle
 import zipfile
 
+import ml_dtypes
 import numpy as np
 import pytest
 
 import batchmill as bm
-from support.arrays import NUMERIC, assert_reads, fields, random_values
+from support.arrays import NUMERIC, assert_reads, fields, objects, random_values
 
 
 def random_array(rng, rows):
@@ -113,10 +115,99 @@ def test_members_of_other_lengths_can_be_left_out(tmp_path):
     assert_reads(bm.Arrays(tmp_path / "a.npz", columns=["test"]), {"test": np.arange(2)})
 
 
-def test_object_arrays_are_refused(tmp_path):
-    np.save(tmp_path / "a.npy", np.array([{}, []], object))
-    with pytest.raises(bm.UnsupportedError, match=r"a\.npy.*pickle"):
-        bm.Arrays(tmp_path / "a.npy")
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+@pytest.mark.parametrize("longest", [3, 600_000])
+def test_object_arrays_beside_others_are_read_when_named(tmp_path, save, longest):
+    ragged = objects([np.arange(longest) % 7, np.array([3])])
+    text, dicts = objects(["é", ""]), objects([{"a": row} for row in ragged])
+    save(tmp_path / "a.npz", x=ragged, text=text, d=dicts, y=[0, 1])
+    source = bm.Arrays(tmp_path / "a.npz")
+    with pytest.warns(UserWarning, match="leave out 'x', 'text'"):
+        assert list(source[:]) == ["y"]
+    source = pickle.loads(pickle.dumps(source))
+    assert_reads(source.select(["x", "text"]), {"x": ragged, "text": text})
+    assert_reads(bm.Arrays(tmp_path / "a.npz", columns=["d/a"]), {"d/a": ragged})
+
+
+@pytest.mark.filterwarnings("ignore:Custom dtypes")
+def test_a_saved_dict_pairs_and_text_of_any_width(tmp_path):
+    x, path = np.arange(6).reshape(2, 3), tmp_path / "a.npy"
+    np.save(path, {"x": x, "y": [1, 2], "lr": 0.1})
+    assert_reads(bm.Arrays(path), {"x": x, "y": np.array([1, 2])})
+    np.save(path, np.array([[x[0], 1], [x[1], 2]], object))
+    assert_reads(bm.Arrays(path), {"0": x, "1": np.array([1, 2])})
+    np.save(path, np.array(["é", "bc"], "T"))
+    assert_reads(bm.Arrays(path), {"data": objects(["é", "bc"])})
+
+
+def test_an_object_array_runs_no_pickle_and_its_cut_is_damage(tmp_path):
+    class MakesFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    path = tmp_path / "a.npy"
+    np.save(path, objects([MakesFolder()]))
+    with pytest.raises(bm.UnsupportedError, match=r"a\.npy.*mkdir"):
+        bm.Arrays(path)
+    assert not (tmp_path / "ran").exists()
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(bm.CorruptDataError, match=r"a\.npy.*cut short"):
+        bm.Arrays(path)
+
+
+def npy_bytes(values):
+    np.save(file := io.BytesIO(), values)
+    return file.getvalue()
+
+
+UNKNOWN = {
+    "version 4": npy_bytes([1, 2]).replace(b"NUMPY\1", b"NUMPY\4"),
+    "<f1": npy_bytes(np.ones(2, ml_dtypes.float8_e5m2)),
+    "second array": npy_bytes([1, 2]) * 2,
+}
+
+
+@pytest.mark.parametrize("cause", UNKNOWN)
+def test_what_is_unknown_is_not_skipped_as_damage(tmp_path, cause):
+    (tmp_path / "a.npy").write_bytes(UNKNOWN[cause])
+    with pytest.raises(bm.UnsupportedError, match=cause):
+        bm.Arrays(tmp_path, on_error="skip")
+
+
+def test_an_odd_member_blocks_no_other(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.npz", "w") as archive:
+        archive.writestr("notes.txt", "hi", zipfile.ZIP_BZIP2)
+    with pytest.raises(bm.UnsupportedError, match="neither.*notes.txt"):
+        bm.Arrays(tmp_path, on_error="skip")
+    with zipfile.ZipFile(tmp_path / "a.npz", "a") as archive:
+        for name, data in {**UNKNOWN, "no .npy": b"text", "y": npy_bytes([4, 5])}.items():
+            archive.writestr(f"{name}.npy", data)
+        archive.writestr("compressed.npy", npy_bytes([1, 2]), zipfile.ZIP_BZIP2)
+    source = bm.Arrays(tmp_path)
+    assert_reads(source.select(["y"]), {"y": np.array([4, 5])})
+    for name in (*UNKNOWN, "no .npy", "compressed"):
+        with pytest.raises(bm.UnsupportedError, match=f"cannot be read.*{name}"):
+            source.select([name])
+
+
+@pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn])
+def test_small_floats_saved_as_void_warn_with_advice_that_works(tmp_path, dtype):
+    path = tmp_path / "a.npy"
+    np.save(path, np.array([1, -2.5], dtype))
+    with pytest.warns(UserWarning, match="'x' holds opaque") as warned:
+        bm.Arrays({"x": path, "y": [1, 2]}).select(["x", "y"], dtype="float32")[:]
+    advice = str(warned[0].message).partition("as in ")[2]
+    source = bm.Arrays(eval(advice, {"np": np, "ml_dtypes": ml_dtypes, "path": path}))
+    assert source.select(["data"], dtype="float32")[:]["data"].tolist() == [1, -2.5]
+
+
+def test_bfloat16_is_honoured_where_the_file_names_it(tmp_path):
+    values = np.array([1, -2.5], ml_dtypes.bfloat16)
+    (tmp_path / "0.npy").write_bytes(
+        npy_bytes(values).replace(b"<V2", b"bfloat16").replace(b" " * 5, b"", 1)
+    )
+    np.save(tmp_path / "1.npy", {"data": values})
+    assert bm.Arrays(tmp_path).select(["data"], "float32")[:]["data"].tolist() == [1, -2.5] * 2
 
 
 def test_arrays_saved_one_after_another_are_not_lost_silently(tmp_path):

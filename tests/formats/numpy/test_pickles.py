@@ -29,6 +29,8 @@ def test_plain_data_is_parsed_as_pickle_loads_it(protocol):
     "value",
     [
         np.eye(2, 3, dtype=">f4").T,
+        np.arange(24).reshape(2, 3, 4).transpose(1, 2, 0),
+        np.arange(24).reshape(2, 3, 4).transpose(0, 2, 1),
         np.zeros((0, 2), "u1"),
         np.array(["é", "bc"]),
         np.int16(-3),
@@ -40,6 +42,12 @@ def test_numpy_values_are_rebuilt(protocol, value):
     data = pickle.dumps(value, protocol)
     rebuilt = pickled_numpy.as_numpy(_pickles.parse(data).value)
     np.testing.assert_array_equal(rebuilt, value, strict=True)
+
+
+def test_instances_of_python_2s_old_classes():
+    for data in (b"(I1\nim\nC\n.", b"(cm\nC\nK\x01o."):
+        call = _pickles.parse(data).value
+        assert (call.function, call.args) == ("m.C", (1,))
 
 
 def test_python_2_strings():

@@ -186,3 +186,67 @@ def test_opening_reads_no_data_and_does_not_import_torch(save):
         assert source[5] == {"x": 1} and "torch" not in sys.modules
     """
     subprocess.run([sys.executable, "-c", script, path], check=True)
+
+
+def views():
+    data = torch.utils.data
+    tensors = data.TensorDataset(torch.arange(12.0).reshape(2, 6).T, torch.arange(6))
+    pairs = [(torch.full((2,), -1.0 * n), torch.tensor(n)) for n in range(3)]
+    split = data.random_split(tensors, [4, 2], torch.Generator().manual_seed(0))[0]
+    return {
+        "split": split,
+        "nested": data.Subset(split, [3, -4, 3]),
+        "list": data.Subset(pairs, (2, 0)),
+        "range": data.Subset(tensors, range(5, 0, -2)),
+        "array": data.Subset(tensors, np.array([4, 1], "u1")),
+        "scalars": data.Subset(tensors, [*np.array([4, 1]), torch.tensor(2)]),
+        "tensor": data.Subset(tensors, torch.tensor([0, 5, 2])[1:]),
+        "concat": data.ConcatDataset([split, [], pairs]),
+        "of-concat": data.Subset(data.ConcatDataset([tensors, pairs]), [8, 0, 6, 5]),
+        "stack": data.Subset(data.StackDataset(*tensors.tensors), [1, 0]),
+    }
+
+
+@pytest.mark.parametrize("name", views())
+def test_a_saved_view_of_a_dataset_has_the_rows_that_torch_gives(save, name):
+    view = views()[name]
+    rows = [view[i] for i in range(len(view))]
+    expected = {str(n): torch.stack([row[n] for row in rows]).numpy() for n in range(2)}
+    assert_reads(bm.Arrays(save(view)), expected)
+
+
+def test_the_subsets_of_a_split_are_read_by_name(save):
+    train, test = split = torch.utils.data.random_split(torch.arange(9), [6, 3])
+    assert bm.Arrays(save(split), columns=["1"])[:]["1"].tolist() == test.indices
+    path = save({"train": train, "mean": torch.zeros(2)})
+    assert list(bm.Arrays(path).schema) == ["mean"]
+    assert bm.Arrays(path, columns=["train"])[:]["train"].tolist() == train.indices
+
+
+@pytest.mark.parametrize("indices", [[2], [-3], [0.0], torch.tensor([True, False])])
+def test_a_subset_with_bad_indices_is_refused(save, indices):
+    with pytest.raises(bm.UnsupportedError, match="Subset"):
+        bm.Arrays(save(torch.utils.data.Subset([1, 2], indices)))
+
+
+def test_a_limit_or_an_odd_key_costs_only_its_own_column(save):
+    loop = {}
+    loop["self"] = loop
+    huge = torch.zeros(1).expand(2, 2**41)
+    saved = {"loop": loop, "huge": huge, "wide": huge[:, : 2**33], torch.int8: 1, "y": [4, 5]}
+    source = bm.Arrays(save(saved))
+    with pytest.warns(UserWarning, match="leave out 'loop', 'huge', 'wide', '<key 3>'"):
+        assert source[:]["y"].tolist() == [4, 5]
+
+
+def test_arrays_pickled_in_any_axis_order(tmp_path):
+    values = np.arange(24).reshape(2, 3, 4).transpose(1, 0, 2)
+    torch.save({"x": values, "y": torch.arange(3)}, tmp_path / "a.pt", pickle_protocol=5)
+    assert_reads(bm.Arrays(tmp_path / "a.pt").select(["x"]), {"x": values})
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+def test_torchscript_is_not_damage(tmp_path):
+    torch.jit.trace(torch.nn.Linear(1, 1), torch.ones(1)).save(tmp_path / "a.pt")
+    with pytest.raises(bm.UnsupportedError, match="TorchScript"):
+        bm.Arrays(tmp_path / "a.pt", on_error="skip")

@@ -1,30 +1,58 @@
-"""NumPy's .npy and .npz files."""
+"""NumPy's .npy files."""
 
 import ast
 import functools
 import math
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from batchmill import _pickles
 from batchmill.errors import CorruptDataError, UnsupportedError
-from batchmill.sources.arrays.tables import Array, Entry, Shape, Unreadable, c_strides, item_columns
+from batchmill.formats.numpy import pickled_values
+from batchmill.sources.arrays.leaves import NO_ROWS, SingleValue, on_request, unasked
+from batchmill.sources.arrays.tables import (
+    Array,
+    Column,
+    Entry,
+    Shape,
+    c_strides,
+    fixed,
+    item_columns,
+)
+from batchmill.sources.arrays.tree import Walk
 from batchmill.storage.files import OpenFile, StoredBytes
-from batchmill.storage.zip import zip_member
 
 MAGIC = b"\x93NUMPY"
 _MAX_HEADER = 1 << 17
-_PICKLED = "it holds Python objects as a pickle. Save numbers or fixed-width text instead"
+_SAVE_PLAIN = "Save numbers and text in arrays, lists or dicts rather than such a pickle"
+
+
+class Header(NamedTuple):
+    dtype: np.dtype[Any]
+    is_bfloat16: bool  # Then `dtype` is that of its bits.
+    shape: Shape
+    strides: Shape
 
 
 def npy_columns(opened: OpenFile, stored: StoredBytes, name: str, place: str) -> dict[str, Entry]:
     """The columns of the .npy data in `stored`. Without a name, fields go by their own."""
+    header, origin = read_header(opened, stored, place)
+    if header.dtype.hasobject:
+        return object_columns(opened, stored, origin, name, place)
+    return array_columns(opened, stored, header, origin, name, place)
+
+
+def read_header(opened: OpenFile, stored: StoredBytes, place: str) -> tuple[Header, int]:
+    """The header, and where the data begins."""
     start = opened.read(stored, 0, 12, place)
     if not start.startswith(MAGIC) or len(start) < 12:
         raise CorruptDataError(f"{place}: it does not begin as .npy data does")
     if start[6] not in (1, 2, 3):
-        raise CorruptDataError(f"{place}: byte 6 gives the unknown .npy version {start[6]}")
+        raise UnsupportedError(
+            f"{place}: byte 6 gives the unknown .npy version {start[6]}. Save it as version 3"
+        )
     header_at = 10 if start[6] == 1 else 12
     length = int.from_bytes(start[8:header_at], "little")
     origin = header_at + length
@@ -34,7 +62,11 @@ def npy_columns(opened: OpenFile, stored: StoredBytes, name: str, place: str) ->
         raise UnsupportedError(f"{place}: its header is over {_MAX_HEADER} bytes; use fewer fields")
     try:
         header = opened.read(stored, header_at, length, place)
-        dtype, shape, strides = _parse(header.decode("utf-8" if start[6] == 3 else "latin-1"))
+        return _parse(header.decode("utf-8" if start[6] == 3 else "latin-1")), origin
+    except _UnknownTypeError as error:
+        raise UnsupportedError(
+            f"{place}: it holds {error}, a type that NumPy lacks here. Convert it before saving"
+        ) from None
     except (
         ValueError,
         TypeError,
@@ -47,46 +79,67 @@ def npy_columns(opened: OpenFile, stored: StoredBytes, name: str, place: str) ->
     ) as error:
         raise CorruptDataError(f"{place}: its header at byte {header_at} is damaged") from error
 
-    if dtype.hasobject:
-        return {name or "data": Unreadable(_PICKLED)}
+
+def array_columns(
+    opened: OpenFile, stored: StoredBytes, header: Header, origin: int, name: str, place: str
+) -> dict[str, Entry]:
+    dtype, is_bfloat16, shape, strides = header
     if not shape:
-        return {name or "data": Unreadable("it is a single value, with no rows", missed=False)}
+        return {name or "data": SingleValue(NO_ROWS, missed=False)}
     end = origin + dtype.itemsize * math.prod(shape)
     if end > stored.size:
         raise CorruptDataError(
             f"{place}: it is cut short at byte {stored.size}; shape {shape} takes {end} bytes"
         )
+    _check_end(opened, stored, end, place)
     if end < stored.size and name:
         raise CorruptDataError(
             f"{place}: it has {stored.size} bytes, but shape {shape} takes {end}"
         )
+    array = Array.strided(place, stored, dtype.itemsize, shape, strides, origin)
+    if is_bfloat16:
+        return {name or "data": Column(fixed("bfloat16", shape[1:]), array, 0, 2)}
+    return item_columns(name or ("" if dtype.names else "data"), array, dtype)
+
+
+def object_columns(
+    opened: OpenFile, stored: StoredBytes, origin: int, name: str, place: str
+) -> dict[str, Entry]:
+    """Those of an array of Python objects, which is stored as a pickle."""
+    data = pickled_values.read_checked(opened, stored, place)
+    resolve = functools.partial(pickled_values.plain_value, advice=_SAVE_PLAIN)
+    try:
+        parsed = _pickles.parse(data, origin)
+        _check_end(opened, stored, parsed.end, place)
+        walk = Walk(place, resolve, pickled_values.budget_for(len(data)))
+        columns = walk.columns(parsed.value, name)
+    except (ValueError, OverflowError) as error:
+        raise pickled_values.refusal(place, error) from None
+    return on_request(columns) if name else unasked(columns)
+
+
+def _check_end(opened: OpenFile, stored: StoredBytes, end: int, place: str) -> None:
     if end < stored.size and opened.read(stored, end, len(MAGIC), place) == MAGIC:
         raise UnsupportedError(
             f"{place}: a second array follows at byte {end}. Save each one to a file of its own"
         )
-    array = Array.strided(place, stored, dtype.itemsize, shape, strides, origin)
-    return item_columns(name or ("" if dtype.names else "data"), array, dtype)
+
+
+class _UnknownTypeError(Exception):
+    """A sound header names a dtype of another package, platform or version."""
 
 
 @functools.lru_cache(256)
-def _parse(text: str) -> tuple[np.dtype[Any], Shape, Shape]:
+def _parse(text: str) -> Header:
     header = ast.literal_eval(re.sub(r"(?<=\d)L(?=[,)])", "", text))  # Python 2 wrote (3L,).
-    dtype = np.lib.format.descr_to_dtype(header["descr"])
+    is_bfloat16 = header["descr"] in ("bfloat16", "<bfloat16")
+    try:
+        dtype = np.lib.format.descr_to_dtype("<i2" if is_bfloat16 else header["descr"])
+    except TypeError:
+        raise _UnknownTypeError(repr(header["descr"])) from None
     shape = tuple(header["shape"])
     if not all(type(size) is int and size >= 0 for size in shape):
         raise ValueError(shape)
     if header["fortran_order"]:
-        return dtype, shape, c_strides(shape[::-1], dtype.itemsize)[::-1]
-    return dtype, shape, c_strides(shape, dtype.itemsize)
-
-
-def npz_columns(opened: OpenFile, members: dict[str, Any]) -> dict[str, Entry]:
-    columns: dict[str, Entry] = {}
-    for name in members:
-        stored = zip_member(opened, members[name])
-        if name.endswith(".npy") and not name.startswith("__MACOSX/"):
-            place = f"{opened.path}, member {name!r}"
-            columns |= npy_columns(opened, stored, name.removesuffix(".npy") or name, place)
-    if members and not columns:
-        raise CorruptDataError(f"{opened.path}: this zip file is neither .npz nor torch.save's")
-    return columns
+        return Header(dtype, is_bfloat16, shape, c_strides(shape[::-1], dtype.itemsize)[::-1])
+    return Header(dtype, is_bfloat16, shape, c_strides(shape, dtype.itemsize))

@@ -1,6 +1,5 @@
 """The files that torch.save writes, read without torch."""
 
-import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +8,8 @@ import numpy as np
 from batchmill import _pickles
 from batchmill._pickles import Call, Name, Persistent
 from batchmill.errors import CorruptDataError, UnsupportedError
-from batchmill.formats.numpy import pickled_numpy
+from batchmill.formats.numpy import pickled_values
+from batchmill.formats.torch import datasets
 from batchmill.sources.arrays.tables import Entry, Unreadable
 from batchmill.sources.arrays.tensors import StoredTensor
 from batchmill.sources.arrays.tree import Walk
@@ -19,7 +19,6 @@ from batchmill.storage.zip import Member, zip_member
 # The first of a legacy file's pickles is this number, in whatever protocol.
 _LEGACY_NUMBER = 0x1950A86A20F9469CFC6C
 _LEGACY_MARKS = (_LEGACY_NUMBER.to_bytes(10, "little"), str(_LEGACY_NUMBER).encode())
-_MAX_PICKLE = 1 << 30
 
 _STORAGES = {
     "Double": "float64",
@@ -61,6 +60,11 @@ def pickle_member(members: dict[str, Member]) -> str | None:
 
 def zip_columns(opened: OpenFile, members: dict[str, Member], pickle: str) -> dict[str, Entry]:
     folder = pickle.removesuffix("data.pkl")
+    if folder + "constants.pkl" in members:
+        raise UnsupportedError(
+            f"{opened.path}: it is a TorchScript archive, which holds a model. Load it with "
+            "torch.jit.load, and save its tensors with torch.save"
+        )
     order = members.get(folder + "byteorder")
     big_endian = order is not None and order.size == len("big")
     storages: dict[str, StoredBytes] = {}
@@ -72,23 +76,18 @@ def zip_columns(opened: OpenFile, members: dict[str, Member], pickle: str) -> di
             storages[key] = zip_member(opened, members[f"{folder}data/{key}"])
         return storages[key]
 
-    stored = zip_member(opened, members[pickle])
-    _check_size(opened, stored.size)
-    data = opened.read(stored, 0, stored.size, f"{opened.path}, {pickle!r}")
-    if stored.crc32 not in (None, zlib.crc32(data)):
-        raise CorruptDataError(
-            f"{opened.path}, {pickle!r} at byte offset {stored.offset}: its CRC-32 does not match"
-        )
+    place = f"{opened.path}, {pickle!r}"
+    data = pickled_values.read_checked(opened, zip_member(opened, members[pickle]), place)
     try:
-        return _columns(opened, _pickles.parse(data).value, len(data), find, big_endian)
+        return _columns(opened, _pickles.parse(data).value, data, find, big_endian)
     except (ValueError, OverflowError) as error:
-        raise CorruptDataError(f"{opened.path}, {pickle!r}: {error}") from None
+        raise pickled_values.refusal(place, error) from None
 
 
 def legacy_columns(opened: OpenFile) -> dict[str, Entry]:
     """Before torch 1.6: five pickles, then each storage as a count and little-endian data."""
     try:
-        saved, keys = _legacy_pickles(opened)
+        saved, keys, data = _legacy_pickles(opened)
         if not isinstance(keys.value, list):
             raise ValueError("its list of storages is damaged")
         sizes = dict(map(_legacy_size, saved.persistent))
@@ -106,11 +105,11 @@ def legacy_columns(opened: OpenFile) -> dict[str, Entry]:
             at += 8 + size
         if storages.keys() != sizes.keys():
             raise ValueError("its list of storages is damaged")
-        return _columns(opened, saved.value, keys.end, storages.__getitem__, big_endian=False)
+        return _columns(opened, saved.value, data, storages.__getitem__, big_endian=False)
     except _UnknownStorageError as error:
         raise UnsupportedError(f"{opened.path}: it holds a {error}. {_SAVE_PLAIN}") from None
     except (ValueError, OverflowError) as error:
-        raise CorruptDataError(f"{opened.path}: {error}") from None
+        raise pickled_values.refusal(opened.path, error) from None
 
 
 class _UnknownStorageError(Exception):
@@ -130,8 +129,8 @@ def _legacy_size(reference: Persistent) -> tuple[str, tuple[int, int]]:
     raise ValueError("a reference to a storage is damaged")
 
 
-def _legacy_pickles(opened: OpenFile) -> tuple[_pickles.Parsed, _pickles.Parsed]:
-    """The saved object and the keys of its storages. Only their own end says how long they are."""
+def _legacy_pickles(opened: OpenFile) -> tuple[_pickles.Parsed, _pickles.Parsed, bytes]:
+    """The saved object, its storages' keys, and all the pickles, whose size only parsing tells."""
     size = 1 << 14
     while True:
         data = opened.at(0, size)
@@ -139,36 +138,40 @@ def _legacy_pickles(opened: OpenFile) -> tuple[_pickles.Parsed, _pickles.Parsed]
             parsed = [_pickles.parse(data)]
             for _ in range(4):
                 parsed.append(_pickles.parse(data, parsed[-1].end))
-            return parsed[3], parsed[4]
+            return parsed[3], parsed[4], data[: parsed[4].end]
         except _pickles.CutPickleError:
             if size >= opened.size:
                 raise
             size *= 4
-            _check_size(opened, size)
-
-
-def _check_size(opened: OpenFile, size: int) -> None:
-    if size > _MAX_PICKLE:
-        raise UnsupportedError(
-            f"{opened.path}: its pickle is over {_MAX_PICKLE} bytes. Save tensors rather than "
-            "NumPy arrays or lists, or split the file"
-        )
+            pickled_values.check_size(opened.path, size)
 
 
 def _columns(
     opened: OpenFile,
     saved: Any,
-    pickle_size: int,
+    pickles: bytes,
     find: Callable[[str], StoredBytes],
     big_endian: bool,
 ) -> dict[str, Entry]:
-    def resolve(value: Any) -> Any:
+    def rebuild(value: Any) -> Any:
         if not isinstance(value, Call):
             return value
-        return _tensor(value, find, big_endian) or _other(value)
+        return (
+            _tensor(value, find, big_endian)
+            or datasets.tensors_of(value)
+            or pickled_values.plain_value(value, _SAVE_PLAIN)
+        )
 
-    # A pickle can refer to one part many times, and so describe far more than its size.
-    return Walk(opened.path, resolve, budget=(1 << 14) + 8 * pickle_size).columns(saved)
+    def resolve(value: Any) -> Any:
+        if type(value) is list and value and all(map(datasets.is_view, value)):
+            return tuple(value)  # What random_split gives is no list of rows.
+        return samples.of(value) if datasets.is_view(value) else rebuild(value)
+
+    # The samples of a dataset take steps, but need take no room in the pickle.
+    has_datasets = datasets.MODULE.encode() in pickles
+    budget = pickled_values.budget_for(len(pickles) + has_datasets * opened.size)
+    samples = datasets.Samples(opened.path, rebuild, budget)
+    return Walk(opened.path, resolve, budget).columns(saved)
 
 
 def _tensor(
@@ -203,14 +206,3 @@ def _tensor(
         return Unreadable("it is a lazy view. Call resolve_conj().resolve_neg() before saving")
     dtype = _DTYPES[kind]
     return StoredTensor.checked(find(key), dtype, _SIZES[dtype], big_endian, start, shape, strides)
-
-
-def _other(call: Call) -> Any:
-    match call:
-        case Call("torch.utils.data.dataset.TensorDataset", _, {"tensors": tuple(tensors)}):
-            return tensors
-    for rebuilt in (pickled_numpy.as_numpy(call), pickled_numpy.as_bytes(call)):
-        if rebuilt is not None:
-            return rebuilt
-    missed = call.function not in ("torch.Size", "torch.device", "argparse.Namespace")
-    return Unreadable(f"only running {call.function!r} would rebuild it. {_SAVE_PLAIN}", missed)

@@ -15,6 +15,7 @@ from batchmill.columns import Bytes, Ragged
 from batchmill.errors import CorruptDataError
 from batchmill.schema import Fixed, Spec
 from batchmill.storage.files import Filters, StoredBytes
+from batchmill.storage.mapped import mappable
 
 Shape: TypeAlias = tuple[int, ...]
 # A function of the core that makes an item decoder, and its arguments.
@@ -22,6 +23,7 @@ Decoder: TypeAlias = tuple[str, tuple[Any, ...]]
 
 # A chunk's cell in the grid, its offset and size in the file, and the filters that it skips.
 CHUNK = struct.Struct("<4Q")
+_USER_DEFINED = 2  # The `isbuiltin` of a dtype that another package adds to NumPy.
 
 
 class Padding(enum.IntEnum):
@@ -69,7 +71,9 @@ class Array:
     @classmethod
     def in_memory(cls, place: str, values: np.ndarray) -> Self:
         # Opaque items, because pickle would change the byte order of numbers.
-        return cls(place, values.view(f"V{values.itemsize}") if values.itemsize else values)
+        return cls(
+            place, mappable(values.view(f"V{values.itemsize}") if values.itemsize else values)
+        )
 
     @classmethod
     def strided(
@@ -223,7 +227,7 @@ def item_columns(
 def item_column(array: Array, dtype: np.dtype[Any], offset: int = 0) -> Column | Unreadable:
     """The column of one such item, or of one field of it."""
     base, shape = dtype.base, array.shape[1:] + dtype.shape
-    if base.kind in "biufcmM":
+    if base.kind in "biufcmM" and base.isbuiltin != _USER_DEFINED:
         return Column(fixed(base, shape), array, offset, dtype.itemsize, swap_width(base))
     if base.kind not in "SUV" or base.names is not None:
         return Unreadable(f"it holds {base}. Store it as numbers or as fixed-width text")
@@ -242,8 +246,8 @@ def lookup(steps: np.ndarray, ends: np.ndarray, has_missing: bool) -> Decoder:
     """Code `i` stands for `steps[ends[i + 1] : ends[i + 2]]`, and -1 for the entry before those."""
     steps = np.ascontiguousarray(steps, steps.dtype.newbyteorder("="))
     step_size = steps.itemsize * math.prod(steps.shape[1:])
-    arguments = (steps.reshape(-1).view(np.uint8), step_size, ends.astype(np.uint64), has_missing)
-    return "lookup", arguments
+    data = mappable(steps.reshape(-1).view(np.uint8))
+    return "lookup", (data, step_size, ends.astype(np.uint64), has_missing)
 
 
 def join(prefix: str, name: str) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -37,18 +37,16 @@ class StoredTensor:
         start: int,
         shape: tuple[Any, ...],
         steps: tuple[Any, ...],
-    ) -> Self:
+    ) -> Self | Unreadable:
         """From torch's numbers, which count items. ValueError unless the view is in its storage."""
-        if len(shape) != len(steps) or len(shape) > _MAX_RANK:
+        if len(shape) != len(steps):
             raise ValueError("a tensor's shape does not match its strides")
         last, values = start, 1
         for size, step in zip(shape, steps, strict=True):
             if type(size) is not int or type(step) is not int or size < 0 or not 0 <= step < 2**56:
                 raise ValueError("a tensor's shape or strides are damaged")
             last += (size - 1) * step
-            values *= size or 1
-        if values > _MAX_VALUES:
-            raise ValueError(f"a tensor of shape {shape} has more than 2**40 values")
+            values = min(values * (size or 1), _MAX_VALUES + 1)
         if 0 in shape:
             start = 0
         elif start < 0 or (last + 1) * item_size > stored.size:
@@ -56,9 +54,19 @@ class StoredTensor:
                 f"a tensor of shape {shape} runs past the {stored.size} bytes of its storage at "
                 f"byte offset {stored.offset}"
             )
+        if values > _MAX_VALUES or len(shape) > _MAX_RANK:
+            return Unreadable(f"it has over 2**40 values or {_MAX_RANK} axes. Save less of it")
         swap = item_size // (2 if dtype.startswith("complex") else 1) if big_endian else 0
         strides = tuple([step * item_size for step in steps])
         return cls(stored, dtype, item_size, swap, start * item_size, shape, strides)
+
+    def row(self, index: int) -> Self:
+        origin = self.origin + index * self.strides[0]
+        layout = (origin, self.shape[1:], self.strides[1:])
+        return type(self)(self.stored, self.dtype, self.item_size, self.swap, *layout)
+
+    def as_one_row(self) -> Self:
+        return replace(self, shape=(1, *self.shape), strides=(0, *self.strides))
 
     def column(self, place: str) -> Column:
         """Its first axis as the rows."""
@@ -67,17 +75,34 @@ class StoredTensor:
         return Column(fixed(self.dtype, self.shape[1:]), array, 0, self.item_size, self.swap)
 
 
-def listed_column(place: str, rows: Sequence[StoredTensor]) -> Column | Unreadable:
-    """A row for each tensor. They agree in dtype, and in shape after the first axis."""
+def listed_column(place: str, rows: Sequence[StoredTensor], split: bool) -> Column | Unreadable:
+    """A row for each tensor, or with `split` for each index of its first axis.
+
+    Those rows agree in dtype, and in shape after their first axis.
+    """
     first = rows[0]
     if any(row.stored.filters for row in rows):
         return Unreadable("its tensors were compressed afterwards. Save them with torch.save alone")
     table = np.array([(r.stored.offset + r.origin, *r.shape, *r.strides) for r in rows], np.int64)
+    rank = len(first.shape)
+    if split:
+        if sum(row.shape[0] for row in rows) > first.stored.file.size:
+            return Unreadable("its tensors differ in their second axis, and repeat their data")
+        table, rank = _split(table, rank), rank - 1
     items = table.view(f"V{table.strides[0]}")[:, 0]
     size = min(2**62, first.item_size * sum(math.prod(row.shape) for row in rows))
-    decoder = "strided_reference", (first.stored.file, len(first.shape), first.swap, size)
+    decoder = "strided_reference", (first.stored.file, rank, first.swap, size)
     if all(row.shape == first.shape for row in rows):
         spec: Any = fixed(first.dtype, first.shape)
     else:
-        spec = ragged_spec(first.dtype, first.shape[1:])
+        spec = ragged_spec(first.dtype, first.shape[1 + split :])
     return Column(spec, Array.in_memory(place, items), 0, items.itemsize, 0, decoder, listed=True)
+
+
+def _split(table: np.ndarray, rank: int) -> np.ndarray:
+    """From an offset, a shape and strides for each tensor, the same for each of its rows."""
+    counts = table[:, 1]
+    steps = np.repeat(table, counts, axis=0)
+    indices = np.arange(len(steps)) - np.repeat(counts.cumsum() - counts, counts)
+    steps[:, 0] += indices * steps[:, 1 + rank]
+    return np.ascontiguousarray(np.delete(steps, [1, 1 + rank], axis=1))
