@@ -117,6 +117,17 @@ def test_a_virtual_dataset_without_its_source_is_not_loaded_as_zeros(tmp_path):
         bm.Arrays(file["v"])
 
 
+def test_borrowed_data_in_a_file_that_is_still_being_written(tmp_path):
+    layout = h5py.VirtualLayout((3,), "i8")
+    layout[:] = h5py.VirtualSource(".", "x", (3,))
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["x"] = [1, 2, 3]
+        file.create_virtual_dataset("v", layout)
+        (tmp_path / "raw").touch()
+        file.create_dataset("e", data=[1, 2, 3], external=[(tmp_path / "raw", 0, 24)])
+        assert_reads(bm.Arrays(file), dict.fromkeys("evx", np.array([1, 2, 3])))
+
+
 def test_loading_a_lazy_array_warns():
     class Lazy:
         shape, dtype = LARGE.shape, LARGE.dtype

@@ -148,6 +148,11 @@ def test_odd_lists_beside_tensors_wait_to_be_named(tmp_path, values):
     assert_rows(source, "v", plain(values))
 
 
+def test_ragged_text_arrays_leave_the_other_fields_of_a_named_list_in_the_schema(tmp_path):
+    torch.save({"a": beside_labels([np.array(["a"]), np.array(["b", "c"])])}, tmp_path / "a.pt")
+    assert list(bm.Arrays(tmp_path).schema) == ["a/y"]
+
+
 def test_nested_lists_in_memory_are_told_apart_by_their_contents():
     one, other = (bm.Arrays(beside_labels([[text], []]))._identity() for text in "ab")
     assert one != other

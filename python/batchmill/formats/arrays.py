@@ -111,7 +111,7 @@ def file_columns(opened: OpenFile, names: list[str] | None = None) -> dict[str, 
     """At least the columns with these names; None is for all."""
     head = opened.at(0, 64)
     if head.startswith(npy.MAGIC):
-        return npy.npy_columns(opened, opened.whole(), "", opened.path)
+        return npy.npy_columns(opened)
     if head.startswith(_ZIP_MARKS):
         members = zip_members(opened)
         if pickle := torch_file.pickle_member(members):
@@ -170,14 +170,18 @@ def _source(
     parts: list[Part], skipped: list[Skipped], cure: str, origin: Any = None
 ) -> ArraySource:
     """The source of these parts, which points out what its batches would hide."""
-    opaque = padded_text(Padding.NONE)
     for part in parts:
         for name, entry in part.columns.items():
             # In a lone file, single values are mostly settings, such as an epoch number.
             if isinstance(entry, SingleValue) and (len(parts) > 1 or _LABEL.fullmatch(name)):
                 part.columns[name] = Unreadable(_ONE_SAMPLE)
-            elif isinstance(entry, Column) and entry.decoder and entry.decoder[0] == opaque[0]:
-                caveat = _OPAQUE_BY_SIZE.get(entry.size // max(entry.strings, 1))
-                if caveat and entry.decoder == opaque:
-                    part.caveats[name] = caveat
+            elif caveat := _OPAQUE_BY_SIZE.get(_opaque_size(entry)):
+                part.caveats[name] = caveat
     return ArraySource(parts, skipped, cure, origin)
+
+
+def _opaque_size(entry: Entry) -> int:
+    """The size of its items if they are NumPy's void, and otherwise 0."""
+    if not isinstance(entry, Column) or entry.decoder != padded_text(Padding.NONE):
+        return 0
+    return entry.size // max(entry.strings, 1)

@@ -13,6 +13,7 @@ from batchmill.base.messages import warn
 from batchmill.columns import Bytes, Ragged
 from batchmill.errors import SchemaError, UnsupportedError
 from batchmill.formats.hdf5.columns import dataset_columns
+from batchmill.sources.arrays.agreement import readable
 from batchmill.sources.arrays.leaves import BFloat16, Budget, InPlace, unasked
 from batchmill.sources.arrays.native import read_column
 from batchmill.sources.arrays.tables import Column, Entry, SlowColumn, Unreadable
@@ -94,9 +95,12 @@ def _from_dataset(dataset: Any) -> InPlace | np.ndarray:
 
 def _fields(dataset: Any) -> Mapping[tuple[str, ...], Entry]:
     file = _file_of(dataset)
+    if file is None:
+        return {}
     try:
-        return dataset_columns(file, dataset, dataset.name) if file else {}
-    except UnsupportedError:  # h5py has no such limit.
+        found = dataset_columns(file, dataset, dataset.name)
+        return {key: readable(file.path, dataset.name, entry) for key, entry in found.items()}
+    except (UnsupportedError, BlockingIOError):  # h5py may read it all the same.
         return {}
 
 

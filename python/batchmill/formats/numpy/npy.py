@@ -36,12 +36,12 @@ class Header(NamedTuple):
     strides: Shape
 
 
-def npy_columns(opened: OpenFile, stored: StoredBytes, name: str, place: str) -> dict[str, Entry]:
-    """The columns of the .npy data in `stored`. Without a name, fields go by their own."""
+def npy_columns(opened: OpenFile) -> dict[str, Entry]:
+    stored, place = opened.whole(), opened.path
     header, origin = read_header(opened, stored, place)
     if header.dtype.hasobject:
-        return object_columns(opened, stored, origin, name, place)
-    return array_columns(opened, stored, header, origin, name, place)
+        return object_columns(opened, stored, origin, "", place)
+    return array_columns(opened, stored, header, origin, "", place)
 
 
 def read_header(opened: OpenFile, stored: StoredBytes, place: str) -> tuple[Header, int]:
@@ -83,6 +83,7 @@ def read_header(opened: OpenFile, stored: StoredBytes, place: str) -> tuple[Head
 def array_columns(
     opened: OpenFile, stored: StoredBytes, header: Header, origin: int, name: str, place: str
 ) -> dict[str, Entry]:
+    """Without a name, fields go by their own."""
     dtype, is_bfloat16, shape, strides = header
     if not shape:
         return {name or "data": SingleValue(NO_ROWS, missed=False)}
@@ -132,11 +133,12 @@ class _UnknownTypeError(Exception):
 @functools.lru_cache(256)
 def _parse(text: str) -> Header:
     header = ast.literal_eval(re.sub(r"(?<=\d)L(?=[,)])", "", text))  # Python 2 wrote (3L,).
-    is_bfloat16 = header["descr"] in ("bfloat16", "<bfloat16")
+    descr = header["descr"]
+    is_bfloat16 = descr in ("bfloat16", "<bfloat16")
     try:
-        dtype = np.lib.format.descr_to_dtype("<i2" if is_bfloat16 else header["descr"])
+        dtype = np.dtype("<i2") if is_bfloat16 else np.lib.format.descr_to_dtype(descr)
     except TypeError:
-        raise _UnknownTypeError(repr(header["descr"])) from None
+        raise _UnknownTypeError(repr(descr)) from None
     shape = tuple(header["shape"])
     if not all(type(size) is int and size >= 0 for size in shape):
         raise ValueError(shape)

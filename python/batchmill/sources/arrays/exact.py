@@ -30,7 +30,10 @@ def exact_array(items: Sequence[Any]) -> np.ndarray | Unreadable:
 
 def exact_together(arrays: Sequence[np.ndarray]) -> list[np.ndarray] | Unreadable:
     """These arrays of numbers in one dtype."""
-    dtype = np.result_type(*{array.dtype for array in arrays})
+    dtypes = {array.dtype for array in arrays}
+    if len(dtypes) == 1 and arrays[0].dtype.isnative:
+        return list(arrays)
+    dtype = np.result_type(*dtypes)
     if dtype.kind in "fc":
         filled = [array for array in arrays if array.size]
         integers = [array for array in filled if array.dtype.kind in "biu"]

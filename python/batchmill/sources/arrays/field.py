@@ -48,6 +48,7 @@ def number_column(place: str, rows: list[Any]) -> Entry:
     if isinstance(values, Unreadable):
         return values
     column = Column(fixed(values.dtype, ()), Array.in_memory(place, values), 0, values.itemsize)
+    # Such a list is more often a few seeds or bounds than a column.
     has_both_widths = values.dtype == np.uint64 and set(map(type, rows)) == {int}
     return on_request({"": column})[""] if has_both_widths and min(rows) < 2**63 else column
 
@@ -65,8 +66,9 @@ def _tensor_column(place: str, rows: list[Any], budget: Budget) -> Described:
         return Unreadable("its rows are not all tensors, all arrays or all text")
     if isinstance(first, np.ndarray) and any(row.dtype.kind not in "biufcmM" for row in rows):
         return Unreadable("its rows hold something else than numbers, or a mixture")
+    kind = _kind(first, 2)
     for number, row in enumerate(rows):
-        if _kind(row, 2) != _kind(first, 2):
+        if _kind(row, 2) != kind:
             return Mismatch(
                 f"row {number} is {row.dtype} {row.shape}, but row 0 is {first.dtype} "
                 f"{first.shape}. A list is rows, which may differ only in the lengths of their "
@@ -112,4 +114,5 @@ def _with_empties_alike(rows: list[Any]) -> list[Any]:
         empty: Any = dataclasses.replace(model, shape=shape)
     else:
         empty = BFloat16(model.bits[:0]) if isinstance(model, BFloat16) else model[:0]
-    return [empty if row.shape[:1] == (0,) else row for row in rows]
+    kind = _kind(model, 1)
+    return [empty if row.shape[:1] == (0,) and _kind(row, 1) != kind else row for row in rows]

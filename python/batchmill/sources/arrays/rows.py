@@ -44,10 +44,10 @@ class Rows:
         if any(map(_is_wrapped, rows)):
             return on_request(self._unwrapped_columns(name, rows, depth))
         values = [self._value(row, depth) for row in rows]
-        contain = [isinstance(value, _CONTAINERS) for value in values]
-        if not any(contain):
+        if not any(issubclass(kind, _CONTAINERS) for kind in set(map(type, values))):
             return self._field(name, values)
 
+        contain = [isinstance(value, _CONTAINERS) for value in values]
         are_lists = all(isinstance(row, list | tuple) for row in rows)
         if are_lists and (not all(contain) or len(set(map(len, rows))) > 1):
             self.are_alike = False
@@ -69,9 +69,11 @@ class Rows:
     def _unwrapped_columns(self, name: str, rows: list[Any], depth: int) -> dict[str, Entry]:
         self._budget.spend(sum(row.size for row in rows if type(row) is np.ndarray) // 256)
         plain = [_unwrapped(row) if _is_wrapped(row) else row for row in rows]
+        # These are read on request anyway, so unlike ones do not count against the list.
+        inner = Rows(self._place, self._resolve, self._budget)
         if all(type(row) is np.ndarray and row.dtype.kind in "SUT" and row.ndim for row in rows):
-            return self._grouped(name, plain, depth)
-        return self.columns(name, plain, depth + 1)
+            return inner._grouped(name, plain, depth)
+        return inner.columns(name, plain, depth + 1)
 
     def _fields(self, name: str, rows: list[Any], depth: int) -> dict[str, Entry]:
         fields: dict[str, list[Any]] = {}
