@@ -99,9 +99,16 @@ def test_a_flipped_byte_gives_an_error_or_with_checksums_the_right_data(path, na
     data = path.read_bytes()
     right = outcome(open_source, path, data)
     outcomes = [outcome(open_source, path, bad) for bad in flips(data, range(len(data)), mask)]
-    assert None in outcomes
+    assert outcomes[0] is None
     if has_checksums:
         assert [at for at, found in enumerate(outcomes) if found not in (None, right)] == []
+        return
+    start = data.rindex(X[:2].tobytes())
+    for at, found in enumerate(outcomes[start : start + X[:2].nbytes]):
+        (changed,) = flips(X[:2].tobytes(), [at], mask)
+        assert np.frombuffer(changed, X.dtype).reshape(2, 3).tolist() in [
+            column[:2] for column in found.values()
+        ]
 
 
 @pytest.mark.parametrize(
@@ -141,14 +148,19 @@ def test_a_damaged_chunk_is_named_and_the_others_still_read(path, options):
     assert errors > 0
 
 
-def test_a_damaged_heap_gives_an_error_or_data(path):
+def test_a_damaged_heap_gives_an_error_or_the_stored_text(path):
     with h5py.File(path, "w") as file:
         file["text"] = ["one", "two", "three"]
         references = file["text"].id.get_offset()
     data = path.read_bytes()
     heap = data.index(b"GCOL")
-    places = [*range(references, references + 48), *range(heap, heap + 100)]
-    assert None in [outcome(bm.HDF5, path, bad) for bad in flips(data, places)]
+    for bad in flips(data, range(references, references + 48)):
+        assert outcome(bm.HDF5, path, bad) is None
+    spans = [(data.index(word, heap), len(word)) for word in (b"one", b"two", b"three")]
+    for bad in flips(data, range(heap, heap + 100)):
+        stored = [bad[at : at + size] for at, size in spans]
+        allowed = [{"text": stored}] + [None] * (stored == [b"one", b"two", b"three"])
+        assert outcome(bm.HDF5, path, bad) in allowed
 
 
 @pytest.mark.parametrize("name", FORMATS)
