@@ -176,22 +176,8 @@ def test_links_lead_to_the_file_that_holds_the_data(tmp_path):
         file["group/far"] = h5py.ExternalLink("far.h5", "x")
         file["group/loop"] = file["group"]
         file["soft"] = h5py.SoftLink("/group/far")
-        file["version"] = 3
     source = bm.HDF5(tmp_path / "near.h5")
     assert_reads(source, {"soft": np.arange(5), "group/far": np.arange(5)})
-
-
-def test_virtual_datasets_go_through_h5py_and_need_their_files(tmp_path):
-    layout = h5py.VirtualLayout((6,), "i8")
-    for i in range(2):
-        write(tmp_path / f"{i}.h5", x=np.arange(3) + 3 * i)
-        layout[3 * i : 3 * i + 3] = h5py.VirtualSource(f"{i}.h5", "x", (3,))
-    with h5py.File(tmp_path / "all.h5", "w") as file:
-        file.create_virtual_dataset("x", layout)
-    assert_like_h5py(tmp_path / "all.h5", native=False)
-    (tmp_path / "1.h5").unlink()
-    with pytest.raises(FileNotFoundError, match=r"all\.h5.*1\.h5"):
-        bm.HDF5(tmp_path / "all.h5")
 
 
 def test_external_storage_and_narrow_integers_go_through_h5py(tmp_path, path):

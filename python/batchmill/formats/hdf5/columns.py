@@ -1,7 +1,7 @@
 """The columns of one HDF5 dataset: itself, or each of its fields."""
 
+import functools
 import math
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from batchmill import _core
-from batchmill.formats.hdf5.slow import slow_column
+from batchmill.errors import CorruptDataError, UnsupportedError
+from batchmill.formats.hdf5.file import holder_of, noted, text
+from batchmill.formats.hdf5.slow import SlowDataset
 from batchmill.formats.hdf5.storage import NotNativeError, stored_array
-from batchmill.schema import VarLen
+from batchmill.sources.arrays.agreement import Refused, ragged_spec
 from batchmill.sources.arrays.tables import (
     Array,
     Column,
@@ -39,39 +41,82 @@ class _Field:
 def dataset_columns(file: _core.File, dataset: Any, path: str) -> dict[tuple[str, ...], Described]:
     """The columns by field; the key of a dataset without fields is (). `path` leads to it."""
     if not dataset.shape:
-        return {(): Unreadable("it is a single value, with no rows", missed=False)}
-    try:
-        dtype = dataset.dtype
-    except TypeError as error:
-        return {(): Unreadable(f"NumPy has no type for it ({error}). Store it as numbers")}
-
+        return {(): Unreadable("it is a single value, with no rows")}
     place = f"{file.path}, dataset {path!r}"
-    holder = _holder(file, dataset)
     hdf5_type = dataset.id.get_type()
+    dtype = _dtype(hdf5_type, 0)
     fields = list(_fields((), dtype, hdf5_type, 0))
+    lacking = next(filter(None, (_lack(field.dtype) for field in fields)), None)
+
+    @functools.cache
+    def slow_dataset() -> SlowDataset | Unreadable:
+        try:
+            return lacking or SlowDataset(file, path, dataset)
+        except (CorruptDataError, UnsupportedError, FileNotFoundError, BlockingIOError) as error:
+            return Refused.by(error)
+
+    def slow(field: _Field, has: NotNativeError) -> Described:
+        found = slow_dataset()
+        if isinstance(found, Unreadable):
+            return found
+        return found.column(field.path, field.dtype, str(has))
+
     try:
         item_size = _item_size(dataset, dtype, hdf5_type)
-        array = stored_array(place, holder, dataset, item_size)
+        array = stored_array(place, holder_of(file, dataset), dataset, item_size)
     except NotNativeError as has:
-        return {f.path: slow_column(file, path, dataset, f.path, f.dtype, str(has)) for f in fields}
+        return {field.path: slow(field, has) for field in fields}
+    except (UnsupportedError, BlockingIOError) as error:
+        return {field.path: Refused.by(error) for field in fields}
+    except (TypeError, ValueError):  # h5py's, if it had to look at the values.
+        if lacking is None:
+            raise
+        return {field.path: lacking for field in fields}
 
     columns: dict[tuple[str, ...], Described] = {}
     for field in fields:
         try:
-            columns[field.path] = _column(array, field, dataset)
+            columns[field.path] = _lack(field.dtype) or _column(array, field, dataset)
         except NotNativeError as has:
-            columns[field.path] = slow_column(
-                file, path, dataset, field.path, field.dtype, str(has)
-            )
+            columns[field.path] = slow(field, has)
     return columns
 
 
-def _holder(file: _core.File, dataset: Any) -> _core.File:
-    """The file with the dataset's bytes, which is another one behind an external link."""
-    from h5py import h5f
+def field_dtypes(dataset: Any) -> dict[tuple[str, ...], np.dtype[Any]]:
+    """The dtype of each of those columns, with what h5py notes of enums and lists."""
+    dtype = _dtype(dataset.id.get_type(), 0)
+    return {field.path: field.dtype for field in _fields((), dtype, None, 0)}
 
-    name = h5f.get_name(dataset.id)
-    return file if name == os.fsencode(file.location) else _core.File(name)
+
+def _dtype(type: Any, depth: int) -> np.dtype[Any]:
+    """h5py's dtype, with a mark in place of each part that it has none for."""
+    from h5py import h5t
+
+    try:
+        dtype: np.dtype[Any] = type.dtype
+        if _depth(dtype.base) + depth <= _MAX_NESTING:
+            return dtype
+        cause = f"it nests over {_MAX_NESTING} deep"
+    except (TypeError, ValueError) as error:
+        cause = str(error)
+    if type.get_class() != h5t.COMPOUND or depth >= _MAX_NESTING:
+        return np.dtype("S1", metadata={"lack": cause})
+    members = range(type.get_nmembers())
+    return np.dtype(
+        [
+            (text(type.get_member_name(i)), _dtype(type.get_member_type(i), depth + 1))
+            for i in members
+        ]
+    )
+
+
+def _depth(dtype: np.dtype[Any]) -> int:
+    return max((1 + _depth(dtype[name].base) for name in dtype.names or ()), default=0)
+
+
+def _lack(dtype: np.dtype[Any]) -> Unreadable | None:
+    cause = noted(dtype, "lack")
+    return Unreadable(f"NumPy has no type for it ({cause}). Store it as numbers") if cause else None
 
 
 def _fields(
@@ -80,8 +125,6 @@ def _fields(
     if dtype.base.names is None:
         yield _Field(path, dtype, type, offset)
         return
-    if len(path) > _MAX_NESTING:
-        raise ValueError(f"a compound type nests over {_MAX_NESTING} deep")
     for index, name in enumerate(dtype.base.names):
         inner = dtype.base[name]
         if type is None or dtype.shape:
@@ -111,8 +154,7 @@ def _column(array: Array, field: _Field, dataset: Any) -> Described:
         raise NotNativeError("an array of compound values")
     if dtype.hasobject:
         return _heap_column(array, field, dataset)
-    while type.get_class() == h5t.ARRAY:
-        type = type.get_super()
+    type = _innermost(type)
     if dtype.base.shape or not _is_stored_as(type, dtype.base):
         raise NotNativeError("numbers in a form that NumPy lacks")
     column = item_column(array, dtype, field.offset)
@@ -130,15 +172,24 @@ def _heap_column(array: Array, field: _Field, dataset: Any) -> Column:
         spec: Any = fixed("bytes", array.shape[1:])
         swap = 0
     elif (
-        element.kind in "biufc"
+        element.base.kind in "biufc"
+        and (element.base.isnative or not element.shape)  # PyTables mislabels such vectors.
         and math.prod(array.shape[1:]) == len(array.shape) == 1
-        and _is_stored_as(field.type.get_super(), element)
+        and _is_stored_as(_innermost(field.type.get_super()), element.base)
     ):
-        spec, swap = VarLen(element), swap_width(element)
+        spec, swap = ragged_spec(element.base, element.shape), swap_width(element.base)
     else:
         raise NotNativeError("variable-length values of a nested type")
     decoder = "heap_reference", (array.file, dataset.file.userblock_size, swap)
     return Column(spec, array, 0, _REFERENCE_SIZE, 0, decoder)
+
+
+def _innermost(type: Any) -> Any:
+    from h5py import h5t
+
+    while type.get_class() == h5t.ARRAY:
+        type = type.get_super()
+    return type
 
 
 def _is_stored_as(type: Any, dtype: np.dtype[Any]) -> bool:

@@ -3,12 +3,17 @@
 import contextlib
 import errno
 import io
+import os
+import re
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from batchmill import _core
 from batchmill.errors import CorruptDataError, UnsupportedError
-from batchmill.sources.arrays.tables import join
+from batchmill.formats.hdf5.handles import detached, let_go
+from batchmill.sources.arrays.tables import Unreadable, join
 
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _MAX_DEPTH = 64
@@ -16,6 +21,14 @@ _MAX_PATHS = 1 << 20
 # libhdf5 passes a damaged address on to the system.
 _FROM_BAD_ADDRESS = (None, 0, errno.EINVAL, errno.EOVERFLOW, errno.EFBIG)
 _FROM_H5PY = (RuntimeError, LookupError, ValueError, TypeError, OverflowError, AssertionError)
+# libhdf5 tells these apart from damage only in words.
+_OTHER_FLAGS = re.compile("flag values don't match|flag not the same|close degree doesn't match")
+_WRITE_FLAG = re.compile("already open for write|not already open for SWMR writing")
+_BEYOND_LIBRARY = re.compile(
+    "bad (superblock )?version number|unknown datatype class|driver should be used|"
+    "conversion path|is not registered|from NULL pointer"
+)
+_NEWER = "this libhdf5 cannot read it ({}). Upgrade h5py, or write it again in an older format"
 
 
 def is_hdf5(stream: io.FileIO) -> bool:
@@ -31,23 +44,77 @@ def is_hdf5(stream: io.FileIO) -> bool:
 
 @contextlib.contextmanager
 def opened(file: _core.File, place: str | None = None) -> Iterator[Any]:
-    """The `h5py.File`. Whatever h5py raises over damage becomes a `CorruptDataError`."""
-    import h5py
+    """The `h5py.File`, unless a writer has it."""
+    let_go()  # libhdf5 would reuse what they know of a file that has been rewritten since.
+    with explained(file, place), _without_writer(file), detached(file.location) as root:
+        yield root
 
+
+@contextlib.contextmanager
+def explained(file: _core.File, place: str | None = None) -> Iterator[None]:
+    """Whatever h5py raises over damage becomes a `CorruptDataError`, and nothing else does."""
+    place = place or file.path
     try:
-        with h5py.File(file.location, "r") as root:
-            if root.mode != "r":
-                raise UnsupportedError(f"{file.path}: it is still open for writing. Close it first")
-            yield root
+        yield
     except BlockingIOError as error:
         cause = "A writer has this HDF5 file locked; let it close the file first"
-        raise BlockingIOError(error.errno, cause, file.path) from error
+        raise BlockingIOError(error.errno, cause, error.filename or file.path) from error
     except (OSError, *_FROM_H5PY) as error:
         if isinstance(error, OSError) and error.errno not in _FROM_BAD_ADDRESS:
             raise
-        raise CorruptDataError(
-            f"{place or file.path}: it is cut short, damaged or not HDF5: {error}"
-        ) from error
+        if _WRITE_FLAG.search(str(error)):
+            raise UnsupportedError(
+                f"{place}: it is marked as open for writing. Let the writer close it; if that has "
+                "died, run h5clear -s on the file"
+            ) from error
+        if _BEYOND_LIBRARY.search(str(error)):
+            raise UnsupportedError(f"{place}: {_NEWER.format(error)}") from error
+        raise CorruptDataError(f"{place}: it is cut short, damaged or not HDF5: {error}") from error
+
+
+@contextlib.contextmanager
+def _without_writer(file: _core.File) -> Iterator[None]:
+    """Takes the lock of an ordinary reader, unless this process has it open in another way."""
+    from h5py import h5f
+
+    try:
+        handles = [h5f.open(os.fsencode(file.location), h5f.ACC_RDONLY)]
+    except OSError as error:
+        if not _OTHER_FLAGS.search(str(error)):
+            raise
+        handles = [
+            handle
+            for handle in h5f.get_obj_ids(types=h5f.OBJ_FILE)
+            if os.path.exists(handle.name) and os.path.samefile(handle.name, file.location)
+        ]
+    try:
+        if any(handle.get_intent() & h5f.ACC_RDWR for handle in handles):
+            raise UnsupportedError(f"{file.path}: it is still open for writing. Close it first")
+        yield
+    finally:
+        handles.clear()  # A traceback would keep them open.
+
+
+def check_unchanged(file: _core.File) -> None:
+    if _core.File(os.fsencode(file.location)).version != file.version:
+        raise CorruptDataError(f"{file.path}: the file was changed or replaced after it was opened")
+
+
+def holder_of(file: _core.File, dataset: Any) -> _core.File:
+    """The file with the dataset, which is another one behind an external link."""
+    from h5py import h5f
+
+    name = h5f.get_name(dataset.id)
+    if name == os.fsencode(file.location):
+        return file
+    holder = _core.File(name)
+    with explained(holder), _without_writer(holder):
+        return holder
+
+
+def noted(dtype: np.dtype[Any], key: str) -> Any:
+    """What h5py keeps beside a dtype, such as "enum" or "vlen"; None if nothing."""
+    return dtype.metadata.get(key) if dtype.metadata else None
 
 
 def text(value: Any) -> str:
@@ -56,7 +123,7 @@ def text(value: Any) -> str:
 
 
 def walk(file: _core.File, group: Any, prunes: Any = None) -> Iterator[tuple[str, Any]]:
-    """The path and the object of everything below `group`; None for a link that leads nowhere.
+    """The path and the object of everything below `group`, as `follow` gives it.
 
     It does not enter a group that contains itself, nor one for which `prunes` is true.
     """
@@ -84,12 +151,17 @@ def walk(file: _core.File, group: Any, prunes: Any = None) -> Iterator[tuple[str
 
 
 def follow(group: Any, name: str | bytes) -> Any:
-    """The object with this name, or None if no link or a dangling one has it. Damage raises."""
+    """The object with this name: None if no link or a dangling one has it, and `Unreadable` if
+    libhdf5 is too old for it or a writer has its file. Damage raises."""
     import h5py
 
     try:
         return group[name]
-    except KeyError:
+    except KeyError as error:
+        if _BEYOND_LIBRARY.search(str(error)):
+            return Unreadable(_NEWER.format(error.args[0]))
+        if _WRITE_FLAG.search(str(error)):
+            return Unreadable("it lies in a file that is open for writing. Close that first")
         if isinstance(group.get(name, getlink=True), h5py.HardLink):
             raise
         return None

@@ -1,14 +1,25 @@
 """Chooses columns, and checks that they agree: on their length, and from file to file."""
 
+import copy
 import dataclasses
+import functools
+import numbers
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from batchmill import _core, schema
 from batchmill.base.messages import listing, nearest_names
 from batchmill.errors import SchemaError, UnsupportedError
 from batchmill.schema import Fixed, Spec, VarLen, is_real, with_dtype
-from batchmill.sources.arrays.tables import Column, Entry, OnRequest, Part, SlowColumn, Unreadable
+from batchmill.sources.arrays.tables import (
+    Column,
+    Described,
+    Entry,
+    OnRequest,
+    Part,
+    SlowColumn,
+    Unreadable,
+)
 
 
 class Agreement(NamedTuple):
@@ -17,6 +28,28 @@ class Agreement(NamedTuple):
     schema: dict[str, Spec]  # The columns that every part can read, in the first part's order.
     omitted: dict[str, Unreadable]
     mixed: dict[str, str]  # Those of the schema that need a cast, each with the error without one.
+
+
+@dataclasses.dataclass(slots=True, kw_only=True)
+class Refused(Unreadable):
+    """A column whose description failed. The error waits until the column is named."""
+
+    error: Exception
+
+    @classmethod
+    def by(cls, error: Exception) -> Self:
+        return cls(str(error), error=copy.copy(error))  # A copy has no traceback to hold files.
+
+
+def on_request(column: Described) -> Entry:
+    """Keeps a column out of the default schema."""
+    if isinstance(column, Unreadable):
+        return column
+    return OnRequest(functools.partial(_itself, column))
+
+
+def _itself(column: Described) -> Described:
+    return column
 
 
 def chosen(entries: Mapping[str, Entry], names: list[str] | None, place: str) -> dict[str, Entry]:
@@ -33,8 +66,14 @@ def readable(place: str, name: str, entry: Entry) -> Column | SlowColumn:
     """The column of an entry that the user named."""
     column = entry.describe() if isinstance(entry, OnRequest) else entry
     if isinstance(column, Unreadable):
-        raise UnsupportedError(omitted(place, name, column).reason)
+        raise _error(place, name, column)
     return column
+
+
+def _error(place: str, name: str, entry: Unreadable | OnRequest) -> Exception:
+    if isinstance(entry, Refused):
+        return copy.copy(entry.error)
+    return UnsupportedError(omitted(place, name, entry).reason)
 
 
 def including(part: Part, names: list[str]) -> Part:
@@ -48,11 +87,12 @@ def including(part: Part, names: list[str]) -> Part:
     return dataclasses.replace(part, columns=part.columns | columns)
 
 
-def column_names(columns: str | Iterable[str] | None) -> list[str] | None:
+def column_names(columns: str | Iterable[str | int] | None) -> list[str] | None:
     if columns is None:
         return None
-    names = [columns] if isinstance(columns, str) else list(columns)
-    if not all(isinstance(name, str) for name in names):
+    given = [columns] if isinstance(columns, str) else list(columns)
+    names = [str(name) for name in given if isinstance(name, str | numbers.Integral)]
+    if len(names) != len(given):
         raise TypeError(f"columns must be a list of names, not {columns!r}")
     if not names:
         raise ValueError("columns is empty; pass None to take them all")
@@ -61,6 +101,8 @@ def column_names(columns: str | Iterable[str] | None) -> list[str] | None:
 
 def omitted(place: str, name: str, entry: Unreadable | OnRequest) -> Unreadable:
     """Why the entry is not in the schema, with its place."""
+    if isinstance(entry, Refused):  # Its error names the place.
+        return Unreadable(f"column {name!r} cannot be read: {entry.reason}")
     if isinstance(entry, OnRequest):
         return Unreadable(f"{place}: column {name!r} is read only when it is named", entry.missed)
     return Unreadable(f"{place}: column {name!r} cannot be read: {entry.reason}", entry.missed)
@@ -74,9 +116,9 @@ def part_of(file: _core.File | None, columns: dict[str, Entry], cure: str) -> Pa
         part.columns = columns | {name: entry.describe() for name, entry in waiting.items()}
     rows = _rows(part.columns)
     if columns and not rows:
-        name, entry = next(iter(part.columns.items()))
+        name, entry = max(part.columns.items(), key=lambda item: getattr(item[1], "missed", False))
         assert isinstance(entry, Unreadable | OnRequest)
-        raise UnsupportedError(omitted(part.name, name, entry).reason)
+        raise _error(part.name, name, entry)
     if len(set(rows.values())) > 1:
         lengths = listing(f"{name!r} has {count}" for name, count in rows.items())
         raise SchemaError(f"{part.name}: the columns differ in their rows: {lengths}. {cure}")
@@ -92,6 +134,8 @@ def common_schema(parts: Sequence[Part], cure: str) -> Agreement:
                 left_out[name] = omitted(part.name, name, entry)
 
     for part in parts:
+        for name in left_out.keys() & _rows(part.columns).keys():  # It is data in this file.
+            left_out[name].missed = True
         found = {
             name: column
             for name, column in part.columns.items()

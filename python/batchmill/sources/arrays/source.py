@@ -13,7 +13,7 @@ from batchmill.base.messages import warn
 from batchmill.errors import CorruptDataError, SchemaError
 from batchmill.schema import as_dtype, is_real, with_dtype
 from batchmill.sources.arrays import native
-from batchmill.sources.arrays.agreement import caveats, common_schema, including
+from batchmill.sources.arrays.agreement import Refused, caveats, common_schema, including
 from batchmill.sources.arrays.tables import Column, Part, SlowColumn
 from batchmill.sources.source import Skipped, Source
 from batchmill.sources.stored import StoredSource
@@ -27,7 +27,12 @@ def describe_files(
     parts, skipped = [], []
     for path in paths:
         try:
-            parts.append(describe(_core.File(os.fsencode(path))))
+            part = describe(_core.File(os.fsencode(path)))
+            for entry in part.columns.values() if skip else ():
+                # Else one file's damage would cost every file that column.
+                if isinstance(entry, Refused) and isinstance(entry.error, CorruptDataError):
+                    raise entry.error
+            parts.append(part)
         except CorruptDataError as error:
             if not skip:
                 raise
