@@ -20,6 +20,8 @@ def test_every_dataset_reads_as_in_h5py(corpus, subtests):
             names = []
             file.visit(names.append)
             expected = {n: file[n][()] for n in names if getattr(file[n], "shape", None)}
+        if entry["name"] == "netcdf4_classic.nc":
+            del expected["x"]  # A dimension without values.
         for name, values in expected.items():
             with subtests.test(file=entry["name"], dataset=name):
                 source = bm.HDF5(path, [name])
@@ -49,12 +51,7 @@ def test_frames_of_each_pandas_version_read_as_in_pandas(corpus, version, subtes
             except (TypeError, AttributeError):
                 # The index needs pytz. Every version wrote the same frames.
                 expected = columns_of(read_with_pandas(path.with_stem("pandas-2.3.3"), key))
-            if key == "fixed_str":
-                for name in expected:
-                    with pytest.raises(bm.UnsupportedError, match="pickle"):
-                        source.select([name])
-            else:
-                assert_reads(source, expected)
+            assert_reads(source, expected)
 
 
 def test_a_frame_from_2020_reads_as_in_pandas(corpus):

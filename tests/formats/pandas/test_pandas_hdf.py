@@ -23,6 +23,13 @@ def path(tmp_path):
     return tmp_path / "frame.h5"
 
 
+@pytest.fixture(autouse=True)
+def small_processor_cache(monkeypatch):
+    """PyTables makes Blosc2 chunks as large as the cache, which is hundreds of MB on some CPUs."""
+    caches = {"l2_cache_size": 1 << 18, "l3_cache_size": 1 << 20}
+    monkeypatch.setattr("tables.leaf.get_cpu_info", lambda: caches)
+
+
 def assert_like_pandas(path, key=None):
     source = bm.PandasHDF(path, key)
     expected = columns_of(pd.read_hdf(path, key))
@@ -132,17 +139,6 @@ def test_an_empty_frame_has_no_rows(tmp_path, format):
     assert len(bm.PandasHDF(tmp_path / "0.h5")) == 0
     if format == "fixed":
         assert_like_pandas(tmp_path / "0.h5")
-
-
-def test_a_pickled_column_is_an_error_only_if_selected(path):
-    pd.DataFrame({"x": [1.0, 2.0], "name": ["a", "b"]}).to_hdf(path, key="df")
-    source = bm.PandasHDF(path)
-    assert_reads(source.select(["x"]), {"x": np.array([1.0, 2.0])})
-    for columns in (["x", "name"], {"y": ["name"]}, "name"):
-        with pytest.raises(bm.UnsupportedError, match=r"frame\.h5.*'name'.*pickle.*table"):
-            source.select(columns)
-    with pytest.warns(UserWarning, match="leave out.*'name'"):
-        assert list(source[:]) == ["x"]
 
 
 def test_a_missing_integer_category_is_an_error_at_its_row(path):

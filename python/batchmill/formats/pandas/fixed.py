@@ -1,53 +1,50 @@
 """pandas' fixed format: a dataset of labels and one of values for each block of columns."""
 
-from collections import defaultdict
+import functools
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from batchmill import _pickles
-from batchmill.errors import UnsupportedError
-from batchmill.formats.numpy import pickled_numpy
 from batchmill.formats.pandas.frame import (
-    Columns,
+    Contents,
     Frame,
+    Later,
     attribute,
+    label,
+    name_of,
     split_block,
     typed,
 )
+from batchmill.formats.pandas.values import (
+    as_text,
+    looked_up,
+    missing_mark,
+    object_column,
+    unpickled,
+)
 from batchmill.sources.arrays.tables import Array, Described, Unreadable, item_column
 
-_PICKLED = (
-    'the fixed format keeps text and objects as a pickle. Write the frame with format="table", or '
-    "select other columns"
-)
 
-
-def fixed_columns(frame: Frame) -> Columns:
+def fixed_contents(frame: Frame) -> Contents:
     group = frame.group
     if "nblocks" not in group.attrs:
-        return _length(frame, "index"), [(_series_name(frame), _block(frame, "values", 1)[0])]
+        name = name_of(group)
+        series = ("values" if name is None else name), _block(frame, "values", 1)[0]
+        return Contents(_length(frame, "index"), [series], _index_columns(frame, "index"))
 
-    by_label: dict[str, list[Described]] = defaultdict(list)
+    by_label: dict[str | None, list[Described | Later]] = defaultdict(list)
     for number in range(int(group.attrs["nblocks"])):
         labels = _labels(frame, f"block{number}_items")
         columns = _block(frame, f"block{number}_values", len(labels))
-        for label, column in zip(labels, columns, strict=True):
-            by_label[frame.label(label)].append(column)
-    ordered = [frame.label(label) for label in _labels(frame, "axis0")]
-    if len(ordered) != sum(map(len, by_label.values())):
-        raise ValueError("the labels of its blocks are not those of the frame")
-    return _length(frame, "axis1"), [(label, by_label[label].pop()) for label in ordered]
-
-
-def _series_name(frame: Frame) -> str:
-    """PyTables pickles a name that is not text, and marks the text of Python 3 as UTF-8."""
-    name = frame.group.attrs.get("name")
-    if isinstance(name, bytes):
-        is_utf8 = frame.group.attrs.get_id("name").get_type().get_cset() == 1
-        is_pickle = not is_utf8 and name.endswith(b".")
-        name = _pickles.parse(name).value if is_pickle else name.decode()
-    return "values" if name is None else frame.label(name)
+        for name, column in zip(map(label, labels), columns, strict=True):
+            by_label[name].append(column)
+    ordered = list(map(label, _labels(frame, "axis0")))
+    if Counter(ordered) != {name: len(found) for name, found in by_label.items()}:
+        raise frame.damage("the labels of its blocks are not those of the frame")
+    labelled = [(name, by_label[name].pop()) for name in ordered]
+    return Contents(_length(frame, "axis1"), labelled, _index_columns(frame, "axis1"))
 
 
 def _is_empty(dataset: Any) -> bool:
@@ -55,27 +52,36 @@ def _is_empty(dataset: Any) -> bool:
     return 0 in dataset.shape or "shape" in dataset.attrs
 
 
+def _is_pickle(dataset: Any) -> bool:
+    from h5py import h5t
+
+    return bool(dataset.id.get_type().get_class() == h5t.VLEN)
+
+
 def _length(frame: Frame, axis: str) -> int:
     group = frame.group
     dataset = group[axis if axis in group else f"{axis}_label0"]
     if _is_empty(dataset):
         return 0
-    if dataset.dtype.hasobject:  # A pickled index; the blocks tell, unless they are pickles too.
+    if _is_pickle(dataset):  # A pickled index; the blocks tell, unless they are pickles too.
         blocks = [group[name] for name in group if name.endswith("values")]
-        lengths = [len(block) for block in blocks if not block.dtype.hasobject]
-        if not lengths:
-            raise UnsupportedError(f"{frame.place}: {_PICKLED}")
-        return lengths[0]
+        lengths = [len(block) for block in blocks if not _is_pickle(block)]
+        return lengths[0] if lengths else len(unpickled(frame, axis))
     return len(dataset)
 
 
-def _block(frame: Frame, name: str, count: int) -> list[Described]:
+def _block(frame: Frame, name: str, count: int) -> Sequence[Described | Later]:
     from h5py import h5t
 
     dataset = frame.group[name]
     value_type = attribute(dataset, "value_type")
-    if dataset.dtype.hasobject or value_type in ("object", "str"):
-        return [Unreadable(_PICKLED)] * count
+    if _is_pickle(dataset) or value_type in ("object", "str"):
+        objects = functools.cache(lambda: _objects(frame, name, count))
+        place = f"{frame.place}, {name}"
+        return [
+            functools.partial(lambda i: object_column(place, objects()[:, i]), i)
+            for i in range(count)
+        ]
     if _is_empty(dataset):
         dtype = np.dtype(value_type if value_type in np.sctypeDict else np.int64)
         empty = item_column(Array.in_memory(frame.place, np.zeros(0, dtype)), dtype)
@@ -85,6 +91,48 @@ def _block(frame: Frame, name: str, count: int) -> list[Described]:
     if dataset.id.get_type().get_class() == h5t.BITFIELD:
         value_type = "bool"
     return split_block(typed(frame.columns(name, dataset)[()], value_type), count)
+
+
+def _objects(frame: Frame, name: str, count: int) -> np.ndarray:
+    """A block that is one pickle, with a row for each row of the frame."""
+    dataset = frame.group[name]
+    if _is_empty(dataset):
+        return np.zeros((0, count), object)
+    block = unpickled(frame, name)
+    return (block if dataset.attrs.get("transposed") else block.T).reshape(-1, count)
+
+
+def _index_columns(frame: Frame, axis: str) -> dict[str, Later]:
+    """The index of the rows as "index" and by its name, or each of its levels."""
+    group = frame.group
+    if axis in group:
+        index = functools.partial(_index_column, frame, axis)
+        return {"index": index, name_of(group[axis]) or "index": index}
+    levels: dict[str, Later] = {}
+    for i in range(int(group.attrs[f"{axis}_nlevels"])):
+        name = name_of(group[f"{axis}_level{i}"]) or f"level_{i}"
+        level = functools.partial(_coded, frame, f"{axis}_label{i}", f"{axis}_level{i}")
+        levels[f"level_{i}" if name in levels else name] = level
+    return levels
+
+
+def _index_column(frame: Frame, name: str) -> Described:
+    dataset = frame.group[name]
+    kind = attribute(dataset, "kind")
+    if kind == "category":
+        return _coded(frame, name, f"{name}_categories")
+    if kind == "integer" and "freq" in dataset.attrs:
+        kind = "periods"
+    (column,) = _block(frame, name, 1)
+    if callable(column):
+        return column()
+    return as_text(frame, typed(column, kind), missing_mark(dataset, "nan_rep"))
+
+
+def _coded(frame: Frame, codes: str, categories: str) -> Described:
+    (column,) = _block(frame, codes, 1)
+    assert not callable(column)
+    return looked_up(frame, column, _index_column(frame, categories))
 
 
 def _labels(frame: Frame, name: str) -> list[Any]:
@@ -103,13 +151,9 @@ def _index(frame: Frame, name: str) -> list[Any]:
     if _is_empty(dataset):
         return []
     kind = attribute(dataset, "kind") or "integer"
+    if _is_pickle(dataset):
+        return list(unpickled(frame, name))
     values = frame.read(frame.columns(name, dataset)[()])
-    if dataset.dtype.hasobject:
-        pickled = _pickles.parse(values.values.tobytes()).value
-        array = pickled_numpy.as_numpy(pickled) if isinstance(pickled, _pickles.Call) else None
-        if not isinstance(array, np.ndarray):
-            raise ValueError(f"{name} is not an array of labels")
-        return list(array)
     if dataset.dtype.kind == "S":
         return list(values.decode(frame.encoding, "surrogateescape"))
     if kind == "category":
@@ -117,7 +161,7 @@ def _index(frame: Frame, name: str) -> list[Any]:
         return [categories[code] for code in values]
     if kind == "bool":
         return [bool(value) for value in values]
-    # The label of a date would be whatever pandas prints for it, so `Frame.label` refuses these.
+    # The label of a date would be whatever pandas prints for it, so `label` gives none for these.
     return (
         values.tolist()
         if kind in ("integer", "float") and "freq" not in dataset.attrs

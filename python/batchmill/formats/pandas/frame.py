@@ -2,13 +2,14 @@
 
 import dataclasses
 import re
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from batchmill import _core, _pickles
 from batchmill.columns import bytes_column
-from batchmill.errors import UnsupportedError
+from batchmill.errors import CorruptDataError, UnsupportedError
 from batchmill.formats.hdf5.columns import dataset_columns
 from batchmill.formats.hdf5.file import text
 from batchmill.formats.numpy import pickled_numpy
@@ -16,11 +17,22 @@ from batchmill.schema import Fixed
 from batchmill.sources.arrays.native import read_column
 from batchmill.sources.arrays.tables import Column, Described, SlowColumn, Unreadable, fixed, join
 
-# The number of rows, and each column with its name.
-Columns: TypeAlias = tuple[int, list[tuple[str, Described]]]
+# Describes a column that is read only when it is named, while the frame's file is open.
+Later: TypeAlias = Callable[[], Described]
 
 _TIME = re.compile(r"(datetime64|timedelta64)(?:\[(\w+))?.*")
-_AS_STORED = re.compile(r"(u?int|float|complex|bytes|string|str)\d*")
+_PLAIN = (str, bytes, int, float, np.number, np.bool_)
+_AS_STORED = re.compile(r"(u?int|float|complex|bytes|string|str|integer)\d*")
+
+
+@dataclasses.dataclass(slots=True)
+class Contents:
+    """What a frame offers. A label is None if it has no text."""
+
+    rows: int
+    columns: list[tuple[str | None, Described | Later]]
+    extras: dict[str, Later] = dataclasses.field(default_factory=dict)  # The index, and codes.
+    meanings: dict[str, str] = dataclasses.field(default_factory=dict)
 
 
 @dataclasses.dataclass(slots=True)
@@ -48,28 +60,45 @@ class Frame:
             raise UnsupportedError(f"{self.place}: its labels cannot be read: {entry.reason}")
         return read_column(entry)
 
-    def label(self, value: Any) -> str:
-        """`str` of what pandas would give for this parsed label."""
-        parts = value if isinstance(value, tuple) else (value,)
-        plain = [pickled_numpy.as_numpy(p) if isinstance(p, _pickles.Call) else p for p in parts]
-        for part, given in zip(plain, parts, strict=True):
-            if given is not None and not isinstance(
-                part, str | bytes | int | float | np.number | np.bool_
-            ):
-                raise UnsupportedError(
-                    f"{self.place}: a column's label is no text or number. Write it again after "
-                    "frame.columns = frame.columns.map(str)"
-                )
-        plain = [part.item() if isinstance(part, np.generic) else part for part in plain]
-        return str(tuple(plain) if isinstance(value, tuple) else plain[0])
+    def damage(self, cause: str) -> CorruptDataError:
+        return CorruptDataError(f"{self.place}: it is damaged: {cause}")
+
+
+def label(value: Any) -> str | None:
+    """`str` of what pandas would give for this parsed label; None if that takes pandas to tell."""
+    parts = value if isinstance(value, tuple) else (value,)
+    plain = [pickled_numpy.as_numpy(p) if isinstance(p, _pickles.Call) else p for p in parts]
+    for part, given in zip(plain, parts, strict=True):
+        if given is not None and not isinstance(part, _PLAIN):
+            return None
+    plain = [part.item() if isinstance(part, np.generic) else part for part in plain]
+    return str(tuple(plain) if isinstance(value, tuple) else plain[0])
 
 
 def attribute(node: Any, name: str) -> str | None:
-    """A text attribute. PyTables writes None as a pickle."""
+    """A text attribute, and "" for one of another type. PyTables writes None as a pickle."""
     value = node.attrs.get(name)
-    if value is None or (isinstance(value, bytes) and value == b"N."):
+    if value is None or (isinstance(value, bytes) and value == b"N." and not _is_utf8(node, name)):
         return None
     return text(value) if isinstance(value, bytes | str) else ""
+
+
+def name_of(node: Any) -> str | None:
+    """That of a series or an index. PyTables pickles one that is not text."""
+    from h5py import Empty
+
+    name = node.attrs.get("name")
+    if isinstance(name, bytes):
+        is_pickle = name.endswith(b".") and not _is_utf8(node, "name")
+        name = _pickles.parse(name).value if is_pickle else text(name)
+    if isinstance(name, Empty):
+        return ""
+    return None if name is None else label(name)
+
+
+def _is_utf8(node: Any, name: str) -> bool:
+    """PyTables marks the text of Python 3 so, and never a pickle."""
+    return bool(node.attrs.get_id(name).get_type().get_cset() == 1)
 
 
 def pickled_attribute(node: Any, name: str) -> Any:

@@ -1,36 +1,44 @@
 """`PandasHDF`: the frames that `DataFrame.to_hdf` writes, read without pandas or PyTables."""
 
+import contextlib
 import functools
-from collections.abc import Iterable
+import traceback
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from batchmill import _core
+from batchmill import _core, _pickles
 from batchmill.base.messages import listing, nearest_names
-from batchmill.errors import CorruptDataError, SchemaError, UnsupportedError
-from batchmill.formats.hdf5.file import follow, opened, text, walk
-from batchmill.formats.pandas.fixed import fixed_columns
-from batchmill.formats.pandas.frame import Frame
-from batchmill.formats.pandas.table import table_columns
-from batchmill.sources.arrays.agreement import chosen, column_names
-from batchmill.sources.arrays.source import ArraySource, describe_files
-from batchmill.sources.arrays.tables import Entry, Part, Unreadable
+from batchmill.errors import SchemaError, UnsupportedError
+from batchmill.formats.hdf5.file import check_unchanged, follow, opened, text, walk
+from batchmill.formats.hdf5.source import HDF5Files
+from batchmill.formats.pandas.fixed import fixed_contents
+from batchmill.formats.pandas.frame import Contents, Frame, Later
+from batchmill.formats.pandas.table import table_contents
+from batchmill.sources.arrays.agreement import Refused, chosen, column_names
+from batchmill.sources.arrays.source import describe_files
+from batchmill.sources.arrays.tables import Described, Entry, OnRequest, Part, Unreadable
 from batchmill.sources.stored import skips_damage
 from batchmill.storage.paths import Paths, expand_paths
 
 _CURE = "Name the columns to read with columns=[...]"
+_NO_LABEL = (
+    "a column's label is no text or number. Write it again after "
+    "frame.columns = frame.columns.map(str)"
+)
 _READERS = {
-    "frame": fixed_columns,
-    "series": fixed_columns,
-    "frame_table": table_columns,
-    "series_table": table_columns,
+    "frame": fixed_contents,
+    "series": fixed_contents,
+    "frame_table": table_contents,
+    "series_table": table_contents,
 }
 
 
-class PandasHDF(ArraySource):
+class PandasHDF(HDF5Files):
     """Frames written by `DataFrame.to_hdf`, in the fixed or the table format.
 
     Each column of the frame is a column, named by `str(label)`. `key=None` takes the only frame.
-    `columns` names those to read, for files that disagree on the others.
+    `columns` names those to read, for files that disagree on the others. The index, its levels,
+    "label/codes" and the text of the fixed format are read when named, there or in `select`.
 
     >>> events = bm.PandasHDF("run-*.h5", "df")
     >>> events.select({"labels": ["signal"], "variables": ["pt", "eta"]}, dtype="float32")
@@ -43,13 +51,13 @@ class PandasHDF(ArraySource):
         paths: Paths,
         key: str | None = None,
         *,
-        columns: Iterable[str] | None = None,
+        columns: Iterable[str | int] | None = None,
         on_error: str = "raise",
     ) -> None:
         if not isinstance(key, str | None):
             raise TypeError(f"key must be the name of one frame or None, not {key!r}")
         skip = skips_damage(on_error)
-        describe = functools.partial(_describe, key=key, names=column_names(columns))
+        describe = functools.partial(describe_frame, key=key, names=column_names(columns))
         super().__init__(*describe_files(expand_paths(paths), describe, skip), _CURE, key)
 
 
@@ -59,32 +67,87 @@ def frame_keys(file: _core.File, root: Any) -> list[str]:
 
 
 def _is_frame(found: Any) -> bool:
-    return found is not None and "pandas_type" in found.attrs
+    return hasattr(found, "attrs") and "pandas_type" in found.attrs
 
 
-def _describe(file: _core.File, key: str | None, names: list[str] | None) -> Part:
+def describe_frame(file: _core.File, key: str | None, names: list[str] | None = None) -> Part:
     with opened(file) as root:
         if len(root) == 0:  # All that pandas writes for an empty frame in the table format.
             return Part(file, 0)
         frame = Frame(file, *_find(file, root, key))
-        kind = text(frame.group.attrs["pandas_type"])
-        if kind not in _READERS:
-            raise UnsupportedError(f"{frame.place}: it is a {kind!r}. Write it again as a frame")
-        rows, labelled = _READERS[kind](frame)
+        with _of_known_layout(frame):
+            contents = _contents(frame)
+            columns = _columns(frame, contents, names)
+    if names is not None and not contents.rows:
+        names = [name for name in names if name in columns]
+    return Part(file, contents.rows, chosen(columns, names, frame.place), {}, contents.meanings)
 
+
+def _contents(frame: Frame) -> Contents:
+    kind = text(frame.group.attrs["pandas_type"])
+    if kind not in _READERS:
+        raise UnsupportedError(f"{frame.place}: it is a {kind!r}. Write it again as a frame")
+    return _READERS[kind](frame)
+
+
+def _columns(frame: Frame, contents: Contents, names: list[str] | None) -> dict[str, Entry]:
+    offered: dict[str, Described | Later] = {}
+    for label, column in contents.columns:
+        if label is None:
+            offered.setdefault("(no label)", Unreadable(_NO_LABEL))
+        else:
+            twice = Unreadable("several columns have that name. Rename them")
+            offered[label] = twice if label in offered else column
+    if names is None and offered and all(label is None for label, _ in contents.columns):
+        raise UnsupportedError(f"{frame.place}: {_NO_LABEL}")
+    if names is None and all(map(callable, offered.values())):  # Nothing is gained by waiting.
+        names = list(offered)
+
+    extras = {name: later for name, later in contents.extras.items() if name not in offered}
+    for name in contents.meanings.keys() - extras.keys():
+        del contents.meanings[name]
     columns: dict[str, Entry] = {}
-    for label, column in labelled:
-        if not isinstance(column, Unreadable) and column.rows != rows:
-            raise CorruptDataError(f"{frame.place}: {label!r} has {column.rows} rows, not {rows}")
-        twice = Unreadable("several columns have that name. Rename them")
-        columns[label] = twice if label in columns else column
-    return Part(
-        file, rows, chosen(columns, names, frame.place) if rows else _present(columns, names)
-    )
+    for name, found in (offered | extras).items():
+        if callable(found) and name not in (names or ()):
+            later = functools.partial(_describe_later, frame.file, frame.key, name)
+            columns[name] = OnRequest(later, missed=name in offered)
+            continue
+        columns[name] = column = _described(found)
+        if not isinstance(column, Unreadable) and column.rows != contents.rows:
+            raise frame.damage(f"{name!r} has {column.rows} rows, not {contents.rows}")
+    return columns
 
 
-def _present(columns: dict[str, Entry], names: list[str] | None) -> dict[str, Entry]:
-    return columns if names is None else {name: columns[name] for name in names if name in columns}
+def _described(found: Described | Later) -> Described:
+    try:
+        return found() if callable(found) else found
+    except UnsupportedError as error:
+        return Refused.by(error)
+
+
+def _describe_later(file: _core.File, key: str, name: str) -> Described:
+    check_unchanged(file)
+    column = describe_frame(file, key, [name]).columns[name]
+    assert not isinstance(column, OnRequest)
+    return column
+
+
+@contextlib.contextmanager
+def _of_known_layout(frame: Frame) -> Iterator[None]:
+    """h5py and the pickle parser can tell damage; our failure to follow a frame cannot."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError, AssertionError) as error:
+        *_, (origin, _) = traceback.walk_tb(error.__traceback__)
+        in_h5py = origin.f_globals.get("__name__", "").startswith("h5py")
+        if isinstance(error, _pickles.PickleError) or (
+            in_h5py and not isinstance(error, TypeError)
+        ):
+            raise
+        raise UnsupportedError(
+            f"{frame.place}: its layout is not one that batchmill knows ({error!r}). Write it "
+            "again with today's pandas, or read its datasets with bm.HDF5"
+        ) from error
 
 
 def _find(file: _core.File, root: Any, key: str | None) -> tuple[str, Any]:

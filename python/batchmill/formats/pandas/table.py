@@ -1,129 +1,114 @@
 """pandas' table format: one compound dataset, with a field for each block or data column."""
 
-import codecs
-import dataclasses
+import contextlib
+import functools
 from collections import defaultdict
 from typing import Any
 
-import numpy as np
-
-from batchmill.columns import Bytes, bytes_column
-from batchmill.errors import CorruptDataError
+from batchmill.errors import UnsupportedError
+from batchmill.formats.hdf5.conventions import codes_for
+from batchmill.formats.hdf5.file import text
 from batchmill.formats.pandas.frame import (
-    Columns,
+    Contents,
     Frame,
+    Later,
     attribute,
+    label,
     pickled_attribute,
     split_block,
     typed,
 )
-from batchmill.schema import is_bytes
+from batchmill.formats.pandas.values import as_text, looked_up, missing_mark
 from batchmill.sources.arrays.native import read_column
-from batchmill.sources.arrays.tables import (
-    Array,
-    Column,
-    Described,
-    Padding,
-    SlowColumn,
-    Unreadable,
-    fixed,
-    join,
-    lookup,
-    padded_text,
-)
+from batchmill.sources.arrays.tables import Described, Unreadable, join
 
 
-def table_columns(frame: Frame) -> Columns:
+def table_contents(frame: Frame) -> Contents:
     group, table = frame.group, frame.group["table"]
     fields = frame.columns("table", table)
-    by_label: dict[str, list[Described]] = defaultdict(list)
-    for field in pickled_attribute(group, "values_cols"):
-        labels = pickled_attribute(table, f"{field}_kind")
-        block = typed(fields[(field,)], attribute(table, f"{field}_dtype"))
-        for label, column in zip(labels, split_block(block, len(labels)), strict=True):
-            if attribute(table, f"{field}_meta") == "category":
-                column = _categorical(frame, field, column)
-            elif not isinstance(column, Unreadable) and is_bytes(column.spec.dtype):
-                column = _text(frame, table, field, column)
-            by_label[frame.label(label)].append(column)
-
+    ((axis, labels),) = _list(frame, group, "non_index_axes")
+    if axis != 1:
+        raise UnsupportedError(f"{frame.place}: it is stored by columns. Write it without axes=")
     # The levels of a MultiIndex of rows are stored as columns too.
     levels = pickled_attribute(group, "levels") if "levels" in group.attrs else 1
-    index = {frame.label(level) for level in levels} if isinstance(levels, list) else set()
-    ((_, labels),) = pickled_attribute(group, "non_index_axes")
-    ordered = [frame.label(label) for label in labels]
-    return len(table), [(name, by_label[name].pop()) for name in ordered if name not in index]
+    levels = list(map(label, levels)) if isinstance(levels, list) else []
+
+    contents = Contents(len(table), [])
+    by_label: dict[str | None, list[Described]] = defaultdict(list)
+    for field in map(str, map(label, _list(frame, group, "values_cols"))):
+        names = list(map(label, _list(frame, table, f"{field}_kind")))
+        block = typed(fields[(field,)], attribute(table, f"{field}_dtype"))
+        is_categorical = attribute(table, f"{field}_meta") == "category"
+        categories = _categories(frame, field) if is_categorical else None
+        mark = _mark(group, table, field, field in levels)
+        for name, column in zip(names, split_block(block, len(names)), strict=True):
+            if is_categorical:
+                contents.extras[f"{name}/codes"] = _given(column)
+                contents.meanings[f"{name}/codes"] = _meaning(categories)
+                by_label[name].append(looked_up(frame, column, categories))
+            else:
+                by_label[name].append(as_text(frame, column, mark))
+
+    for name in map(label, labels):
+        if name is not None and name in levels:
+            contents.extras[name] = _given(by_label[name].pop())
+        else:
+            contents.columns.append((name, by_label[name].pop()))
+    if not levels and ("index",) in fields:
+        noted = _noted_of_index(group)
+        index = functools.partial(_index, frame, fields["index",], noted)
+        contents.extras["index"] = index
+        if noted.get("index_name") is not None and (name := label(noted["index_name"])):
+            contents.extras[name] = index
+    return contents
 
 
-def _text(frame: Frame, table: Any, field: str, column: Column | SlowColumn) -> Described:
-    """Text as UTF-8, and empty where it is missing."""
-    mark = attribute(table, f"{field}_nan_rep")
-    if mark is None:
-        default = None if frame.group.attrs.get("data_col_nan_rep") else "nan"
-        mark = attribute(frame.group, "nan_rep") or default
-    encoding = codecs.lookup(frame.encoding).name
-    missing = (mark or "").encode(encoding, "surrogateescape")
-    if isinstance(column, Column):
-        column = dataclasses.replace(column, decoder=padded_text(Padding.ZEROS, missing))
-        if encoding in ("utf-8", "ascii"):
-            return column
-    reason = f"is recoded from {encoding} in Python"
-    read = _Recoded(frame.place, column, encoding, missing)
-    return SlowColumn(column.spec, column.rows, read, getattr(column, "reason", reason))
+def _list(frame: Frame, node: Any, name: str) -> list[Any]:
+    value = pickled_attribute(node, name)
+    if not isinstance(value, list):
+        raise frame.damage(f"its attribute {name!r} is not a list")
+    return value
 
 
-def _categorical(frame: Frame, field: str, codes: Described) -> Described:
-    """The categories in place of their codes, which differ from file to file."""
-    if isinstance(codes, Unreadable):
-        return codes
+def _given(column: Described) -> Later:
+    return lambda: column
+
+
+def _mark(group: Any, table: Any, field: str, is_level: bool) -> str | None:
+    """What stands for missing text: each column's own mark, or one for the whole table."""
+    if group.attrs.get("data_col_nan_rep") or (is_level and group.attrs.get("mi_level_nan_rep")):
+        return attribute(table, f"{field}_nan_rep")
+    return missing_mark(group, "nan_rep")
+
+
+def _noted_of_index(group: Any) -> dict[Any, Any]:
+    """Its name and frequency. The columns need nothing of this, so they do not fail with it."""
+    with contextlib.suppress(KeyError, TypeError, ValueError):
+        return dict(pickled_attribute(group, "info")["index"])
+    return {}
+
+
+def _index(frame: Frame, stored: Described, noted: dict[Any, Any]) -> Described:
+    table = frame.group["table"]
+    if attribute(table, "index_meta") == "category":
+        return looked_up(frame, stored, _categories(frame, "index"))
+    kind = attribute(table, "index_kind")
+    if kind == "integer" and noted.get("freq") is not None:
+        kind = "periods"
+    return as_text(frame, typed(stored, kind), missing_mark(table, "index_nan_rep"))
+
+
+def _categories(frame: Frame, field: str) -> Described | None:
     path = f"meta/{field}/meta"
-    categories: Any = bytes_column([])
-    if path in frame.group:  # pandas writes nothing if there are none.
-        inner = Frame(frame.file, join(frame.key, path), frame.group[path])
-        ((_, column),) = table_columns(inner)[1]
-        if isinstance(column, Unreadable):
-            return column
-        categories = read_column(column)
-
-    dtype: Any = "bytes"
-    if isinstance(categories, Bytes):
-        decoder = lookup(categories.values, np.r_[0, categories.offsets], has_missing=True)
-    else:
-        dtype = categories.dtype
-        missing = {"f": "nan", "c": "nan", "m": "NaT", "M": "NaT"}.get(dtype.kind)
-        steps = np.concatenate([np.array([missing or 0], dtype), categories])
-        decoder = lookup(steps, np.arange(len(steps) + 1), has_missing=missing is not None)
-    spec = fixed(dtype, ())
-    if isinstance(codes, SlowColumn):
-        return dataclasses.replace(
-            codes, spec=spec, read=_LookedUp(frame.place, codes, spec, decoder)
-        )
-    return dataclasses.replace(codes, spec=spec, decoder=decoder)
+    if path not in frame.group:  # pandas writes nothing if there are none.
+        return None
+    inner = Frame(frame.file, join(frame.key, path), frame.group[path])
+    ((_, column),) = table_contents(inner).columns
+    assert not callable(column)
+    return column
 
 
-@dataclasses.dataclass(slots=True)
-class _Recoded:
-    place: str
-    column: Column | SlowColumn
-    encoding: str
-    missing: bytes
-
-    def __call__(self, rows: np.ndarray) -> Bytes:
-        stored = [b"" if row == self.missing else row for row in read_column(self.column, rows)]
-        try:
-            return bytes_column([row.decode(self.encoding) for row in stored])
-        except UnicodeError as error:
-            raise CorruptDataError(f"{self.place}: {error}") from None
-
-
-@dataclasses.dataclass(slots=True)
-class _LookedUp:
-    place: str
-    codes: SlowColumn
-    spec: Any
-    decoder: Any
-
-    def __call__(self, rows: np.ndarray) -> Any:
-        codes = np.asarray(self.codes.read(rows))
-        array = Array.in_memory(self.place, codes)
-        return read_column(Column(self.spec, array, 0, codes.itemsize, 0, self.decoder))
+def _meaning(categories: Described | None) -> str:
+    if categories is None or isinstance(categories, Unreadable):
+        return "codes for no known categories"
+    return codes_for([text(value) for value in read_column(categories)])
