@@ -1,6 +1,8 @@
 import h5py
 import numpy as np
 import pandas as pd
+import pytest
+import torch
 
 import batchmill as bm
 
@@ -47,13 +49,61 @@ def test_a_layout_that_shuffles_badly_gets_advice(printed):
 def test_options_choose_among_datasets_and_frames(printed, reported):
     with h5py.File("a.h5", "w") as file:
         file["x"], file["y"] = np.arange(3), np.arange(4)
-    assert "--column" in printed("inspect", "a.h5", status=1)
+    assert "--column" in printed("head", "a.h5", status=1)
     assert reported("inspect", "a.h5", "-c", "y")["rows"] == 4
     for key in ("first", "second"):
         pd.DataFrame({key: [1, 2]}).to_hdf("b.h5", key=key)
     report = reported("inspect", "b.h5", "--key", "second")
     assert (report["format"], list(report["schema"])) == ("PandasHDF", ["second"])
     assert "--raw is for TFRecord" in printed("inspect", "a.h5", "--raw", status=1)
+
+
+def listed(report):
+    return [(c["key"], c["column"], c["rows"], c["files"]) for c in report["contents"]]
+
+
+@pytest.mark.parametrize("suffix", ["h5", "npz", "pt"])
+def test_columns_of_different_lengths_are_described(printed, reported, suffix):
+    columns = {"x": np.arange(3), "y": np.zeros(4)}
+    for name in "ab":
+        np.savez(f"{name}.npz", **columns)
+        torch.save({key: torch.tensor(values) for key, values in columns.items()}, f"{name}.pt")
+        with h5py.File(f"{name}.h5", "w") as file:
+            file.update(columns)
+    assert listed(reported("inspect", f"*.{suffix}")) == [(None, "x", 6, 2), (None, "y", 8, 2)]
+    text = printed("inspect", f"a.{suffix}")
+    assert "4 rows in 1 file\n    'y': bm.Fixed(\"float64\")" in text and "--column" in text
+
+
+def test_every_frame_is_described(reported, printed):
+    pd.DataFrame({"x": [1, 2]}).to_hdf("a.h5", key="first")
+    pd.DataFrame({"y": [1]}).to_hdf("a.h5", key="second", format="table")
+    assert listed(reported("inspect", "a.h5")) == [("first", "x", 2, 1), ("second", "y", 1, 1)]
+    assert reported("inspect", "a.h5", "--key", "first")["on_request"] == ["index"]
+    assert "no frame 'third'" in printed("inspect", "a.h5", "--key", "third", status=1)
+
+
+def test_files_that_differ_in_a_dtype_are_described(reported):
+    np.save("a.npy", np.arange(3))
+    np.save("b.npy", np.zeros(3))
+    report = reported("inspect", "*.npy")
+    assert report["rows"] == 6 and "dtype=" in report["advice"][0]
+
+
+def test_what_stored_numbers_mean_is_shown(printed):
+    with h5py.File("a.h5", "w") as file:
+        file.create_dataset("e", data=[0, 1], dtype=h5py.enum_dtype({"cat": 0, "dog": 1}))
+        file.create_dataset("t", data=[0, 1]).attrs["scale_factor"] = 0.5
+    text = printed("inspect", "a.h5")
+    assert "e: codes for cat=0, dog=1" in text and "t: numbers with scale_factor=0.5" in text
+
+
+def test_every_file_from_other_writers_is_described(reported, corpus):
+    paths = [path for path in corpus.glob("*/*") if path.suffix != ".json"]
+    assert len(paths) > 30
+    for path in paths:
+        report = reported("inspect", str(path))
+        assert report["schema"] or report["contents"], path
 
 
 def test_skipped_files_are_listed(reported):

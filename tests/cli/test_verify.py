@@ -124,5 +124,27 @@ def test_what_cannot_be_read_is_listed_as_not_checked(printed):
     assert "not checked: a.h5: the link 'gone'" in printed("verify", "a.h5")
 
 
+def test_what_a_dataset_lacks_in_other_files_is_a_fault(faults):
+    with h5py.File("part.h5", "w") as file:
+        file["short"] = np.arange(2)
+    Path("raw").write_bytes(bytes(8))
+    with h5py.File("a.h5", "w") as file:
+        file.create_dataset("cut", (3,), "i8", external="raw")
+        for name, source in {"gone": "gone.h5", "renamed": "part.h5", "short": "part.h5"}.items():
+            layout = h5py.VirtualLayout((3,), "i8")
+            layout[:] = h5py.VirtualSource(source, name, (3,))
+            file.create_virtual_dataset(name, layout)
+    found = [re.search(r"dataset '(\w+)'", fault)[1] for fault in faults("a.h5")]
+    assert found == ["cut", "gone", "renamed", "short"]
+
+
+def test_a_single_value_is_read_too(faults, printed):
+    with h5py.File("a.h5", "w") as file:
+        file["note"] = "text"
+    assert printed("verify", "a.h5") == "No fault in 1 file.\n"
+    flip("a.h5", Path("a.h5").read_bytes().index(b"GCOL"))
+    assert "dataset 'note'" in faults("a.h5")[0]
+
+
 def test_files_from_other_writers_have_no_fault(reported, corpus):
     assert reported("verify", str(corpus / "*" / "*"))["ok"]

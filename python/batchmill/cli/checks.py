@@ -10,10 +10,12 @@ import numpy as np
 from batchmill import _core
 from batchmill.errors import CorruptDataError, Error
 from batchmill.formats.arrays import Arrays, file_columns
+from batchmill.formats.hdf5.borrowed import loans
 from batchmill.formats.hdf5.columns import dataset_columns
-from batchmill.formats.hdf5.file import opened, walk
+from batchmill.formats.hdf5.file import holder_of, opened, walk
 from batchmill.formats.open import source_class
 from batchmill.formats.tfrecord.source import TFRecord
+from batchmill.sources.arrays.agreement import Refused
 from batchmill.sources.arrays.native import read_column
 from batchmill.sources.arrays.tables import Column, Entry, OnRequest, SlowColumn, Unreadable
 from batchmill.storage.files import OpenFile, StoredBytes
@@ -104,6 +106,8 @@ def _check_hdf5(file: _core.File, found: Findings, stop: _core.Stop) -> None:
         for path, item in walk(file, root):
             if item is None:
                 found.unchecked[f"{file.path}: the link {path!r} leads nowhere"] = None
+            elif isinstance(item, Unreadable):
+                found.unchecked[f"{file.path}, {path!r}: {item.reason}"] = None
             elif isinstance(item, h5py.Dataset):
                 paths.append(path)
     for path in paths:
@@ -111,6 +115,11 @@ def _check_hdf5(file: _core.File, found: Findings, stop: _core.Stop) -> None:
         with found.going_on():
             with opened(file, place) as root:
                 dataset = root[path.encode(errors="surrogateescape")]
+                loans(place, holder_of(file, dataset), dataset)  # Whatever its type or shape.
+                if not dataset.shape:
+                    with contextlib.suppress(TypeError):  # NumPy has no type for it.
+                        dataset[()]
+                    continue
                 columns = dataset_columns(file, dataset, path).values()
                 chunk_rows = dataset.chunks[0] if dataset.chunks else _MOST_ROWS
             _check_columns(columns, place, chunk_rows, found, stop)
@@ -122,7 +131,9 @@ def _check_columns(
     damaged: dict[object, bool] = {}  # The fields of a compound share an array.
     for entry in columns:
         column = entry.describe() if isinstance(entry, OnRequest) else entry
-        if isinstance(column, Unreadable):
+        if isinstance(column, Refused):
+            found.fault(column.reason)
+        elif isinstance(column, Unreadable):
             if column.missed:
                 found.unchecked[f"{place}: {column.reason}"] = None
         elif isinstance(column, SlowColumn):

@@ -7,13 +7,19 @@ from collections.abc import Iterator
 from typing import Any
 
 from batchmill import _core
+from batchmill.base.messages import listing
+from batchmill.cli.contents import survey
 from batchmill.cli.opening import add_source_options, open_source
 from batchmill.cli.printing import Report, counted, size
+from batchmill.errors import CorruptDataError, Error, SchemaError
+from batchmill.formats.open import source_class
+from batchmill.formats.tfrecord.source import TFRecord
 from batchmill.loader.loader import Loader
 from batchmill.sources.arrays.source import ArraySource
-from batchmill.sources.arrays.tables import Column, Entry
+from batchmill.sources.arrays.tables import Column, Entry, OnRequest, Part
 from batchmill.sources.records.source import RecordSource
 from batchmill.sources.source import Source, for_numpy
+from batchmill.storage.paths import expand_paths
 
 _FILTERS = {
     1: "gzip",
@@ -32,7 +38,24 @@ add_options = add_source_options
 
 
 def report(options: argparse.Namespace) -> Report:
-    source = open_source(options)
+    try:
+        source = open_source(options)
+    except (Error, FileNotFoundError) as error:
+        paths = expand_paths(options.paths)
+        kind = source_class(paths, {"key": options.key} if options.key else {})
+        if options.columns or kind is TFRecord or isinstance(error, CorruptDataError):
+            raise
+        return {
+            "format": kind.__name__,
+            "rows": None,
+            "files": [{"path": p, "rows": None, "bytes": os.path.getsize(p)} for p in paths],
+            "schema": {},
+            "storage": [],
+            "slow_paths": [],
+            "on_request": [],
+            "meanings": {},
+            "advice": [" ".join([str(error), *getattr(error, "__notes__", [])])],
+        } | survey(kind, paths, options.key, options.skip_damaged)
     files = [{"path": p, "rows": rows, "bytes": os.path.getsize(p)} for p, rows in source.files]
     return {
         "format": type(source).__name__,
@@ -41,6 +64,11 @@ def report(options: argparse.Namespace) -> Report:
         "schema": {name: repr(spec) for name, spec in source.schema.items()},
         "storage": _storage(source),
         "slow_paths": source._slow_paths(list(source.schema)),
+        "on_request": [
+            n for p in _parts(source)[:1] for n, c in p.columns.items() if isinstance(c, OnRequest)
+        ],
+        "meanings": {n: said for p in _parts(source)[:1] for n, said in p.meanings.items()},
+        "contents": [],
         "unreadable": source._left_out(),
         "skipped": [entry._asdict() for entry in source.skipped],
         "advice": _advice(source),
@@ -51,18 +79,40 @@ def lines(report: Report) -> Iterator[str]:
     stored = size(sum(file["bytes"] for file in report["files"]))
     yield f"format:  {report['format']}"
     yield f"files:   {len(report['files']):,} ({stored})"
+    yield from _content_lines(report) if report["rows"] is None else _source_lines(report)
+    yield from (f"omitted: {reason}" for reason in report["unreadable"].values())
+    yield from (f"skipped: {entry['path']}: {entry['reason']}" for entry in report["skipped"])
+    yield from (f"advice:  {advice}" for advice in report["advice"])
+
+
+def _source_lines(report: Report) -> Iterator[str]:
     yield f"rows:    {report['rows']:,}"
     yield "schema:  {"
     yield from (f"    {name!r}: {spec}," for name, spec in report["schema"].items())
     yield "}"
+    if report["on_request"]:
+        yield f"by name: {listing(report['on_request'])}"
+    yield from (f"meaning: {name}: {said}" for name, said in report["meanings"].items())
     for storage in report["storage"]:
         yield f"storage: {_describe(storage)}"
     if not report["slow_paths"]:
         yield "path:    native"
     yield from (f"path:    slow: {reason}" for reason in report["slow_paths"])
-    yield from (f"omitted: {reason}" for reason in report["unreadable"].values())
-    yield from (f"skipped: {entry['path']}: {entry['reason']}" for entry in report["skipped"])
-    yield from (f"advice:  {advice}" for advice in report["advice"])
+
+
+def _content_lines(report: Report) -> Iterator[str]:
+    tables: dict[tuple[str | None, int, int], list[Report]] = {}
+    for entry in report["contents"]:
+        tables.setdefault((entry["key"], entry["rows"], entry["files"]), []).append(entry)
+    for (key, rows, files), entries in tables.items():
+        frame = "" if key is None else f"frame {key!r}, "
+        yield f"holds:   {frame}{counted(rows, 'row')} in {counted(files, 'file')}"
+        yield from (f"    {entry['column']!r}: {entry['spec']}" for entry in entries)
+
+
+def _parts(source: Source) -> list[Part]:
+    sources = (source, *source._ancestors)
+    return [part for s in sources if isinstance(s, ArraySource) for part in s._tables]
 
 
 def _storage(source: Source) -> list[dict[str, Any]]:
@@ -72,9 +122,7 @@ def _storage(source: Source) -> list[dict[str, Any]]:
         for file in source._record_files:
             name = file.index.compression.name
             ways[() if name == "none" else (name,), None, None] = dict.fromkeys(source.schema)
-    for part in (
-        p for s in (source, *source._ancestors) if isinstance(s, ArraySource) for p in s._tables
-    ):
+    for part in _parts(source):
         for name in source.schema:
             if way := _way_of(part.columns.get(name)):
                 ways.setdefault(way, {})[name] = None
@@ -105,8 +153,10 @@ def _advice(source: Source) -> list[str]:
     """What a shuffling loader would warn of."""
     if not source.schema:
         return []
-    readable = for_numpy(source.select(list(source.schema)))
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        Loader(readable, 256, shuffle=True)
+        try:
+            Loader(for_numpy(source.select(list(source.schema))), 256, shuffle=True)
+        except SchemaError as error:  # The files differ in a dtype.
+            return [str(error)]
     return [str(warning.message) for warning in caught]
