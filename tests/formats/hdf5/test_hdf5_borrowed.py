@@ -89,6 +89,17 @@ def test_a_source_that_is_not_all_there_is_an_error_at_reading_and_at_opening(ro
             read()
 
 
+def test_a_file_that_only_passes_a_link_on_is_needed_too():
+    write("part.h5")
+    link("second.h5", "part.h5")
+    link("first.h5", "second.h5")
+    virtual("all.h5", "first.h5")
+    source = bm.HDF5("all.h5")
+    os.remove("second.h5")
+    with pytest.raises(FileNotFoundError, match=r"second\.h5"):
+        source[:]
+
+
 def test_a_missing_source_leaves_the_other_columns_readable():
     write("all.h5", name="y")
     virtual("all.h5", "part.h5")

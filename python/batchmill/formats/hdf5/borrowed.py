@@ -39,7 +39,7 @@ def loans(place: str, file: _core.File, dataset: Any) -> list[Loan]:
 
 def surroundings() -> tuple[str | None, ...]:
     """What decides where libhdf5 finds those files."""
-    return os.getcwd(), os.environ.get("HDF5_VDS_PREFIX"), os.environ.get("HDF5_EXTFILE_PREFIX")
+    return os.getcwd(), *(os.environ.get(f"HDF5_{use}_PREFIX") for use in ("VDS", "EXT", "EXTFILE"))
 
 
 class _Home(NamedTuple):
@@ -175,7 +175,7 @@ class _Search:
             holder = holder_of(file, dataset)
             shape = (0,) if dataset.shape is None else dataset.shape
             filters = {number: name for number, _, name in filters_of(dataset)}
-            files = {file.location: file, holder.location: holder}
+            files = {f.location: f for f in (file, *_linked_files(root, path), holder)}
             for loan in self.loans(holder, dataset, depth):
                 files |= {other.location: other for other in loan.files}
                 filters |= loan.filters
@@ -186,18 +186,39 @@ def _numbered(names: tuple[str, str], number: int) -> list[str]:
     return [re.sub("%[%b]", lambda m: "%" if m[0] == "%%" else str(number), n) for n in names]
 
 
+def _linked_files(group: Any, path: str) -> Iterator[_core.File]:
+    """The files that external links lead through, on the way to a dataset that exists."""
+    import h5py
+
+    group = group["/"] if path.startswith("/") else group
+    for name in (name for name in path.split("/") if name not in ("", ".")):
+        link = group.get(name, getlink=True)
+        if isinstance(link, h5py.SoftLink):
+            yield from _linked_files(group, link.path)
+        elif isinstance(link, h5py.ExternalLink):
+            parent = os.fsdecode(h5py.h5f.get_name(group.id))
+            if location := _search(link.filename, parent, "HDF5_EXT_PREFIX", ""):
+                yield (file := _core.File(os.fsencode(location)))
+                with opened(file) as root:
+                    yield from _linked_files(root, link.path)
+        group = group[name]
+
+
 def _locate(name: str, home: _Home) -> str | None:
-    """The first of the places where libhdf5 looks for a virtual dataset's source file."""
-    if name == ".":
-        return home.file.location
+    parent = home.file.location
+    return parent if name == "." else _search(name, parent, "HDF5_VDS_PREFIX", home.prefix)
+
+
+def _search(name: str, parent: str, variable: str, prefix: str) -> str | None:
+    """The first of the places where libhdf5 looks for a file that `parent` names."""
     if os.path.isabs(name):
         if os.path.exists(name):
             return name
         name = os.path.basename(name)
     folders = [
-        *filter(None, [*os.environ.get("HDF5_VDS_PREFIX", "").split(":"), home.prefix]),
-        os.path.dirname(home.file.location),
+        *filter(None, [*os.environ.get(variable, "").split(":"), prefix]),
+        os.path.dirname(parent),
         "",
-        os.path.dirname(os.path.realpath(home.file.location)),
+        os.path.dirname(os.path.realpath(parent)),
     ]
     return next(filter(os.path.exists, (os.path.join(folder, name) for folder in folders)), None)
