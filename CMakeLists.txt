@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.26)
-project(batchmill LANGUAGES C CXX)
+project(batchmill LANGUAGES C CXX ASM)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -7,12 +7,17 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON) # For codecs in a prefix such as conda's.
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE None) # The codecs' own projects would make it Release, for our code too.
+endif()
 
 option(BATCHMILL_EXTENSIONS "Build the Python extension modules" ON)
 option(BATCHMILL_TESTS "Build the native tests and fuzzers" OFF)
 
 find_package(Threads REQUIRED)
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
+include(cmake/Sources.cmake)
 include(cmake/Codecs.cmake)
 include(cmake/Sanitizers.cmake)
 
@@ -25,6 +30,7 @@ target_link_libraries(batchmill_core PUBLIC batchmill_codecs Threads::Threads)
 
 if(BATCHMILL_EXTENSIONS)
   include(cmake/Extensions.cmake)
+  include(cmake/DLPack.cmake)
 endif()
 if(BATCHMILL_TESTS)
   add_subdirectory(tests/native)

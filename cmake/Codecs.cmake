@@ -1,47 +1,44 @@
-# Defines batchmill_codecs: c-blosc2, zlib-ng, zstd and lz4, and libdeflate where it is installed.
+# Defines batchmill_codecs. Each codec is the system's or a pinned copy, with the headers to match.
 
-option(BATCHMILL_SYSTEM_CODECS "Link the system's codecs instead of the blosc2 wheel's" OFF)
-option(BATCHMILL_LIBDEFLATE "Decode whole chunks with libdeflate if it is found" ON)
+set(BATCHMILL_SYSTEM_CODECS AUTO
+    CACHE STRING "Use the system's codecs: AUTO those that are found, ON fails without them, OFF none")
+option(BATCHMILL_LIBDEFLATE "Decode whole chunks with libdeflate instead of zlib-ng" ON)
+
+include("${CMAKE_CURRENT_LIST_DIR}/PinnedCodecs.cmake")
 
 add_library(batchmill_codecs INTERFACE)
 
-if(BATCHMILL_SYSTEM_CODECS)
-  find_package(PkgConfig REQUIRED)
-  pkg_check_modules(codecs REQUIRED IMPORTED_TARGET blosc2 zlib-ng libzstd liblz4)
-  target_link_libraries(batchmill_codecs INTERFACE PkgConfig::codecs)
-else()
-  if(NOT BATCHMILL_BLOSC2_DIR)
-    execute_process(
-      COMMAND "${Python_EXECUTABLE}" -c
-              "import importlib.util as u; print(u.find_spec('blosc2').submodule_search_locations[0])"
-      OUTPUT_VARIABLE BATCHMILL_BLOSC2_DIR
-      OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+# Links the system's pkg-config `module` if there is one, and otherwise calls link_pinned_<name>.
+function(link_codec name module)
+  if(BATCHMILL_SYSTEM_CODECS AND PKG_CONFIG_FOUND)
+    pkg_check_modules(system_${name} ${ARGN} IMPORTED_TARGET ${module})
   endif()
-  file(GLOB archive "${BATCHMILL_BLOSC2_DIR}/lib*/libblosc2.a")
-  set(codec_libraries ${archive} Threads::Threads ${CMAKE_DL_LIBS} m)
+  if(TARGET PkgConfig::system_${name})
+    target_link_libraries(batchmill_codecs INTERFACE PkgConfig::system_${name})
+  else()
+    cmake_language(CALL link_pinned_${name})
+  endif()
+endfunction()
 
-  include(CheckFunctionExists)
-  block()
-    set(CMAKE_REQUIRED_LIBRARIES ${codec_libraries})
-    foreach(name zng_inflatePrime ZSTD_decompress LZ4_decompress_safe blosc2_bitunshuffle)
-      check_function_exists(${name} has_${name})
-      if(NOT has_${name})
-        message(FATAL_ERROR "${BATCHMILL_BLOSC2_DIR} has no archive with ${name}. Install the "
-                            "blosc2 release that pyproject.toml pins, or set BATCHMILL_SYSTEM_CODECS.")
-      endif()
-    endforeach()
-  endblock()
+block()
+  if(BATCHMILL_SYSTEM_CODECS AND NOT BATCHMILL_SYSTEM_CODECS STREQUAL "AUTO")
+    set(required REQUIRED)
+  endif()
+  find_package(PkgConfig ${required})
 
-  target_include_directories(batchmill_codecs SYSTEM INTERFACE "${BATCHMILL_BLOSC2_DIR}/include")
-  target_link_libraries(batchmill_codecs INTERFACE ${codec_libraries})
-endif()
-
-if(BATCHMILL_LIBDEFLATE)
-  find_path(libdeflate_include libdeflate.h)
-  find_library(libdeflate_library deflate)
-  if(libdeflate_include AND libdeflate_library)
-    target_include_directories(batchmill_codecs SYSTEM INTERFACE "${libdeflate_include}")
-    target_link_libraries(batchmill_codecs INTERFACE "${libdeflate_library}")
+  link_codec(zlib_ng zlib-ng ${required})
+  link_codec(zstd libzstd ${required})
+  link_codec(lz4 liblz4 ${required})
+  if(required)
+    link_codec(blosc2 blosc2 REQUIRED)
+  elseif(BATCHMILL_BLOSC2_DIR)
+    link_pinned_blosc2()
+  else()
+    # It parses chunks that may be damaged, so a release older than any tested is not taken unasked.
+    link_codec(blosc2 blosc2>=3.3)
+  endif()
+  if(BATCHMILL_LIBDEFLATE)
+    link_codec(libdeflate libdeflate)
     target_compile_definitions(batchmill_codecs INTERFACE BATCHMILL_LIBDEFLATE)
   endif()
-endif()
+endblock()

@@ -1,10 +1,5 @@
 // What only the `batchmill` command asks of the core.
-#include <blosc2.h>
 #include <pybind11/stl.h>
-
-#ifdef BATCHMILL_LIBDEFLATE
-#include <libdeflate.h>
-#endif
 
 #include "arrays/array.h"
 #include "base/error.h"
@@ -12,29 +7,10 @@
 #include "bindings/bindings.h"
 #include "bindings/buffers.h"
 #include "bindings/gil.h"
-#include "codec/zlib_ng.h"
-
-// The archive that we link has no headers for these.
-// NOLINTBEGIN(readability-identifier-naming)
-extern "C" {
-const char* ZSTD_versionString();
-const char* LZ4_versionString();
-}
-// NOLINTEND(readability-identifier-naming)
+#include "codec/versions.h"
 
 namespace batchmill {
 namespace {
-
-std::map<std::string_view, std::string_view> codec_versions() {
-  std::map<std::string_view, std::string_view> versions{{"zlib-ng", zlibng_version()},
-                                                        {"zstd", ZSTD_versionString()},
-                                                        {"lz4", LZ4_versionString()},
-                                                        {"c-blosc2", BLOSC2_VERSION_STRING}};
-#ifdef BATCHMILL_LIBDEFLATE
-  versions.emplace("libdeflate", LIBDEFLATE_VERSION_STRING);
-#endif
-  return versions;
-}
 
 py::tuple storage_of(const Array& array) {
   std::vector<uint32_t> filters;

@@ -1,5 +1,9 @@
 #include "codec/decompress.h"
 
+#include <lz4.h>
+#include <zlib-ng.h>
+#include <zstd.h>
+
 #include <algorithm>
 #include <limits>
 #include <memory>
@@ -7,20 +11,10 @@
 
 #include "base/error.h"
 #include "codec/byte_reader.h"
-#include "codec/zlib_ng.h"
 
 #ifdef BATCHMILL_LIBDEFLATE
 #include <libdeflate.h>
 #endif
-
-// The archive that we link has no headers for these.
-// NOLINTBEGIN(readability-identifier-naming)
-extern "C" {
-uint32_t zng_crc32_z(uint32_t crc, const uint8_t* data, size_t size);
-size_t ZSTD_decompress(void* out, size_t capacity, const void* in, size_t size);
-int LZ4_decompress_safe(const char* in, char* out, int size, int capacity);
-}
-// NOLINTEND(readability-identifier-naming)
 
 namespace batchmill {
 namespace {
@@ -41,18 +35,18 @@ bool inflate(Bytes in, std::span<uint8_t> out, bool raw) {
 bool inflate(Bytes in, std::span<uint8_t> out, bool raw) {
   constexpr size_t kMostAtOnce = std::numeric_limits<uint32_t>::max();
   zng_stream stream{};
-  if (zng_inflateInit2(&stream, raw ? zng::kRaw : zng::kZlib) != zng::kOk) throw std::bad_alloc();
+  if (zng_inflateInit2(&stream, raw ? -MAX_WBITS : MAX_WBITS) != Z_OK) throw std::bad_alloc();
   const std::unique_ptr<zng_stream, decltype(&zng_inflateEnd)> owner(&stream, zng_inflateEnd);
   stream.next_in = in.data();
   stream.next_out = out.data();
-  int32_t status = zng::kOk;
-  while (status == zng::kOk) {
+  int32_t status = Z_OK;
+  while (status == Z_OK) {
     stream.avail_in = std::min(kMostAtOnce, in.size() - stream.total_in);
     stream.avail_out = std::min(kMostAtOnce, out.size() - stream.total_out);
-    status = zng_inflate(&stream, zng::kNoFlush);
+    status = zng_inflate(&stream, Z_NO_FLUSH);
   }
-  if (status == zng::kMemoryError) throw std::bad_alloc();
-  return status == zng::kStreamEnd && stream.total_out == out.size();
+  if (status == Z_MEM_ERROR) throw std::bad_alloc();
+  return status == Z_STREAM_END && stream.total_out == out.size();
 }
 
 #endif

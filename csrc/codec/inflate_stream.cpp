@@ -16,7 +16,7 @@ constexpr int kBetweenBlocks = 128;
 constexpr int kAfterLastBlock = 128 | 64;
 
 int32_t window_bits(Compression compression) {
-  return compression == Compression::kGzip ? zng::kGzip : zng::kZlib;
+  return compression == Compression::kGzip ? MAX_WBITS + 16 : MAX_WBITS;
 }
 
 }  // namespace
@@ -39,7 +39,7 @@ InflateStream::InflateStream(Bytes file, Compression compression, const AccessPo
       from.window_size > sizeof(InflateHistory)) {
     throw CorruptData("the index does not match the file");
   }
-  if (zng_inflateInit2(&stream_, raw_ ? zng::kRaw : window_bits(compression)) != zng::kOk) {
+  if (zng_inflateInit2(&stream_, raw_ ? -MAX_WBITS : window_bits(compression)) != Z_OK) {
     throw std::bad_alloc();
   }
   if (!raw_) return;
@@ -54,11 +54,11 @@ size_t InflateStream::read(std::span<uint8_t> out, bool by_block) {
   size_t produced = 0;
   while (produced == 0 && !ended_) {
     if (!failure_.empty()) throw CorruptData(failure_);
-    produced = inflate(out, by_block ? zng::kBlock : zng::kNoFlush);
+    produced = inflate(out, by_block ? Z_BLOCK : Z_NO_FLUSH);
   }
   // Going on through the trailer gives a point even if each member is one block, as in bgzip.
   if (by_block && (stream_.data_type & kPlace) == kAfterLastBlock && failure_.empty()) {
-    inflate(out.first(0), zng::kBlock);
+    inflate(out.first(0), Z_BLOCK);
   }
   return produced;
 }
@@ -73,14 +73,14 @@ size_t InflateStream::inflate(std::span<uint8_t> out, int32_t flush) {
   consumed_ = static_cast<uint64_t>(stream_.next_in - file_.data());
   decoded_ += produced;
 
-  at_member_start_ = status == zng::kStreamEnd;
-  if (status == zng::kStreamEnd) {
+  at_member_start_ = status == Z_STREAM_END;
+  if (status == Z_STREAM_END) {
     next_member();
-  } else if (status == zng::kMemoryError) {
+  } else if (status == Z_MEM_ERROR) {
     throw std::bad_alloc();
-  } else if (status == zng::kBufferError && consumed_ == file_.size()) {
+  } else if (status == Z_BUF_ERROR && consumed_ == file_.size()) {
     failure_ = message("the file is cut: its compressed stream stops at byte ", consumed_);
-  } else if (status != zng::kOk && status != zng::kBufferError) {
+  } else if (status != Z_OK && status != Z_BUF_ERROR) {
     failure_ = message("the compressed stream is damaged before byte ", consumed_, " of the file (",
                        stream_.msg != nullptr ? stream_.msg : "bad header", ")");
   }

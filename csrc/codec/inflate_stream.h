@@ -1,12 +1,13 @@
 #pragma once
 
+#include <zlib-ng.h>
+
 #include <array>
 #include <cstdint>
 #include <span>
 #include <string>
 
 #include "base/bytes.h"
-#include "codec/zlib_ng.h"
 
 namespace batchmill {
 

@@ -3,16 +3,10 @@
 // Input: options (1 byte), then either the file or a recipe for one. Mutating compressed bytes
 // mostly breaks them; recipes give sound streams with blocks and members that end anywhere.
 
+#include <zlib-ng.h>
+
 #include "fuzz/read_back.h"
 #include "records/tfrecord/frame.h"
-
-extern "C" {
-int32_t zng_deflateInit2(zng_stream* stream, int32_t level, int32_t method, int32_t window_bits,
-                         int32_t memory_level, int32_t strategy);
-int32_t zng_deflate(zng_stream* stream, int32_t flush);
-int32_t zng_deflateReset(zng_stream* stream);
-int32_t zng_deflateEnd(zng_stream* stream);
-}
 
 namespace batchmill::fuzz {
 namespace {
@@ -20,7 +14,7 @@ namespace {
 constexpr size_t kLongestStream = 4 * kBlockBytes;
 
 int32_t window_bits(Compression compression) {
-  return compression == Compression::kGzip ? zng::kGzip : zng::kZlib;
+  return compression == Compression::kGzip ? MAX_WBITS + 16 : MAX_WBITS;
 }
 
 // All that can be decoded before the first fault.
@@ -31,12 +25,12 @@ Buffer inflate_straight(Bytes file, Compression compression) {
   stream.next_in = file.data();
   stream.avail_in = file.size();
   Buffer out;
-  for (int32_t status = zng::kOk; status == zng::kOk && out.size() <= 2 * kLongestStream;) {
+  for (int32_t status = Z_OK; status == Z_OK && out.size() <= 2 * kLongestStream;) {
     stream.next_out = out.reserve(kPiece);
     stream.avail_out = kPiece;
-    status = zng_inflate(&stream, zng::kNoFlush);
+    status = zng_inflate(&stream, Z_NO_FLUSH);
     out.advance(kPiece - stream.avail_out);
-    if (status == zng::kStreamEnd) status = zng_inflateReset2(&stream, window_bits(compression));
+    if (status == Z_STREAM_END) status = zng_inflateReset2(&stream, window_bits(compression));
   }
   zng_inflateEnd(&stream);
   return out;
@@ -75,11 +69,11 @@ uint64_t write_records(Input recipe, Buffer& out) {
 // Three bytes for each piece: how it is flushed, and its size.
 Buffer deflate(Bytes stream, Compression compression, Input recipe) {
   zng_stream state{};
-  zng_deflateInit2(&state, 2, 8, window_bits(compression), 8, 0);
+  zng_deflateInit2(&state, 2, Z_DEFLATED, window_bits(compression), 8, Z_DEFAULT_STRATEGY);
   Buffer out;
   for (bool last = false; !last;) {
     last = recipe.rest().empty();
-    const auto flush = last ? zng::kFinish : static_cast<int32_t>(recipe.number() % 6);
+    const auto flush = last ? Z_FINISH : static_cast<int32_t>(recipe.number() % 6);
     const size_t size = last ? stream.size() : std::min(take_size(recipe), stream.size());
     const size_t room = size + (1 << 17);
     state.next_in = stream.data();
@@ -89,7 +83,7 @@ Buffer deflate(Bytes stream, Compression compression, Input recipe) {
     zng_deflate(&state, flush);
     out.advance(room - state.avail_out);
     stream = stream.subspan(size);
-    if (flush == zng::kFinish) zng_deflateReset(&state);
+    if (flush == Z_FINISH) zng_deflateReset(&state);
   }
   zng_deflateEnd(&state);
   return out;

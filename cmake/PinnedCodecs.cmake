@@ -1,0 +1,80 @@
+# The codecs for a system that lacks them. Each function adds one to batchmill_codecs.
+
+# They are optimised in every kind of build, and their warnings are not ours to fix.
+function(link_compiled target level)
+  target_compile_options(${target} PRIVATE ${level} -w)
+  target_compile_definitions(${target} PRIVATE NDEBUG)
+  set_target_properties(${target} PROPERTIES SYSTEM ON)
+  target_link_libraries(batchmill_codecs INTERFACE ${target})
+endfunction()
+
+function(link_pinned_zlib_ng)
+  fetch_source(source zlib-ng src/zlib_ng/zlib-ng)
+  set(BUILD_SHARED_LIBS OFF)
+  set(BUILD_TESTING OFF)
+  set(WITH_GZFILEOP OFF)
+  set(ZLIB_ALIASES OFF)
+  set(CMAKE_MESSAGE_LOG_LEVEL WARNING)
+  add_subdirectory("${source}" zlib-ng EXCLUDE_FROM_ALL)
+  link_compiled(zlib-ng -O2)
+endfunction()
+
+function(link_pinned_libdeflate)
+  fetch_source(source deflate libdeflate)
+  set(CMAKE_POLICY_DEFAULT_CMP0077 NEW) # Lets variables set its options.
+  foreach(part BUILD_SHARED_LIB BUILD_GZIP COMPRESSION_SUPPORT GZIP_SUPPORT)
+    set(LIBDEFLATE_${part} OFF)
+  endforeach()
+  add_subdirectory("${source}" libdeflate EXCLUDE_FROM_ALL)
+  link_compiled(libdeflate_static -O2)
+endfunction()
+
+function(link_pinned_zstd)
+  fetch_source(source zstd zstd/lib)
+  file(GLOB files "${source}/common/*.c" "${source}/decompress/*.[cS]")
+  add_library(zstd STATIC ${files})
+  target_include_directories(zstd INTERFACE "${source}")
+  target_compile_definitions(zstd PRIVATE ZSTD_TRACE=0) # Its hooks would be bound at run time.
+  link_compiled(zstd -O3)
+endfunction()
+
+function(link_pinned_lz4)
+  fetch_source(source lz4 lz4libs)
+  add_library(lz4 STATIC "${source}/lz4.c")
+  target_include_directories(lz4 INTERFACE "${source}")
+  target_compile_definitions(lz4 PRIVATE LZ4LIB_VISIBILITY=)
+  link_compiled(lz4 -O3)
+endfunction()
+
+# c-blosc2 comes compiled, in the blosc2 wheel. Its archive also holds a zlib-ng, a zstd and an LZ4,
+# without headers. Linking it into one object that shows only c-blosc2's names keeps those to
+# itself: the linker could otherwise put one codec together from parts of two releases.
+function(link_pinned_blosc2)
+  if(NOT BATCHMILL_BLOSC2_DIR)
+    execute_process(
+      COMMAND "${Python_EXECUTABLE}" -c
+              "import importlib.util as u; print(u.find_spec('blosc2').submodule_search_locations[0])"
+      OUTPUT_VARIABLE BATCHMILL_BLOSC2_DIR
+      OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  endif()
+  file(GLOB archive "${BATCHMILL_BLOSC2_DIR}/lib*/libblosc2.a")
+  if(NOT archive)
+    message(FATAL_ERROR "${BATCHMILL_BLOSC2_DIR} has no lib/libblosc2.a. Install the blosc2 "
+                        "release that pyproject.toml pins.")
+  endif()
+
+  if(APPLE)
+    set(commands COMMAND "${CMAKE_C_COMPILER}" -r -nostdlib -u _blosc2_init ${archive} -o blosc2.o
+                         -Wl,-exported_symbol,_blosc2_*)
+  else()
+    set(commands COMMAND "${CMAKE_LINKER}" -r -u blosc2_init ${archive} -o blosc2.o
+                 COMMAND "${CMAKE_OBJCOPY}" --wildcard --keep-global-symbol=blosc2_* blosc2.o)
+  endif()
+  add_custom_command(OUTPUT blosc2.o ${commands} DEPENDS ${archive} VERBATIM)
+  add_library(blosc2 STATIC blosc2.o)
+  set_target_properties(blosc2 PROPERTIES LINKER_LANGUAGE C)
+  target_link_libraries(blosc2 INTERFACE Threads::Threads ${CMAKE_DL_LIBS} m)
+  target_link_libraries(batchmill_codecs INTERFACE blosc2)
+  # Set here, it comes before the folders of system codecs, which may hold another blosc2.h.
+  target_include_directories(batchmill_codecs SYSTEM INTERFACE "${BATCHMILL_BLOSC2_DIR}/include")
+endfunction()
