@@ -16,7 +16,7 @@ function(link_pinned_zlib_ng)
   set(ZLIB_ALIASES OFF)
   set(CMAKE_MESSAGE_LOG_LEVEL WARNING)
   add_subdirectory("${source}" zlib-ng EXCLUDE_FROM_ALL)
-  link_compiled(zlib-ng -O2)
+  link_compiled(zlib-ng -O3)
 endfunction()
 
 function(link_pinned_libdeflate)

@@ -1,15 +1,43 @@
+import re
+import shutil
+import subprocess
 import sys
 import tarfile
 import zipfile
 from pathlib import Path, PurePath
 
+import h5py
+import hdf5plugin
+import numpy as np
 import pytest
 
 from support.building import CHECKOUT, run
 
 pytestmark = pytest.mark.integration
 
-LINKED = ["c-blosc2", "zlib-ng", "zstd", "lz4", "libdeflate", "pybind11"]
+LINKED = ["c-blosc2", "zlib-ng", "zstd", "lz4", "libdeflate", "dlpack", "pybind11"]
+# Each codec's name for pkg-config, and that of its shared library.
+SHARED = {
+    "zlib-ng": "libz-ng",
+    "libzstd": "libzstd",
+    "liblz4": "liblz4",
+    "libdeflate": "libdeflate",
+    "blosc2 >= 3.3": "libblosc2",
+}
+FILTERS = {
+    "gzip": {"compression": "gzip", "shuffle": True},
+    "zstd": hdf5plugin.Zstd(),
+    "lz4": hdf5plugin.LZ4(),
+    **{f"blosc2-{codec}": hdf5plugin.Blosc2(codec) for codec in ["zlib", "zstd", "lz4"]},
+}
+# h5py has no plug-ins where this runs, so it cannot stand in for the core.
+READ_EACH_CODEC = """
+import batchmill as bm, numpy as np, sys
+assert "libdeflate" in bm._core.codec_versions()
+[batch] = bm.Loader(bm.HDF5("codecs.h5", sys.argv[1:]), batch_size=100_000)
+for name in sys.argv[1:]:
+    np.testing.assert_array_equal(batch[name], np.arange(100_000))
+"""
 WHERE_IT_CAME_FROM = """
 import importlib.util, batchmill
 assert importlib.util.find_spec("torch") is None and importlib.util.find_spec("blosc2") is None
@@ -17,13 +45,31 @@ print(batchmill._core.__file__)
 """
 
 
-def assert_installs_and_runs(requirement, folder):
+def assert_installs_and_runs(requirement, folder, **variables):
     python = folder / "env" / "bin" / "python"
     run(sys.executable, "-m", "venv", "--without-pip", "env", folder=folder)
     install = ["--python", python, "install", "--no-compile", requirement]
-    run(sys.executable, "-m", "pip", *install, folder=folder)
+    run(sys.executable, "-m", "pip", *install, folder=folder, **variables)
     run(python, "-I", CHECKOUT / "tests" / "support" / "first_example.py", folder=folder)
     assert Path(run(python, "-c", WHERE_IT_CAME_FROM, folder=folder)).is_relative_to(folder)
+    with h5py.File(folder / "codecs.h5", "w") as file:
+        for name, options in FILTERS.items():
+            file.create_dataset(name, data=np.arange(100_000), chunks=(30_000,), **options)
+    run(python, "-c", READ_EACH_CODEC, *FILTERS, folder=folder)
+
+
+def shared_codecs(folder):
+    """The codecs that the core installed in `folder` loads as shared libraries."""
+    [core] = folder.glob("env/lib/*/site-packages/batchmill/_core.*.so")
+    headers = run("objdump", "--private-headers", core, folder=folder)
+    return {name for name in SHARED.values() if re.search(f"NEEDED +{name}", headers)}
+
+
+def system_codecs():
+    def found(module):
+        return subprocess.run(["pkg-config", "--exists", module]).returncode == 0
+
+    return {name for module, name in SHARED.items() if shutil.which("pkg-config") and found(module)}
 
 
 def names_in(wheel):
@@ -31,26 +77,37 @@ def names_in(wheel):
         return archive.namelist()
 
 
-def test_the_sdist_installs_and_runs_the_first_example(sdist, tmp_path):
-    assert_installs_and_runs(sdist, tmp_path)
+def test_the_sdist_installs_on_a_system_without_codecs(sdist, tmp_path):
+    hidden = {"PKG_CONFIG_LIBDIR": str(tmp_path), "PKG_CONFIG_PATH": "", "CMAKE_PREFIX_PATH": ""}
+    assert_installs_and_runs(sdist, tmp_path, **hidden)
+    if sys.platform == "linux":
+        assert shared_codecs(tmp_path) == set()
 
 
-def test_the_last_commit_installs_through_git_and_runs_the_first_example(tmp_path):
+def test_the_last_commit_installs_through_git_with_the_codecs_that_the_system_has(tmp_path):
     if not (CHECKOUT / ".git").exists():
         pytest.skip("this is not a git checkout")
     assert_installs_and_runs(f"git+{CHECKOUT.as_uri()}", tmp_path)
+    if sys.platform == "linux":
+        assert shared_codecs(tmp_path) == system_codecs()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="auditwheel is for Linux")
-def test_a_repaired_wheel_runs_the_first_example_without_the_systems_codecs(wheel, tmp_path):
+def test_a_repaired_wheel_runs_without_the_systems_codecs(wheel, tmp_path):
     run(sys.executable, "-m", "auditwheel", "repair", "-w", ".", wheel, folder=tmp_path)
     [repaired] = tmp_path.glob("batchmill-*manylinux*.whl")
     assert_installs_and_runs(repaired, tmp_path)
+    assert shared_codecs(tmp_path) == set()
 
-    [core] = tmp_path.glob("env/lib/*/site-packages/batchmill/_core.*.so")
-    for library in run("ldd", core, folder=tmp_path).splitlines():
-        if any(codec in library.split()[0] for codec in ["deflate", "blosc", "zstd", "lz4"]):
-            assert str(tmp_path) in library
+
+def test_a_source_package_with_another_hash_is_refused(tmp_path):
+    pins = (CHECKOUT / "cmake" / "sources.txt").read_text()
+    [version] = re.findall(r"^zlib-ng==(\S+)", pins, re.MULTILINE)
+    tarfile.open(tmp_path / f"zlib_ng-{version}.tar.gz", "w:gz").close()
+    options = ["-DBATCHMILL_SYSTEM_CODECS=OFF", f"-DBATCHMILL_SOURCES_DIR={tmp_path}"]
+    options.append(f"-DPython_EXECUTABLE={sys.executable}")
+    with pytest.raises(AssertionError, match=r"tar\.gz\s+has\s+the\s+SHA-256"):
+        run("cmake", "-G", "Ninja", *options, CHECKOUT, folder=tmp_path)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads ELF symbols")

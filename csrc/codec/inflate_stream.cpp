@@ -1,5 +1,7 @@
 #include "codec/inflate_stream.h"
 
+#include <zlib-ng.h>
+
 #include <algorithm>
 #include <new>
 
@@ -28,10 +30,13 @@ Compression sniff_compression(Bytes file) {
   return deflate && ((file[0] << 8) | file[1]) % 31 == 0 ? Compression::kZlib : Compression::kNone;
 }
 
+struct InflateStream::Stream : zng_stream {};
+
 InflateStream::InflateStream(Bytes file, Compression compression, const AccessPoint& from,
                              const uint8_t* window)
     : file_(file),
       compression_(compression),
+      stream_(std::make_unique<Stream>()),
       consumed_(from.in),
       decoded_(from.out),
       raw_(from.bits != AccessPoint::kMemberStart) {
@@ -39,16 +44,16 @@ InflateStream::InflateStream(Bytes file, Compression compression, const AccessPo
       from.window_size > sizeof(InflateHistory)) {
     throw CorruptData("the index does not match the file");
   }
-  if (zng_inflateInit2(&stream_, raw_ ? -MAX_WBITS : window_bits(compression)) != Z_OK) {
+  if (zng_inflateInit2(stream_.get(), raw_ ? -MAX_WBITS : window_bits(compression)) != Z_OK) {
     throw std::bad_alloc();
   }
   if (!raw_) return;
   const auto bits = static_cast<int32_t>(from.bits);
-  zng_inflatePrime(&stream_, bits, file[from.in - 1] >> (8 - bits));
-  if (from.window_size > 0) zng_inflateSetDictionary(&stream_, window, from.window_size);
+  zng_inflatePrime(stream_.get(), bits, file[from.in - 1] >> (8 - bits));
+  if (from.window_size > 0) zng_inflateSetDictionary(stream_.get(), window, from.window_size);
 }
 
-InflateStream::~InflateStream() { zng_inflateEnd(&stream_); }
+InflateStream::~InflateStream() { zng_inflateEnd(stream_.get()); }
 
 size_t InflateStream::read(std::span<uint8_t> out, bool by_block) {
   size_t produced = 0;
@@ -57,20 +62,20 @@ size_t InflateStream::read(std::span<uint8_t> out, bool by_block) {
     produced = inflate(out, by_block ? Z_BLOCK : Z_NO_FLUSH);
   }
   // Going on through the trailer gives a point even if each member is one block, as in bgzip.
-  if (by_block && (stream_.data_type & kPlace) == kAfterLastBlock && failure_.empty()) {
+  if (by_block && (stream_->data_type & kPlace) == kAfterLastBlock && failure_.empty()) {
     inflate(out.first(0), Z_BLOCK);
   }
   return produced;
 }
 
 size_t InflateStream::inflate(std::span<uint8_t> out, int32_t flush) {
-  stream_.next_in = file_.data() + consumed_;
-  stream_.avail_in = static_cast<uint32_t>(std::min(file_.size() - consumed_, kLongestCall));
-  stream_.next_out = out.data();
-  stream_.avail_out = static_cast<uint32_t>(std::min(out.size(), kLongestCall));
-  const int32_t status = zng_inflate(&stream_, flush);
-  const auto produced = static_cast<size_t>(stream_.next_out - out.data());
-  consumed_ = static_cast<uint64_t>(stream_.next_in - file_.data());
+  stream_->next_in = file_.data() + consumed_;
+  stream_->avail_in = static_cast<uint32_t>(std::min(file_.size() - consumed_, kLongestCall));
+  stream_->next_out = out.data();
+  stream_->avail_out = static_cast<uint32_t>(std::min(out.size(), kLongestCall));
+  const int32_t status = zng_inflate(stream_.get(), flush);
+  const auto produced = static_cast<size_t>(stream_->next_out - out.data());
+  consumed_ = static_cast<uint64_t>(stream_->next_in - file_.data());
   decoded_ += produced;
 
   at_member_start_ = status == Z_STREAM_END;
@@ -82,7 +87,7 @@ size_t InflateStream::inflate(std::span<uint8_t> out, int32_t flush) {
     failure_ = message("the file is cut: its compressed stream stops at byte ", consumed_);
   } else if (status != Z_OK && status != Z_BUF_ERROR) {
     failure_ = message("the compressed stream is damaged before byte ", consumed_, " of the file (",
-                       stream_.msg != nullptr ? stream_.msg : "bad header", ")");
+                       stream_->msg != nullptr ? stream_->msg : "bad header", ")");
   }
   return produced;
 }
@@ -97,20 +102,20 @@ void InflateStream::next_member() {
     failure_ = message("the compressed stream ends at byte ", consumed_, " of the file, and ",
                        file_.size() - consumed_, " bytes of something else follow it");
   }
-  zng_inflateReset2(&stream_, window_bits(compression_));
-  stream_.data_type = 0;
+  zng_inflateReset2(stream_.get(), window_bits(compression_));
+  stream_->data_type = 0;
 }
 
 bool InflateStream::at_point() const {
   const bool between_blocks =
-      (stream_.data_type & kPlace) == kBetweenBlocks && (stream_.data_type & 63) < 8;
+      (stream_->data_type & kPlace) == kBetweenBlocks && (stream_->data_type & 63) < 8;
   return failure_.empty() && (at_member_start_ || between_blocks);
 }
 
 AccessPoint InflateStream::point(InflateHistory& window) {
   if (at_member_start_) return {consumed_, decoded_};
-  AccessPoint point{consumed_, decoded_, static_cast<uint32_t>(stream_.data_type & 7), 0};
-  zng_inflateGetDictionary(&stream_, window.data(), &point.window_size);
+  AccessPoint point{consumed_, decoded_, static_cast<uint32_t>(stream_->data_type & 7), 0};
+  zng_inflateGetDictionary(stream_.get(), window.data(), &point.window_size);
   return point;
 }
 

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <zlib-ng.h>
-
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 
@@ -50,12 +49,14 @@ class InflateStream {
   uint64_t decoded() const { return decoded_; }
 
  private:
+  struct Stream;  // Keeps zlib-ng's header and its macros from all who include this one.
+
   size_t inflate(std::span<uint8_t> out, int32_t flush);
   void next_member();
 
   Bytes file_;
   Compression compression_;
-  zng_stream stream_{};
+  std::unique_ptr<Stream> stream_;
   uint64_t consumed_;
   uint64_t decoded_;
   bool raw_;  // The member was entered in the middle, so its trailer cannot be checked.
