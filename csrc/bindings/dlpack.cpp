@@ -16,7 +16,7 @@ namespace py = pybind11;
 constexpr const char* kUntaken = "dltensor";
 
 struct Owner {
-  DLManagedTensor managed{};
+  DLManagedTensor managed;
   Buffer buffer;
   std::vector<int64_t> axes;  // The shape, and then the strides, in values.
 };
