@@ -49,6 +49,7 @@ void bind_custom(py::module_& module) {
                return length_prefixed_framing({width, big_endian, is_signed}, header);
              });
   module.def("delimited_framing", &delimited_framing);
+  module.def("lines_framing", &lines_framing);
   module.def(
       "listed_framing",
       [](const Int64Array& offsets, const Int64Array& lengths) {

@@ -14,13 +14,19 @@ namespace {
 
 using namespace example;
 
-ParserPtr example_parser(std::vector<FeatureSpec> specs,
-                         const std::vector<std::tuple<std::string, std::string, bool>>& spellings,
-                         bool all_features) {
-  Advice advice;
-  for (const auto& [key, spec, inferred] : spellings)
-    advice.features.push_back({key, spec, inferred});
-  return std::make_shared<ExampleParser>(std::move(specs), std::move(advice), all_features);
+AdviserPtr make_adviser(const std::vector<std::tuple<FeatureSpec, std::string, bool>>& features,
+                        bool all_features, std::vector<std::shared_ptr<RecordFile>> files,
+                        FramingPtr framing) {
+  std::vector<Adviser::Asked> asked;
+  asked.reserve(features.size());
+  for (const auto& [spec, spelling, inferred] : features)
+    asked.push_back({spec, spelling, inferred});
+  return std::make_shared<Adviser>(std::move(asked), all_features, std::move(files),
+                                   std::move(framing));
+}
+
+ParserPtr example_parser(std::vector<FeatureSpec> specs, AdviserPtr adviser, bool all_features) {
+  return std::make_shared<ExampleParser>(std::move(specs), std::move(adviser), all_features);
 }
 
 // A Survey with its text decoded, and with places instead of record numbers.
@@ -115,6 +121,7 @@ void bind_example(py::module_& module) {
       .def_readonly("first_error", &Surveyed::first_error)
       .def_readonly("features", &Surveyed::features);
 
+  py::class_<Adviser, AdviserPtr>(module, "Adviser").def(py::init(&make_adviser));
   module.def("example_parser", &example_parser);
   module.def("survey", &survey_file);
   module.def("encode_records", &encode);

@@ -89,7 +89,9 @@ void bind_records(py::module_& module) {
       .value("gzip", Compression::kGzip)
       .value("zlib", Compression::kZlib);
 
-  const py::class_<Framing, FramingPtr> framing(module, "Framing");
+  py::class_<Framing, FramingPtr>(module, "Framing")
+      .def_property_readonly("checks_frames",
+                             [](const Framing& framing) { return framing.margins().before > 0; });
   module.def("tfrecord_framing", [](std::optional<Compression> given, bool verify) -> FramingPtr {
     return std::make_shared<tfrecord::TFRecordFraming>(given, verify);
   });

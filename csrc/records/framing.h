@@ -25,9 +25,14 @@ class Framing {
 
   virtual Margins margins() const { return {}; }
 
-  // Throws CorruptData if the frame around a record, whose margins can be read, is not right.
+  // Throws CorruptData if the frame around a record, whose margins can be read, is not right. A
+  // framing with a margin before its records must see here that an index is another file's.
   virtual void check(Bytes /*record*/) const {}
 };
+
+inline constexpr const char* kNotAsIndexed =
+    "the record's length is no longer what it was when the file was indexed. If the file was "
+    "replaced, `touch` it and open the source again";
 
 using FramingPtr = std::shared_ptr<Framing>;
 

@@ -126,16 +126,20 @@ void IndexBuilder::note_damage(const std::string& place_and_cause) {
 }
 
 IndexPtr IndexBuilder::finish() && {
-  image_.reserve(blocks_.size() + windows_.size() + notes_.size());
-  image_.append(blocks_.bytes());
-  image_.append(windows_.bytes());
+  if (offered_notes_ > kMostNotes) {
+    note_damage(message(offered_notes_ - kMostNotes, " more damaged places are not listed"));
+  }
+  const uint64_t blocks = blocks_.size() / sizeof(IndexBlock);
+  image_.absorb(std::move(blocks_));
+  image_.absorb(std::move(windows_));
   image_.append(as_bytes(notes_));
-  store(image_.data(), Header{kMagic, 0, static_cast<uint32_t>(compression_), size_,
-                              blocks_.size() / sizeof(IndexBlock), notes_.size(), 0});
+  image_.shrink_to_fit();
+  store(image_.data(),
+        Header{kMagic, 0, static_cast<uint32_t>(compression_), size_, blocks, notes_.size(), 0});
   store(image_.data() + offsetof(Header, crc), crc32c(image_.bytes().subspan(kCheckedFrom)));
   RecordIndex index;
-  index.owned_ = std::move(image_);
-  index.adopt(index.owned_.bytes());
+  index.built_ = std::move(image_);
+  index.adopt(index.built_.bytes());
   return std::make_shared<RecordIndex>(std::move(index));
 }
 

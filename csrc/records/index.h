@@ -9,6 +9,7 @@
 
 #include "codec/inflate_stream.h"
 #include "memory/buffer.h"
+#include "records/growing_bytes.h"
 #include "storage/file.h"
 
 namespace batchmill {
@@ -76,6 +77,7 @@ class RecordIndex {
   std::vector<std::string> damage_;
   Bytes image_;
   Buffer owned_;
+  GrowingBytes built_;
   std::string cache_path_;
   std::shared_ptr<const Mapping> mapping_;
 };
@@ -88,7 +90,6 @@ class IndexBuilder {
   explicit IndexBuilder(Compression compression = Compression::kNone);
 
   uint64_t size() const { return size_; }
-  void reserve(uint64_t more) { image_.reserve(more * sizeof(Span)); }
 
   // Throws Unsupported for a record larger than kLargestRecord.
   void add(Span span) {
@@ -101,16 +102,21 @@ class IndexBuilder {
   // The records added from now on are decoded from here.
   void start_block(const AccessPoint& start, const InflateHistory& window);
 
+  // Whether there is room for one more note. If not, the place is only counted.
+  bool takes_note() { return ++offered_notes_ <= kMostNotes; }
   void note_damage(const std::string& place_and_cause);
 
   IndexPtr finish() &&;
 
  private:
+  static constexpr uint64_t kMostNotes = 100'000;
+
   Compression compression_;
   uint64_t size_ = 0;
-  Buffer image_;
-  Buffer blocks_;
-  Buffer windows_;
+  GrowingBytes image_;
+  GrowingBytes blocks_;
+  GrowingBytes windows_;
+  uint64_t offered_notes_ = 0;
   std::string notes_;
 };
 

@@ -141,6 +141,11 @@ class Fixed:
             raise ValueError(f'encoding must be None, "raw" or "tensor", not {encoding!r}')
         if encoding and is_bytes(self.dtype):
             raise ValueError("with an encoding, dtype is the numeric type of the encoded array")
+        if encoding == "raw" and str(dtype).startswith(">") and np.dtype(dtype).itemsize > 1:
+            raise ValueError(
+                f'encoding="raw" reads native byte order, not {dtype}. Name the native dtype, and '
+                "call byteswap() on the batches"
+            )
         default_values(self)
 
     def __repr__(self) -> str:

@@ -59,6 +59,6 @@ def test_naming_datasets_reads_a_pandas_file_as_hdf5(tmp_path):
 
 
 def test_a_file_of_no_known_format_is_named(tmp_path):
-    (tmp_path / "table.csv").write_text("a,b\n" * 10)
-    with pytest.raises(bm.CorruptDataError, match=r"table\.csv"):
-        bm.open(tmp_path / "table.csv")
+    (tmp_path / "table").write_bytes(bytes(range(40)))
+    with pytest.raises(bm.CorruptDataError, match=r"table.*damaged, or it is not TFRecord"):
+        bm.open(tmp_path / "table")

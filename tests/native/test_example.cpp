@@ -47,7 +47,7 @@ Integers parse(const FeatureSpec& spec, const std::vector<std::string>& records,
     views.push_back(copies[i].bytes());
   }
   Column column;
-  ExampleParser({spec}, {}, false).parse(views, {&column, 1}, at);
+  ExampleParser({spec}, std::make_shared<Adviser>(), false).parse(views, {&column, 1}, at);
   return {column.values.as<int64_t>().begin(), column.values.as<int64_t>().end()};
 }
 

@@ -64,7 +64,7 @@ class LengthPrefixed final : public AfterHeader {
 
   void check(Bytes record) const override {
     if (length_at(record.data() - prefix_.width) != record.size()) {
-      throw CorruptData("the record's length is no longer what it was when the file was indexed");
+      throw CorruptData(kNotAsIndexed);
     }
   }
 
@@ -127,6 +127,43 @@ class Delimited final : public AfterHeader {
   uint64_t header_lines_;
 };
 
+class Lines final : public AfterHeader {
+ public:
+  Lines(uint64_t header, uint64_t header_lines)
+      : AfterHeader(header), header_lines_(header_lines) {}
+
+ private:
+  IndexPtr scan_from(uint64_t offset, Bytes file, bool /*skip*/, const Stop& stop) const override {
+    constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+    const std::string_view text = as_text(file);
+    if (const auto start = text.substr(offset, 2); start == "\xff\xfe" || start == "\xfe\xff") {
+      throw Unsupported("it is UTF-16 or UTF-32 text. Convert it to UTF-8, with iconv for example");
+    }
+    const auto next = [&](char end) { return std::min(text.find(end, offset), text.size()); };
+    IndexBuilder index;
+    // Each is looked for again only once it is passed, since a file may have none of it.
+    uint64_t feed = next('\n');
+    uint64_t carriage = next('\r');
+    for (uint64_t records = 0; offset < text.size();) {
+      stop.throw_if_requested();
+      if (feed < offset) feed = next('\n');
+      if (carriage < offset) carriage = next('\r');
+      const uint64_t end = std::min(feed, carriage);
+      std::string_view line = text.substr(offset, end - offset);
+      // Files that were joined with cat have one in the middle.
+      if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
+      if (line.find_first_not_of(" \t\f\v\x1a") != std::string_view::npos &&
+          records++ >= header_lines_) {
+        index.add({end - line.size(), line.size()});
+      }
+      offset = end + 1;
+    }
+    return std::move(index).finish();
+  }
+
+  uint64_t header_lines_;
+};
+
 class Listed final : public Framing {
  public:
   Listed(std::span<const int64_t> offsets, std::span<const int64_t> lengths)
@@ -134,7 +171,6 @@ class Listed final : public Framing {
 
   IndexPtr scan(Bytes file, bool skip, const Stop& /*stop*/) const override {
     IndexBuilder index;
-    index.reserve(offsets_.size());
     for (size_t i = 0; i < offsets_.size(); ++i) {
       const Span span{static_cast<uint64_t>(offsets_[i]), static_cast<uint64_t>(lengths_[i])};
       if (inside(span.offset, span.size, file.size())) {
@@ -174,6 +210,10 @@ FramingPtr length_prefixed_framing(LengthPrefix prefix, uint64_t header) {
 FramingPtr delimited_framing(std::string delimiter, uint64_t header, uint64_t header_lines) {
   require(!delimiter.empty());
   return std::make_shared<Delimited>(std::move(delimiter), header, header_lines);
+}
+
+FramingPtr lines_framing(uint64_t header, uint64_t header_lines) {
+  return std::make_shared<Lines>(header, header_lines);
 }
 
 FramingPtr listed_framing(std::span<const int64_t> offsets, std::span<const int64_t> lengths) {

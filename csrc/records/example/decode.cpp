@@ -24,12 +24,8 @@ inline uint64_t append_varints(Bytes packed, uint64_t most, Buffer& to) {
 
 std::string values(uint64_t count) { return message(count, count == 1 ? " value" : " values"); }
 
-std::string_view dtype_of(const FeatureSpec& spec) {
-  return spec.kind == Kind::kBytes ? "bytes" : name_of(spec.type.scalar);
-}
-
 [[noreturn]] void refuse_count(const FeatureSpec& spec, uint64_t count) {
-  throw Misfit{"has " + values(count), std::to_string(spec.count.value_or(0)), dtype_of(spec)};
+  throw Misfit{"has " + values(count), std::to_string(spec.count.value_or(0))};
 }
 
 }  // namespace
@@ -105,7 +101,7 @@ void Decoder::append_any(Bytes message) {
     end_feature(spec_.count.value_or(0));
   } else if (feature.kind != spec_.kind) {
     throw Misfit{batchmill::message("is a list of ", name_of(feature.kind)),
-                 std::string(name_of(spec_.kind)), name_of(feature.kind)};
+                 std::string(name_of(spec_.kind))};
   } else if (spec_.encoding != Encoding::kNone) {
     append_encoded(feature.values);
   } else if (feature.kind == Kind::kBytes) {
@@ -127,7 +123,7 @@ inline void Decoder::end_feature(uint64_t count) {
 
 void Decoder::append_missing() {
   if (!spec_.fallback) {
-    throw Misfit{"is missing", values(*spec_.count) + " and has no default", dtype_of(spec_)};
+    throw Misfit{"is missing", values(*spec_.count) + " and has no default"};
   }
   for (const std::string& value : *spec_.fallback) {
     out_.values.append(as_bytes(value));
@@ -168,7 +164,7 @@ uint64_t Decoder::append_cast(Scalar from, Bytes values) {
   const size_t done = cast(from, values, spec_.type.scalar, out_.values.extend(count * width_));
   if (done < count) {
     throw Misfit{describe_misfit(from, values, done, spec_.type.scalar),
-                 std::string(dtype_of(spec_)), name_of(from)};
+                 std::string(name_of(spec_.type.scalar))};
   }
   return count;
 }
@@ -180,13 +176,12 @@ void Decoder::append_encoded(Bytes list) {
     encoded = string;
     ++strings;
   });
-  if (strings != 1) throw Misfit{"has " + values(strings), "one encoded array", "bytes"};
+  if (strings != 1) throw Misfit{"has " + values(strings), "one encoded array"};
   if (spec_.encoding == Encoding::kTensor) encoded = tensor_content(encoded, spec_.type, scratch_);
   if (encoded.size() != spec_.type.item_bytes()) {
     throw Misfit{message("holds ", encoded.size(), " bytes"),
                  message(spec_.type.item_bytes(), " (", values(*spec_.count), " of ",
-                         name_of(spec_.type.scalar), ")"),
-                 "bytes"};
+                         name_of(spec_.type.scalar), ")")};
   }
   if (spec_.type.scalar == Scalar::kBool) {
     append_cast(Scalar::kUInt8, encoded);

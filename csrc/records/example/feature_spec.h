@@ -30,31 +30,13 @@ struct FeatureSpec {
   std::string pad;
 };
 
-// What an error needs to print a `features=` argument that would read the record.
-struct Advice {
-  struct Spelling {
-    std::string key;
-    std::string spec;  // As Python code.
-    bool inferred;
-  };
-
-  std::vector<Spelling> features;  // All of the source's, selected or not.
-
-  // `Read it with features={...}`, in which `key` is a VarLen of `dtype`, in a Sequence if
-  // `is_list`.
-  std::string read_as_var_len(std::string_view key, std::string_view dtype, bool is_list) const;
-  std::string schema_name(std::string_view key) const;
-};
-
 // A feature that does not fit its spec. The parser turns it into an error with advice.
 struct Misfit : std::exception {
-  Misfit(std::string found, std::string expected, std::string_view cure)
-      : found(std::move(found)), expected(std::move(expected)), cure(cure) {}
+  Misfit(std::string found, std::string expected)
+      : found(std::move(found)), expected(std::move(expected)) {}
 
   std::string found;     // `has 17 values`
   std::string expected;  // `16`
-  // The dtype of a VarLen that would read it, if any would.
-  std::string_view cure;
 };
 
 }  // namespace batchmill::example

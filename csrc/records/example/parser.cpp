@@ -42,10 +42,10 @@ std::string list_keys(Bytes record) {
 
 }  // namespace
 
-ExampleParser::ExampleParser(std::vector<FeatureSpec> specs, Advice advice, bool all_features)
+ExampleParser::ExampleParser(std::vector<FeatureSpec> specs, AdviserPtr adviser, bool all_features)
     : Parser(schema_of(specs)),
       specs_(std::move(specs)),
-      advice_(std::move(advice)),
+      adviser_(std::move(adviser)),
       all_features_(all_features),
       keys_{keys_of(specs_, false), keys_of(specs_, true)} {}
 
@@ -60,7 +60,7 @@ void ExampleParser::parse(std::span<const Bytes> records, Columns out, size_t& a
       if (column != KeyTable::kAbsent) {
         found[(column * rows) + at] = entry.value;
       } else if (all_features_) {
-        refuse_unknown(is_list, entry, scratch);
+        refuse_unknown(records[at], is_list, entry, scratch);
       }
     });
   }
@@ -89,14 +89,14 @@ bool ExampleParser::locate_usual(Bytes record, Bytes* found, size_t stride) cons
 }
 
 // A feature that has no kind holds nothing, so nothing is lost with it.
-void ExampleParser::refuse_unknown(bool is_list, Entry entry, Scratch& scratch) const {
+void ExampleParser::refuse_unknown(Bytes record, bool is_list, Entry entry,
+                                   Scratch& scratch) const {
   const auto refuse_typed = [&](Bytes feature) {
-    const Kind kind = read_feature(feature, scratch).kind;
-    if (kind == Kind::kNone) return;
+    if (read_feature(feature, scratch).kind == Kind::kNone) return;
     const std::string_view key = as_text(entry.key);
     throw SchemaMismatch(message("the record has a feature ", quote(key), " that ",
-                                 advice_.schema_name(key), " lacks. ",
-                                 advice_.read_as_var_len(key, name_of(kind), is_list)));
+                                 adviser_->schema_name(key), " lacks. ",
+                                 adviser_->advise(key, record)));
   };
   if (is_list) {
     for_each_member(entry.value, refuse_typed);
@@ -107,10 +107,10 @@ void ExampleParser::refuse_unknown(bool is_list, Entry entry, Scratch& scratch) 
 
 void ExampleParser::refuse(const FeatureSpec& spec, const Misfit& misfit, Bytes record) const {
   const std::string& key = spec.type.name;
-  throw SchemaMismatch(message(quote(key), " ", misfit.found, ", but ", advice_.schema_name(key),
+  throw SchemaMismatch(message(quote(key), " ", misfit.found, ", but ", adviser_->schema_name(key),
                                " expects ", misfit.expected, ".",
                                misfit.found == "is missing" ? list_keys(record) : "", " ",
-                               advice_.read_as_var_len(key, misfit.cure, spec.is_list)));
+                               adviser_->advise(key, record)));
 }
 
 }  // namespace batchmill::example

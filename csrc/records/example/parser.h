@@ -3,7 +3,7 @@
 #include <array>
 #include <vector>
 
-#include "records/example/feature_spec.h"
+#include "records/example/adviser.h"
 #include "records/example/key_table.h"
 #include "records/parser.h"
 
@@ -17,17 +17,17 @@ class ExampleParser final : public Parser {
  public:
   // With `all_features`, the specs claim to be everything there is, and another feature is an
   // error.
-  ExampleParser(std::vector<FeatureSpec> specs, Advice advice, bool all_features);
+  ExampleParser(std::vector<FeatureSpec> specs, AdviserPtr adviser, bool all_features);
 
   void parse(std::span<const Bytes> records, Columns out, size_t& at) const override;
 
  private:
   bool locate_usual(Bytes record, Bytes* found, size_t stride) const;
-  void refuse_unknown(bool is_list, Entry entry, Scratch& scratch) const;
+  void refuse_unknown(Bytes record, bool is_list, Entry entry, Scratch& scratch) const;
   [[noreturn]] void refuse(const FeatureSpec& spec, const Misfit& misfit, Bytes record) const;
 
   std::vector<FeatureSpec> specs_;
-  Advice advice_;
+  AdviserPtr adviser_;
   bool all_features_;
   std::array<KeyTable, 2> keys_;  // Of features, and of feature lists.
 };

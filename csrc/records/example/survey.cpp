@@ -7,8 +7,6 @@
 namespace batchmill::example {
 namespace {
 
-using Key = std::pair<std::string_view, bool>;
-
 void note(Survey::Seen& seen, Feature feature, uint64_t number) {
   const uint64_t count = count_values(feature);
   seen.fewest = std::min(seen.fewest, count);
@@ -17,7 +15,7 @@ void note(Survey::Seen& seen, Feature feature, uint64_t number) {
 }
 
 // Other messages often parse as an Example that has only unknown fields, or junk for keys.
-bool looks_foreign(Bytes record, const std::map<Key, Bytes>& entries) {
+bool looks_foreign(Bytes record, const Entries& entries) {
   const auto is_junk = [](const auto& entry) {
     const std::string_view key = entry.first.first;
     return key.empty() || std::any_of(key.begin(), key.end(), [](uint8_t c) { return c < 0x20; });
@@ -27,13 +25,18 @@ bool looks_foreign(Bytes record, const std::map<Key, Bytes>& entries) {
                          : std::any_of(entries.begin(), entries.end(), is_junk);
 }
 
-void survey_record(Survey& survey, Bytes record, uint64_t number) {
-  Scratch scratch;
-  std::map<Key, Bytes> entries;
+}  // namespace
+
+Entries entries_of(Bytes record, Scratch& scratch) {
+  Entries entries;
   for_each_entry(record, scratch, [&](bool is_list, Entry entry) {
     entries[{as_text(entry.key), is_list}] = entry.value;
   });
-  survey.foreign = survey.foreign || looks_foreign(record, entries);
+  return entries;
+}
+
+void survey_entries(Survey& survey, const Entries& entries, uint64_t number) {
+  Scratch scratch;
   for (const auto& [key, value] : entries) {
     Survey::Seen& seen = survey.features[{std::string(key.first), key.second}];
     if (key.second) {
@@ -47,28 +50,34 @@ void survey_record(Survey& survey, Bytes record, uint64_t number) {
   ++survey.records;
 }
 
-}  // namespace
+void for_each_record(const RecordFile& file, Rows records, const Stop& stop,
+                     const std::function<void(Bytes, uint64_t)>& visit) {
+  Inputs inputs;
+  inputs.run([&] {
+    for (const Range range : records) {
+      for (uint64_t number = range.first; number < range.end(); ++number) {
+        stop.throw_if_requested();
+        if (inputs.crowded()) inputs.release();
+        visit(file.bytes(number, file.index().span(number), inputs), number);
+      }
+    }
+  });
+}
 
 Survey survey(const RecordFile& file, const Framing& framing, Rows records, const Stop& stop) {
   Survey survey;
-  Inputs inputs;
-  const auto visit = [&](uint64_t number) {
-    stop.throw_if_requested();
-    if (inputs.crowded()) inputs.release();
-    const Bytes record = file.bytes(number, file.index().span(number), inputs);
+  for_each_record(file, records, stop, [&](Bytes record, uint64_t number) {
     bool framed = false;
     try {
       framing.check(record);
       framed = true;
-      survey_record(survey, record, number);
+      Scratch scratch;
+      const Entries entries = entries_of(record, scratch);
+      survey.foreign = survey.foreign || looks_foreign(record, entries);
+      survey_entries(survey, entries, number);
     } catch (const CorruptData& error) {
       survey.foreign = survey.foreign || framed;
       if (!survey.first_error) survey.first_error = file.locate(number) + ": " + error.what();
-    }
-  };
-  inputs.run([&] {
-    for (const Range range : records) {
-      for (uint64_t number = range.first; number < range.end(); ++number) visit(number);
     }
   });
   return survey;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -27,6 +28,16 @@ struct Survey {
   std::optional<std::string> first_error;
   std::map<std::pair<std::string, bool>, Seen> features;  // By key, and whether it is a list.
 };
+
+// A record's features and feature lists, by key and by whether it is a list.
+using Entries = std::map<std::pair<std::string_view, bool>, Bytes>;
+
+Entries entries_of(Bytes record, Scratch& scratch);
+void survey_entries(Survey& survey, const Entries& entries, uint64_t number);
+
+// Calls visit(record, number) for each of these records, whose frames it does not check.
+void for_each_record(const RecordFile& file, Rows records, const Stop& stop,
+                     const std::function<void(Bytes, uint64_t)>& visit);
 
 // A damaged record is passed over, to be reported when its batch is read.
 Survey survey(const RecordFile& file, const Framing& framing, Rows records, const Stop& stop);

@@ -85,7 +85,7 @@ Bytes tensor_content(Bytes proto, const ColumnType& type, Scratch& scratch) {
   std::vector<uint64_t> shape;
   Bytes content;
   const auto misfit = [&](const std::string& found) {
-    return Misfit{found, "a tensor, " + describe(name_of(type.scalar), type.shape), "bytes"};
+    return Misfit{found, "a tensor, " + describe(name_of(type.scalar), type.shape)};
   };
   try {
     wire::for_each_field(proto, [&](wire::Field field) {

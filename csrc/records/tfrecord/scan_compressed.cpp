@@ -5,6 +5,7 @@
 #include "order/layout.h"
 #include "records/tfrecord/frame.h"
 #include "records/tfrecord/framing.h"
+#include "records/tfrecord/search.h"
 
 namespace batchmill::tfrecord {
 namespace {
@@ -73,7 +74,7 @@ class Scanner {
       if (position() == frame_start_) return false;
       throw CorruptData("the data is cut inside the record's header");
     }
-    if (!header_is_valid(header.data())) find_header(header);
+    if (!header_is_valid(header.data())) skip_to_header(header);
     const Span span{position(), load<uint64_t>(header.data())};
     if (span.size > kLargestRecord) index_.refuse(span);
 
@@ -84,23 +85,34 @@ class Scanner {
       throw CorruptData(message("the data is cut inside a record of ", span.size, " bytes"));
     }
     if (skip_ && load<uint32_t>(footer.data()) != mask(crc)) {
-      index_.note_damage(message(place(), ": ", kBadPayload));
+      if (index_.takes_note()) index_.note_damage(message(place(), ": ", kBadPayload));
     } else {
       add(span);
     }
     return true;
   }
 
-  void find_header(std::array<uint8_t, kHeader>& header) {
-    const std::string cause = message(kBadHeader, frames_ > 0 ? "" : ". Is this TFRecord data?");
-    // A payload of 8 bytes and its checksum look like a header, mostly of an impossible length.
-    while (load<uint64_t>(header.data()) > kLargestRecord || !header_is_valid(header.data())) {
-      std::rotate(header.begin(), header.begin() + 1, header.end());
-      if (!skip_ || !copy(&header.back(), 1)) throw CorruptData(cause);
+  void skip_to_header(std::array<uint8_t, kHeader>& header) {
+    const auto cause = [&] {
+      return message(kBadHeader, frames_ > 0 ? "" : ". Is this TFRecord data?");
+    };
+    if (!skip_) throw CorruptData(cause());
+    while (!header_is_plausible(header.data())) {
+      // A header that spans two pieces is moved a byte at a time.
+      if (!unread_.empty() && unread_.data() >= piece_.data() + kHeader) {
+        const Bytes rest(unread_.data() - kHeader, unread_.size() + kHeader);
+        unread_ = rest.subspan(std::min(find_header(rest), rest.size() - kHeader));
+        copy(header.data(), kHeader);
+      } else {
+        std::rotate(header.begin(), header.begin() + 1, header.end());
+        if (!copy(&header.back(), 1)) throw CorruptData(cause());
+      }
     }
     const uint64_t found = position() - kHeader;
-    index_.note_damage(
-        message(place(), ": ", cause, " (", found - frame_start_, " bytes left out)"));
+    if (index_.takes_note()) {
+      index_.note_damage(
+          message(place(), ": ", cause(), " (", found - frame_start_, " bytes left out)"));
+    }
     frame_start_ = found;
   }
 

@@ -3,20 +3,30 @@
 #include "base/error.h"
 #include "records/tfrecord/frame.h"
 #include "records/tfrecord/framing.h"
+#include "records/tfrecord/search.h"
 
 namespace batchmill::tfrecord {
 namespace {
 
-// Whether a record of this length, with a right checksum, has its frame at `offset`.
-bool holds_record(Bytes file, uint64_t offset, uint64_t length) {
-  return inside(offset + kHeader + kFooter, length, file.size()) &&
-         payload_is_valid(file.subspan(offset + kHeader, length));
+bool starts_frame(Bytes file, uint64_t offset) {
+  return inside(offset, kHeader, file.size()) && header_is_plausible(&file[offset]);
 }
 
-bool starts_frame(Bytes file, uint64_t offset) {
-  return inside(offset, kHeader, file.size()) &&
-         load<uint64_t>(file.data() + offset) <= kLargestRecord &&
-         header_is_valid(file.data() + offset);
+// Whether a scan takes the frame at `offset`. One that is too large is refused, not skipped.
+bool is_sound(Bytes file, uint64_t offset) {
+  if (!inside(offset, kHeader, file.size()) || !header_is_valid(&file[offset])) return false;
+  const auto length = load<uint64_t>(&file[offset]);
+  return inside(offset + kHeader + kFooter, length, file.size()) &&
+         (length > kLargestRecord || payload_is_valid(file.subspan(offset + kHeader, length)));
+}
+
+std::string fault_at(Bytes file, uint64_t offset) {
+  try {
+    payload_at(file, offset);
+    return kBadPayload;
+  } catch (const CorruptData& error) {
+    return error.what();
+  }
 }
 
 // The one length below 2^32 that has this checksum, by running the CRC backwards.
@@ -28,47 +38,86 @@ uint64_t length_with_checksum(uint32_t masked) {
   return ~state;
 }
 
-// Where to go on after the damaged frame at `offset`. Searching comes last, because a payload may
-// itself hold frames, which must not become rows.
-uint64_t next_frame(Bytes file, uint64_t offset, const Stop& stop) {
-  if (!inside(offset, kHeader, file.size())) return file.size();
-  const uint8_t* const header = file.data() + offset;
-  const auto length = load<uint64_t>(header);
-  if (header_is_valid(header)) {
-    if (!inside(offset + kHeader + kFooter, length, file.size())) return file.size();
-    const uint64_t end = offset + kHeader + length + kFooter;
-    if (file.size() - end < kHeader || starts_frame(file, end)) return end;
-  } else {
-    for (const uint64_t guess : {length, length_with_checksum(load<uint32_t>(header + 8))}) {
-      if (holds_record(file, offset, guess)) return offset + kHeader + guess + kFooter;
+// Finds the way on after damage, in time that is linear in the size of the file.
+class Recovery {
+ public:
+  Recovery(Bytes file, const Stop& stop) : file_(file), stop_(stop) {}
+
+  // Where to go on after the damaged frame at `offset`. Searching comes last, because a payload may
+  // itself hold frames, which must not become rows.
+  uint64_t next_frame(uint64_t offset) {
+    if (!inside(offset, kHeader, file_.size())) return file_.size();
+    const uint8_t* const header = &file_[offset];
+    const auto length = load<uint64_t>(header);
+    if (header_is_valid(header)) {
+      if (!inside(offset + kHeader + kFooter, length, file_.size())) return file_.size();
+      const uint64_t end = offset + kHeader + length + kFooter;
+      if (ends_frame(end)) return end;
+    } else {
+      for (const uint64_t guess : {length, length_with_checksum(load<uint32_t>(header + 8))}) {
+        if (holds_record(offset, guess)) return offset + kHeader + guess + kFooter;
+      }
     }
+    return search(offset + 1);
   }
+
+ private:
+  static constexpr uint64_t kStretch = uint64_t{1} << 20;
+
   // The whole record must be sound, since a payload of 8 bytes and its checksum look like a header.
-  for (++offset; offset < file.size(); ++offset) {
-    stop.throw_if_requested();
-    if (starts_frame(file, offset) && holds_record(file, offset, load<uint64_t>(&file[offset]))) {
-      break;
+  uint64_t search(uint64_t offset) {
+    while (inside(offset, kHeader, file_.size())) {
+      stop_.throw_if_requested();
+      const Bytes stretch = file_.subspan(offset, std::min(kStretch, file_.size() - offset));
+      const size_t found = find_header(stretch);
+      offset += std::min(found, stretch.size() - kHeader);
+      if (found < stretch.size() && holds_record(offset, load<uint64_t>(&file_[offset])))
+        return offset;
+      ++offset;
     }
+    return file_.size();
   }
-  return offset;
-}
+
+  bool ends_frame(uint64_t end) const {
+    return file_.size() - end < kHeader || starts_frame(file_, end);
+  }
+
+  // Whether a record of this length has its frame at `offset`. Once false leads have used up the
+  // allowance, a frame after it must do for proof. The scan checks whatever it keeps.
+  bool holds_record(uint64_t offset, uint64_t length) {
+    if (!inside(offset + kHeader + kFooter, length, file_.size())) return false;
+    if (length > allowance_) return ends_frame(offset + kHeader + length + kFooter);
+    if (payload_is_valid(file_.subspan(offset + kHeader, length))) return true;
+    allowance_ -= length;
+    return false;
+  }
+
+  Bytes file_;
+  const Stop& stop_;
+  uint64_t allowance_ = (4 * file_.size()) + (uint64_t{1} << 30);  // Bytes to check in vain.
+};
 
 }  // namespace
 
 IndexPtr scan_plain(Bytes file, bool skip, const Stop& stop) {
-  constexpr uint64_t kEstimateAfter = 4096;
   constexpr uint64_t kFetchAhead = 4096;
   IndexBuilder index;
+  Recovery recovery(file, stop);
   uint64_t frames = 0;
   for (uint64_t offset = 0; offset < file.size(); ++frames) {
     stop.throw_if_requested();
-    if (frames == kEstimateAfter)
-      index.reserve(std::min(file.size() / offset, 4 * frames) * frames);
+    const auto place = [&] { return message("record ", frames, " at offset ", offset); };
+    if (skip && !is_sound(file, offset)) {
+      const uint64_t next = recovery.next_frame(offset);
+      if (index.takes_note()) {
+        index.note_damage(message(place(), ": ", fault_at(file, offset), " (", next - offset,
+                                  " bytes left out)"));
+      }
+      offset = next;
+      continue;
+    }
     try {
       const Bytes payload = payload_at(file, offset);
-      if (skip && payload.size() <= kLargestRecord && !payload_is_valid(payload)) {
-        throw CorruptData(kBadPayload);
-      }
       index.add({offset + kHeader, payload.size()});
       offset += kHeader + payload.size() + kFooter;
       // Each header says where the next is, so the processor cannot run ahead by itself.
@@ -76,11 +125,8 @@ IndexPtr scan_plain(Bytes file, bool skip, const Stop& stop) {
         prefetch(payload.data() + kFetchAhead, payload.size());
       }
     } catch (CorruptData& error) {
-      error.at(message("record ", frames, " at offset ", offset));
-      if (!skip) throw;
-      const uint64_t next = next_frame(file, offset, stop);
-      index.note_damage(message(error.what(), " (", next - offset, " bytes left out)"));
-      offset = next;
+      error.at(place());
+      throw;
     }
   }
   return std::move(index).finish();

@@ -1,22 +1,42 @@
 """`open`: the source that fits a file's content."""
 
 import contextlib
-import io
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 from batchmill import _core
 from batchmill.errors import CorruptDataError
-from batchmill.formats.arrays import Arrays, is_array_file
-from batchmill.formats.hdf5.file import is_hdf5, opened
+from batchmill.formats.arrays import Arrays
+from batchmill.formats.hdf5.file import opened
 from batchmill.formats.hdf5.source import HDF5
 from batchmill.formats.pandas.source import PandasHDF, frame_keys
 from batchmill.formats.tfrecord.source import TFRecord
 from batchmill.sources.source import Source
 from batchmill.storage.paths import Paths, expand_paths
+from batchmill.storage.signatures import formats_of, refuse_other_format
+
+Opener: TypeAlias = Callable[..., Source]
 
 _MOST_ASKED = 16
+
+
+def _within_hdf5(file: _core.File, options: dict[str, Any]) -> Opener | None:
+    if options.keys() & {"datasets", "key", "columns"}:
+        return HDF5 if "datasets" in options else PandasHDF
+    with contextlib.suppress(CorruptDataError), opened(file) as root:
+        if len(root) > 0:
+            return PandasHDF if frame_keys(file, root) else HDF5
+    return None
+
+
+# By a signature's `reader`: the source, and what chooses among the formats built on that one. A
+# chooser gives None for a file that cannot tell.
+_READERS: dict[str | None, tuple[Opener, Callable[..., Opener | None] | None]] = {
+    "TFRecord": (TFRecord, None),
+    "Arrays": (Arrays, None),
+    "HDF5": (HDF5, _within_hdf5),
+}
 
 
 def open(paths: Paths, **options: Any) -> Source:
@@ -28,32 +48,20 @@ def open(paths: Paths, **options: Any) -> Source:
     >>> bm.open("run-*.h5", key="df")
     """
     files = expand_paths(paths)
-    return source_class(files, options)(files, **options)
+    kind = source_class(files, options)
+    if kind is TFRecord and options.get("on_error") != "skip":
+        # Before the options, which may be another source's, are refused.
+        refuse_other_format(_core.File(os.fsencode(files[0])), "TFRecord")
+    return kind(files, **options)
 
 
-def source_class(files: list[str], options: dict[str, Any]) -> Callable[..., Source]:
+def source_class(files: list[str], options: dict[str, Any]) -> Opener:
     """The first file that can tell decides. The source then reports those that do not fit it."""
-    otherwise: Callable[..., Source] = TFRecord  # Its files have no signature.
+    otherwise: Opener = TFRecord  # Its files may be empty, and may be read on after damage.
     for path in files[:_MOST_ASKED]:
         file = _core.File(os.fsencode(path))
-        with io.FileIO(path) as stream:
-            head = stream.read(64)
-            if _is_record_header(head):
-                return TFRecord
-            if is_array_file(head):
-                return Arrays
-            if not is_hdf5(stream):
-                continue
-        if options.keys() & {"datasets", "key", "columns"}:
-            return HDF5 if "datasets" in options else PandasHDF
-        otherwise = HDF5
-        with contextlib.suppress(CorruptDataError), opened(file) as root:
-            if len(root) > 0:
-                return PandasHDF if frame_keys(file, root) else HDF5
+        if reader := next((found.reader for found in formats_of(file) if found.reader), None):
+            otherwise, choose = _READERS[reader]
+            if kind := choose(file, options) if choose else otherwise:
+                return kind
     return otherwise
-
-
-def _is_record_header(head: bytes) -> bool:
-    """A length and its masked checksum. What follows could pass for any other format."""
-    _, checksum = _core.frame([head[:8]])
-    return head[8:12] == checksum

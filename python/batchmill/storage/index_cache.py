@@ -3,13 +3,20 @@
 import contextlib
 import fcntl
 import os
+import struct
 from collections.abc import Iterator
 
 from batchmill import _core
 from batchmill.base.digest import digest
 from batchmill.errors import CorruptDataError
+from batchmill.storage.files import OpenFile
 
 _SAMPLED = 4096
+_SAMPLES = 16
+_COMPARED_WHOLE = 4 << 20
+# After the index: the indexed file's inode, change time and checksum, and a digest of those and
+# of all that must be the same in any case.
+_TRAILER = struct.Struct("<QqI24s")
 
 
 def cache_folder() -> str:
@@ -21,35 +28,64 @@ def cache_folder() -> str:
 
 
 class CacheEntry:
-    """The place for one file's index under some options. A newer index replaces an older one."""
+    """The place for one file's index under some options. A newer index replaces an older one.
 
-    def __init__(self, file: _core.File, options: object) -> None:
+    `checked` says that every read compares the record's frame with the index.
+    """
+
+    def __init__(self, file: _core.File, options: object, checked: bool) -> None:
         name = digest(os.path.realpath(file.location), options)
+        self._file, self._checked = file, checked
         self._path = os.path.join(cache_folder(), f"{name}.index")
-        with open(file.location, "rb", buffering=0) as data:
-            status = os.fstat(data.fileno())
-            head = data.read(_SAMPLED)
-            tail = os.pread(data.fileno(), _SAMPLED, max(0, file.size - _SAMPLED))
-        # Tools can restore the modification time, but not the change time.
-        facts = (file.version[1:], status.st_ino, status.st_ctime_ns, _core.crc32c(head + tail))
-        self._key = digest(name, facts).encode()
+        with OpenFile(file) as data:
+            edges = data.at(0, _SAMPLED) + data.at(max(0, file.size - _SAMPLED), _SAMPLED)
+        self._facts = (name, file.version[1:], _core.crc32c(edges))
+        self._status = os.stat(file.location)
 
     def load(self) -> _core.RecordIndex | None:
         try:
-            return _core.load_index(_core.File(os.fsencode(self._path)), self._key)
-        except (OSError, CorruptDataError):
+            cached = _core.File(os.fsencode(self._path))
+            with OpenFile(cached) as data:
+                *marks, _ = _TRAILER.unpack(data.at(cached.size - _TRAILER.size, _TRAILER.size))
+            index = _core.load_index(cached, self._trailer(*marks))
+            return index if index and self._is_same_file(index, *marks) else None
+        except (OSError, CorruptDataError, struct.error):
             return None
 
-    def store(self, index: _core.RecordIndex) -> None:
+    def store(self, index: _core.RecordIndex) -> bool:
+        """Gives whether it could."""
         partial = f"{self._path}.{os.urandom(6).hex()}"
         try:
-            with contextlib.suppress(OSError):
-                with open(partial, "xb") as out:
-                    out.write(index)
-                    out.write(self._key)
-                os.replace(partial, self._path)
+            marks = (self._status.st_ino, self._status.st_ctime_ns, self._checksum())
+            with open(partial, "xb") as out:
+                out.write(index)
+                out.write(self._trailer(*marks))
+            os.replace(partial, self._path)
+        except OSError:
+            return False
         finally:
             _remove(partial)
+        return True
+
+    def _trailer(self, *marks: int) -> bytes:
+        return _TRAILER.pack(*marks, digest(self._facts, marks).encode())
+
+    def _is_same_file(self, index: _core.RecordIndex, inode: int, changed: int, crc: int) -> bool:
+        # Tools can restore the modification time, but not the change time.
+        if (inode, changed) == (self._status.st_ino, self._status.st_ctime_ns):
+            return True
+        # Samples will do for a renumbered file, if reading would show up a stale index.
+        renumbered = inode != self._status.st_ino and self._checked and not index.damage
+        return (renumbered or self._file.size <= _COMPARED_WHOLE) and crc == self._checksum()
+
+    def _checksum(self) -> int:
+        """Of a small file, or of samples spread over a large one."""
+        size = self._file.size
+        with OpenFile(self._file) as data:
+            if size <= _COMPARED_WHOLE:
+                return _core.crc32c(data.at(0, size))
+            starts = (size * (n + 1) // (_SAMPLES + 1) for n in range(_SAMPLES))
+            return _core.crc32c(b"".join(data.at(start, _SAMPLED) for start in starts))
 
     @contextlib.contextmanager
     def claim(self) -> Iterator[bool]:

@@ -70,20 +70,24 @@ def test_compression_that_is_named_must_be_right(read):
         (zlib.compress(WHOLE), "gzip"),
         (gzip.compress(WHOLE), ""),
     ]:
-        with pytest.raises(bm.CorruptDataError, match=r"the file is .*, but was opened as"):
-            read(content, compression=named)
+        with pytest.raises(bm.UnsupportedError, match=r"the file is .*, but was opened as"):
+            read(content, compression=named, on_error="skip")
+
+
+def test_a_damaged_header_that_looks_compressed_is_damage(read):
+    content = flipped(frames(bytes(376), b"next"), 9)
+    with pytest.warns(UserWarning, match="checksum"):
+        assert read(content, compression=None, on_error="skip") == [b"next"]
 
 
 @pytest.mark.parametrize(
     ("content", "says"),
     [
-        (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
-        (b"\x28\xb5\x2f\xfd" + bytes(20), "zstd"),
         (bytes(12), "not TFRecord"),
         (gzip.compress(b"some text that was compressed"), "Is this TFRecord"),
     ],
 )
-def test_another_kind_of_file_is_named(read, content, says):
+def test_a_file_of_no_known_format_is_taken_for_damage(read, content, says):
     with pytest.raises(bm.CorruptDataError, match=says):
         read(content)
     with pytest.warns(UserWarning, match=says):
@@ -149,6 +153,34 @@ def test_skipping_finds_the_next_frame_after_lost_or_added_bytes(read):
     middle = STARTS[2] + 20
     assert read(WHOLE[:middle] + WHOLE[middle + 9 :], on_error="skip") == RECORDS[:2] + RECORDS[3:]
     assert read(WHOLE + bytes(777) + WHOLE, on_error="skip") == RECORDS * 2
+
+
+@pytest.mark.filterwarnings("ignore:Left out")
+@pytest.mark.parametrize("compression", [None, "gzip"])
+@pytest.mark.parametrize("fill", [b"\0", b"\xff", b"\1\0\0\0\0\0\0\0", b"eleven byte"])
+def test_skipping_finds_a_frame_after_any_amount_of_filler(read, compression, fill):
+    edges = [n + d for n in (14, 1680, 3360, 1 << 18, 1 << 20) for d in range(-13, 3)]
+    filler = fill * (2 << 20)
+    for size in edges:
+        content = frames(b"a") + filler[:size] + frames(b"", b"b")
+        packed = gzip.compress(content, 1) if compression else content
+        assert read(packed, on_error="skip") == [b"a", b"", b"b"], size
+
+
+@pytest.mark.filterwarnings("ignore:Left out")
+def test_skipping_gets_through_a_file_full_of_false_headers(read):
+    content = frames(b"a") + (header(2_000_001) + b"?") * 300_000 + bytes(2_000_100) + frames(b"b")
+    assert read(content, on_error="skip") == [b"a", b"b"]
+
+
+@pytest.mark.filterwarnings("ignore:Left out")
+@pytest.mark.parametrize("compression", [None, "gzip"])
+def test_very_many_damaged_places_are_counted(tmp_path, compression):
+    content = flipped(frames(b"x"), 12) * 100_007 + frames(b"good")
+    (tmp_path / "a").write_bytes(COMPRESSORS[compression](content))
+    source = bm.TFRecord(tmp_path / "a", raw=True, on_error="skip")
+    assert source[:]["record"].tolist() == [b"good"]
+    assert source.skipped[-1].reason == "7 more damaged places are not listed"
 
 
 @pytest.mark.filterwarnings("ignore:Left out")

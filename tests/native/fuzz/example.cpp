@@ -125,7 +125,8 @@ void try_survey(Bytes record) {
     const Kind kind = seen.first_record.begin()->first;
     const uint64_t dtype =
         kind == Kind::kBytes ? kScalars : static_cast<uint64_t>(scalar_named(name_of(kind)));
-    const ExampleParser parser({make_spec(key.first, kVarLen, dtype, 0, key.second)}, {}, false);
+    const ExampleParser parser({make_spec(key.first, kVarLen, dtype, 0, key.second)},
+                               std::make_shared<Adviser>(), false);
     Column column;
     size_t at = 0;
     try {
@@ -157,15 +158,17 @@ void try_varints(Bytes bytes, uint8_t slack) {
 void try_input(Input input) {
   const auto options = static_cast<uint8_t>(input.number());
   std::vector<FeatureSpec> specs;
-  Advice advice;
+  std::vector<Adviser::Asked> asked;
   for (const char* const key : kKeys) {
     const auto form = static_cast<Form>(input.number() % kForms);
     const uint64_t dtype = input.number() % (kScalars + 3);
     const uint64_t size = 1 + (input.number() % 80);
     specs.push_back(make_spec(key, form, dtype, size, input.number()));
-    advice.features.push_back({key, "spec", (options & 2) != 0});
+    asked.push_back({specs.back(), "spec", (options & 2) != 0});
   }
-  const ExampleParser parser(std::move(specs), std::move(advice), (options & 1) != 0);
+  const bool all_features = (options & 1) != 0;
+  const ExampleParser parser(std::move(specs), std::make_shared<Adviser>(asked, all_features),
+                             all_features);
   const Bytes record = input.rest();
   require(outcome(parser, record, 0) == outcome(parser, record, options),
           "what follows a record does not matter");

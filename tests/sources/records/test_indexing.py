@@ -5,13 +5,14 @@ import fcntl
 import os
 import pickle
 import shutil
+import sys
 
 import pytest
 
 import batchmill as bm
 from batchmill import _core
 from batchmill.sources.records import indexing
-from support.examples import frames
+from support.examples import COMPRESSORS, frames
 from support.numbered import numbers, run_script, write_numbered
 
 
@@ -53,6 +54,44 @@ def test_an_index_is_not_used_for_other_content_with_the_same_size_and_time(tmp_
     assert path.stat().st_size == before.st_size
     assert bm.TFRecord(path, raw=True)[1:]["record"].tolist() == [b"x" * 24, bytes(5000)]
     assert len(list(cache.iterdir())) == 1
+
+
+def replace(path, content):
+    """Gives the path a new inode and change time, and keeps its modification time."""
+    copy = path.with_name("copy")
+    copy.write_bytes(content)
+    shutil.copystat(path, copy)
+    copy.replace(path)
+
+
+@pytest.mark.parametrize("compression", [None, "gzip"])
+@pytest.mark.parametrize("rows", [50, 6000])
+def test_an_index_outlives_its_files_inode(tmp_path, cache, scans, compression, rows):
+    path = write_numbered(tmp_path / "a", rows, compression=compression, filler=1000)
+    all_numbers(path)
+    replace(path, path.read_bytes())
+    assert all_numbers(path) == list(range(rows))
+    assert len(scans) == 1
+
+
+@pytest.mark.parametrize("filler", [5000, 3 << 20])
+def test_lines_that_moved_in_a_replaced_file_are_found_again(tmp_path, cache, filler):
+    path = tmp_path / "a"
+    path.write_bytes(b"x" * filler + b"\nab\nc\n" + b"x" * filler)
+    assert len(bm.Records(path, bm.Delimited())) == 4
+    replace(path, path.read_bytes().replace(b"ab\nc", b"abcd"))
+    assert bm.Records(path, bm.Delimited())[1]["record"] == b"abcd"
+
+
+def test_frames_that_moved_between_the_samples_are_an_error_with_a_cure(tmp_path, cache):
+    path, ends = tmp_path / "a", frames(bytes(1000)) * 3000
+    path.write_bytes(ends + frames(b"one", b"three") + ends)
+    assert len(bm.TFRecord(path, raw=True)) == 6002
+    replace(path, ends + frames(b"x" * 24) + ends)
+    with pytest.raises(bm.CorruptDataError, match="`touch` it"):
+        bm.TFRecord(path, raw=True)[:]
+    os.utime(path, ns=(1, 1))
+    assert len(bm.TFRecord(path, raw=True)[:]["record"]) == 6001
 
 
 def test_a_cut_or_changed_index_is_rebuilt(tmp_path, cache, scans):
@@ -124,3 +163,19 @@ def test_the_data_folder_is_never_written_to(tmp_path, cache):
     assert numbers(bm.Loader(bm.TFRecord(folder), 64)) == list(range(500))
     assert [(each, each.stat().st_ctime_ns) for each in (folder, *folder.iterdir())] == before
     folder.chmod(0o755)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("compression", [None, "gzip"])
+def test_indexing_takes_little_more_memory_than_the_index(tmp_path, cache, compression):
+    # Just past a power of two, where a table that doubles is at its worst.
+    (tmp_path / "a").write_bytes(COMPRESSORS[compression](frames(b"") * 110_000) * 20)
+    script = """
+        import os, re, sys, batchmill as bm
+        def memory(kind):
+            return 1024 * int(re.search(kind + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
+        before = memory("VmRSS")
+        rows = len(bm.TFRecord(sys.argv[1], raw=True))
+        print((memory("VmHWM") - before - os.path.getsize(sys.argv[1])) / rows)
+    """
+    assert float(run_script(script, tmp_path / "a")) < 24

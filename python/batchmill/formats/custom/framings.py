@@ -14,14 +14,11 @@ from batchmill import _core
 from batchmill.base.arguments import as_count
 from batchmill.errors import CorruptDataError, UnsupportedError
 from batchmill.sources.records.indexing import index_files
+from batchmill.storage.signatures import wrapper_of
 
 FramingFunction: TypeAlias = Callable[[NDArray[np.uint8]], tuple[Any, Any]]
 
 LARGEST_RECORD = 2**31 - 1
-_COMPRESSED = re.compile(
-    rb"(?P<gzip>\x1f\x8b\x08)|(?P<zstd>\x28\xb5\x2f\xfd)|(?P<bzip2>BZh[1-9]1AY&SY)"
-    rb"|(?P<xz>\xfd7zXZ\0)|(?P<lz4>\x04\x22\x4d\x18)|(?P<zip>PK\x03\x04)"
-)
 _COMPRESSED_NAMES = (".gz", ".gzip", ".tgz", ".zst", ".bz2", ".xz", ".lz4", ".zip")
 
 
@@ -104,7 +101,10 @@ class Delimited(Framing):
 
     The first `header` bytes, and then the first `header_lines` records, are passed over.
 
-    >>> bm.Records("reviews.tsv", bm.Delimited(b"\n", header_lines=1))
+    `text=True` reads lines as people save them: they end with `\n`, `\r\n` or `\r`, a blank one is
+    no record, and a UTF-8 byte order mark is left out.
+
+    >>> bm.Records("reviews.tsv", bm.Delimited(header_lines=1, text=True))
     """
 
     __module__ = "batchmill"
@@ -113,6 +113,7 @@ class Delimited(Framing):
     header: int = 0
     _: KW_ONLY
     header_lines: int = 0
+    text: bool = False
 
     def __post_init__(self) -> None:
         self._keep_count("header")
@@ -121,8 +122,19 @@ class Delimited(Framing):
             raise TypeError(rf'delimiter must be bytes such as b"\n", not {self.delimiter!r}')
         if not self.delimiter:
             raise ValueError("delimiter is empty")
+        if self.text and self.delimiter != b"\n":
+            raise ValueError("text=True finds every kind of line end, so it takes no delimiter")
+
+    def __repr__(self) -> str:
+        # The signatures of stored caches hold it, so `text` is shown only if it is set.
+        return (
+            f"{type(self).__qualname__}(delimiter={self.delimiter!r}, header={self.header}, "
+            f"header_lines={self.header_lines}{', text=True' if self.text else ''})"
+        )
 
     def _native(self) -> _core.Framing:
+        if self.text:
+            return _core.lines_framing(self.header, self.header_lines)
         return _core.delimited_framing(self.delimiter, self.header, self.header_lines)
 
     def _index(self, files: list[_core.File], skip: bool) -> list[_core.RecordIndex]:
@@ -200,10 +212,9 @@ def as_framing(framing: Any) -> Framing:
 def _refuse_compressed(files: list[_core.File], whatever_the_name: bool = False) -> None:
     """Binary records may start like a compressed stream by chance, so there the name must agree."""
     for file in files:
-        if whatever_the_name or file.path.lower().endswith(_COMPRESSED_NAMES):
-            with open(file.location, "rb", buffering=0) as data:
-                if found := _COMPRESSED.match(data.read(16)):
-                    raise UnsupportedError(
-                        f"{file.path}: it is compressed with {found.lastgroup}, and only "
-                        "bm.TFRecordFraming reads compressed files. Decompress it first"
-                    )
+        suspect = whatever_the_name or file.path.lower().endswith(_COMPRESSED_NAMES)
+        if suspect and (found := wrapper_of(file)):
+            raise UnsupportedError(
+                f"{file.path}: it is {found.what} and this framing reads the bytes as they are. "
+                f"{found.advice}"
+            )

@@ -16,6 +16,7 @@ from batchmill.sources.handover import array_handover
 from batchmill.sources.indices import Int64s
 
 _SAMPLED = 64
+_SHOWN = 80
 
 
 class PythonParser(Parser):
@@ -31,13 +32,12 @@ class PythonParser(Parser):
 
     def _find_schema(self, parsed_by: ParsedBy) -> dict[str, Spec]:
         raw = parsed_by(_core.raw_parser())
-        handover = array_handover({"record": Fixed("bytes")})
 
         def parse(rows: Int64s) -> Batch:
-            return self._parse(_core.read(raw, rows, handover)["record"])
+            return self._parse(_records(raw, rows))
 
         rows = np.arange(min(raw.size, _SAMPLED))
-        records = _core.read(raw, rows, handover)["record"]
+        records = _records(raw, rows)
         try:
             batch = self._parse(records)
         except Exception as error:
@@ -64,7 +64,7 @@ class PythonParser(Parser):
         def parse(rows: Int64s) -> Batch:
             return _core.read(source, rows, handover)
 
-        explain = functools.partial(self._blame, source, parse)
+        explain = functools.partial(self._blame, raw, parse)
         return callback_source(raw, schema, self._parse, self._label, explain)
 
     def _choices(self) -> Any:
@@ -81,11 +81,22 @@ class PythonParser(Parser):
             )
         if self._names and (new := batch.keys() - self._names):
             raise SchemaError(f"{self._label} gave a column {min(new)!r} that the schema lacks")
-        return {name: bytes_column(c) if _is_strings(c) else c for name, c in batch.items()}
+        return {name: self._column(name, column) for name, column in batch.items()}
+
+    def _column(self, name: str, column: Any) -> Any:
+        if not isinstance(column, list):
+            return column
+        if any(value is None for value in column):
+            raise SchemaError(
+                f"{self._label} gave None for {name!r}, and a column has no missing values. Give "
+                "a value that stands for it"
+            )
+        # An array can state the dtype of no numbers, but only a list can hold no strings.
+        return bytes_column(column) if not column or isinstance(column[0], str | bytes) else column
 
     def _blame(
         self,
-        source: _core.Source,
+        raw: _core.Source,
         parse: Callable[[Int64s], Batch],
         error: BaseException,
         rows: Int64s,
@@ -101,12 +112,17 @@ class PythonParser(Parser):
                     break
             else:
                 break
-        place = source.locate(int(rows[0]))
+        place = raw.locate(int(rows[0]))
         if len(rows) > 1:
             place += f", together with {len(rows) - 1} more of its batch"
         if isinstance(error, Error):
             raise type(error)(f"{place}: {error}") from error
         cause = f"{self._label} raised {type(error).__name__}: {error}"
+        if len(rows) == 1:
+            record = _records(raw, rows)[0]
+            cause += (
+                f". The record {'is' if len(record) <= _SHOWN else 'begins'} {record[:_SHOWN]!r}"
+            )
         raise CorruptDataError(f"{place}: {cause}") from error
 
 
@@ -118,5 +134,6 @@ def _failure(parse: Callable[[Int64s], Batch], rows: Int64s) -> Exception | None
     return None
 
 
-def _is_strings(column: Any) -> bool:
-    return isinstance(column, list) and len(column) > 0 and isinstance(column[0], str | bytes)
+def _records(raw: _core.Source, rows: Int64s) -> Bytes:
+    records: Bytes = _core.read(raw, rows, array_handover({"record": Fixed("bytes")}))["record"]
+    return records

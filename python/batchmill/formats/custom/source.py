@@ -14,6 +14,7 @@ from batchmill.formats.custom.framings import (
     FoundBy,
     Framing,
     FramingFunction,
+    TFRecordFraming,
     as_framing,
 )
 from batchmill.formats.custom.native_parser import NativeParser
@@ -64,6 +65,7 @@ class Records(RecordSource):
             expand_paths(paths, text_is_data=True),
             on_error,
             lambda: self._parser._find_schema(self._parsed_by),
+            "TFRecord" if isinstance(self._frames, TFRecordFraming) else None,
         )
 
     def _framing(self) -> _core.Framing:

@@ -36,15 +36,21 @@ def named_features(features: Iterable[str] | Mapping[str, Spec | None]) -> Featu
 
 
 def example_parser(
-    schema: dict[str, Spec], names: list[str], given: Features | None
+    schema: dict[str, Spec],
+    names: list[str],
+    given: Features | None,
+    files: list[_core.RecordFile],
+    framing: _core.Framing,
 ) -> _core.Parser:
-    spellings = [
-        (name.encode(errors="surrogateescape"), repr(spec), given is None or given[name] is None)
+    """A parser of `names`. Its errors look at `files`, to advise on all of the schema."""
+    specs = {name: _feature_spec(name, spec) for name, spec in schema.items()}
+    features = [
+        (specs[name], repr(spec), given is None or given[name] is None)
         for name, spec in schema.items()
     ]
+    adviser = _core.Adviser(features, given is None, files, framing)
     all_features = given is None and len(names) == len(schema)
-    specs = [_feature_spec(name, schema[name]) for name in names]
-    return _core.example_parser(specs, spellings, all_features)
+    return _core.example_parser([specs[name] for name in names], adviser, all_features)
 
 
 def _feature_spec(name: str, spec: Spec) -> _core.FeatureSpec:

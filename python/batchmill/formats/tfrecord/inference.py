@@ -1,39 +1,14 @@
-"""A schema from a sample of Example records."""
-
-import math
-from dataclasses import dataclass, field
+"""A schema from a sample of Example records, and the check of one that is given."""
 
 from batchmill import _core
-from batchmill.base.messages import nearest_names
-from batchmill.base.progress import map_files
+from batchmill.base.messages import nearest_names, warn
 from batchmill.errors import CorruptDataError, SchemaError
 from batchmill.formats.tfrecord.features import Features
+from batchmill.formats.tfrecord.sample import Sample, take_sample
 from batchmill.schema import Fixed, Sequence, Spec, VarLen
 
-# A source up to this size is read whole. Otherwise the sample is runs of consecutive records, which
-# cost a compressed file one block each.
-_SMALL_BYTES = 8 << 20
-_RUNS = 16
-_RUN_RECORDS = 64
-_RUN_BYTES = 256 << 10
-_MOST_FILES = 4096
-
-
-@dataclass
-class _Seen:
-    records: int = 0
-    fewest: float = math.inf
-    most: int = 0
-    places: dict[str, str] = field(default_factory=dict)  # Where each dtype first occurs.
-
-
-@dataclass
-class _Sample:
-    records: int = 0
-    foreign: bool = False
-    first_error: str = ""
-    # By name, and then by whether it is a feature list. Only those that have a kind somewhere.
-    features: dict[str, dict[bool, _Seen]] = field(default_factory=dict)
+# A source up to this size is read whole before a feature is called absent.
+_SEARCHED_BYTES = 64 << 20
 
 
 def infer_features(
@@ -43,7 +18,7 @@ def infer_features(
     files = [file for file in files if file.index.records]
     if not files or (given is not None and all(given.values())):
         return {name: spec for name, spec in (given or {}).items() if spec}
-    sample = _take_sample(files, framing)
+    sample = take_sample(files, framing)
     place = files[0].path
     if not sample.features and sample.foreign:
         raise SchemaError(
@@ -59,54 +34,55 @@ def infer_features(
         if spec is None and name not in sample.features:
             raise SchemaError(
                 f"{place}: none of the {sample.records} records sampled has a feature {name!r}"
-                f"{nearest_names(name, sample.features)} If it is rare, give its spec in features="
+                f"{nearest_names(name, sample.features)} If it is rare, give its spec"
             )
     return {name: spec or _infer(name, sample) for name, spec in wanted.items()}
 
 
-def _take_sample(files: list[_core.RecordFile], framing: _core.Framing) -> _Sample:
-    whole = sum(file.bytes for file in files) <= _SMALL_BYTES
-    files = files[:: max(1, math.ceil(len(files) / _MOST_FILES))]
-
-    def survey(file: _core.RecordFile, stop: _core.Stop) -> _core.Survey:
-        records = file.index.records
-        runs = math.ceil(_RUNS / len(files))
-        length = max(1, min(_RUN_RECORDS, _RUN_BYTES * records // file.bytes))
-        if whole or records <= runs * length:
-            return _core.survey(file, framing, [(0, records)], stop)
-        starts = [(records - length) * run // max(1, runs - 1) for run in range(runs)]
-        return _core.survey(file, framing, [(start, length) for start in starts], stop)
-
-    sample = _Sample()
-    found: dict[tuple[str, bool], _Seen] = {}
-    sizes = [file.bytes if whole or file.index.blocks else 0 for file in files]
-    for surveyed in map_files(survey, files, sizes, "Sampling"):
-        sample.records += surveyed.records
-        sample.foreign |= surveyed.foreign
-        sample.first_error = sample.first_error or surveyed.first_error
-        for feature in surveyed.features:
-            seen = found.setdefault((feature.name, feature.is_list), _Seen())
-            seen.records += feature.records
-            seen.fewest, seen.most = min(seen.fewest, feature.fewest), max(seen.most, feature.most)
-            seen.places = feature.places | seen.places
-    for (name, is_list), seen in found.items():
-        if seen.places:
-            sample.features.setdefault(name, {})[is_list] = seen
-    return sample
+def warn_of_absent(files: list[_core.RecordFile], framing: _core.Framing, given: Features) -> None:
+    """Warns of each feature that no record has, if its spec would read that as no values."""
+    files = [file for file in files if file.index.records]
+    absent = {
+        (name, isinstance(spec, Sequence)): None
+        for name, spec in given.items()
+        if spec and _may_be_missing(spec)
+    }
+    # Nearly always the first look finds them all.
+    for some, small in (files[:1], 0), (files, 0), (files, _SEARCHED_BYTES):
+        if not absent or not files:
+            return
+        sample = take_sample(some, framing, small)
+        absent = {key: None for key in absent if key not in sample.keys}
+    whole = sample.records == sum(file.index.records for file in files)
+    for name, is_list in absent if sample.records else ():
+        lead = "no record" if whole else f"none of the {sample.records} records sampled"
+        text = f"{files[0].path}: {lead} has a feature{' list' * is_list} {name!r}"
+        if seen := sample.features.get(name, {}).get(not is_list):
+            step = VarLen(next(iter(seen.places)))
+            kind, spec = ("context feature", step) if is_list else ("feature list", Sequence(step))
+            warn(f"{text}, but there is a {kind} of that name. Read it as {spec}")
+        else:
+            names = nearest_names(name, sorted({name for name, _ in sample.keys}))
+            warn(f"{text}{names} Rows without it are empty, padding or the default")
 
 
-def _infer(name: str, sample: _Sample) -> Spec:
+def _may_be_missing(spec: Spec) -> bool:
+    step = spec.step if isinstance(spec, Sequence) else spec
+    return not isinstance(step, Fixed) or step.default is not None
+
+
+def _infer(name: str, sample: Sample) -> Spec:
     (is_list, seen), *also = sample.features[name].items()
     (dtype, place), *others = seen.places.items()
     if also:
         raise SchemaError(
-            f"{place}: {name!r} is both a context feature and a feature list. Choose one with "
-            "features=, as a bm.Sequence for the list"
+            f"{place}: {name!r} is both a context feature and a feature list. Choose one by "
+            "giving its spec, which for the list is a bm.Sequence"
         )
     if others:
         raise SchemaError(
             f"{others[0][1]}: {name!r} is a list of {others[0][0]}, but of {dtype} in {place}. "
-            "A column has one type: leave it out with features=, or open these files apart"
+            "A column has one type: name the other features, or open these files apart"
         )
     step: Spec = VarLen(dtype)
     if seen.records == sample.records and seen.fewest == seen.most > 0:

@@ -5,7 +5,7 @@ from typing import Any
 
 from batchmill import _core
 from batchmill.formats.tfrecord.features import example_parser, named_features
-from batchmill.formats.tfrecord.inference import infer_features
+from batchmill.formats.tfrecord.inference import infer_features, warn_of_absent
 from batchmill.schema import Fixed, Spec
 from batchmill.sources.records.indexing import index_files
 from batchmill.sources.records.source import RecordSource
@@ -44,12 +44,14 @@ class TFRecord(RecordSource):
         self._raw = raw
         self._verify = bool(verify)
         self._given = None if features is None else named_features(features)
-        super().__init__(expand_paths(paths), on_error, self._find_schema)
+        super().__init__(expand_paths(paths), on_error, self._find_schema, "TFRecord")
 
     def _find_schema(self) -> dict[str, Spec]:
         if self._raw:
             return {"record": Fixed("bytes")}
-        return infer_features(self._record_files, self._framing(), self._given)
+        schema = infer_features(self._record_files, self._framing(), self._given)
+        warn_of_absent(self._record_files, self._framing(), self._given or {})
+        return schema
 
     def _framing(self) -> _core.Framing:
         return _core.tfrecord_framing(
@@ -64,7 +66,10 @@ class TFRecord(RecordSource):
             return self._parsed_by(_core.raw_parser())
         if self._raw or (self._schema and not names):
             return _core.select(self._parsed_by(_core.raw_parser()), [])
-        return self._parsed_by(example_parser(self._schema, names, self._given))
+        parser = example_parser(
+            self._schema, names, self._given, self._record_files, self._framing()
+        )
+        return self._parsed_by(parser)
 
     def _choices(self) -> Any:
         return super()._choices(), self._raw

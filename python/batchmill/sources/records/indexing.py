@@ -30,7 +30,7 @@ def index_files(
         if framing_key is None or file.size < smallest:
             indexes[file] = _core.scan(file, framing, skip, stop)
             return
-        entry = CacheEntry(file, (framing_key, skip))
+        entry = CacheEntry(file, (framing_key, skip), framing.checks_frames)
         index = entry.load()
         if index is None:
             with entry.claim() as claimed:
@@ -54,6 +54,8 @@ def _scan_and_store(
     file: _core.File, framing: _core.Framing, skip: bool, stop: _core.Stop, entry: CacheEntry
 ) -> _core.RecordIndex:
     index = _core.scan(file, framing, skip, stop)
-    entry.store(index)
+    if not entry.store(index) or index.blocks <= 1:
+        return index
     # Inflate windows are large, so they are read back as a mapping and not kept in memory.
-    return (index.blocks > 1 and entry.load()) or index
+    del index
+    return entry.load() or _core.scan(file, framing, skip, stop)

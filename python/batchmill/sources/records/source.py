@@ -12,6 +12,7 @@ from batchmill.errors import CorruptDataError
 from batchmill.schema import Spec
 from batchmill.sources.source import Skipped
 from batchmill.sources.stored import StoredSource, skips_damage
+from batchmill.storage.signatures import stray_files
 
 
 class RecordSource(StoredSource):
@@ -20,13 +21,22 @@ class RecordSource(StoredSource):
     _CACHED = (*StoredSource._CACHED, "_record_files")
 
     def __init__(
-        self, paths: list[str], on_error: str, find_schema: Callable[[], dict[str, Spec]]
+        self,
+        paths: list[str],
+        on_error: str,
+        find_schema: Callable[[], dict[str, Spec]],
+        expected: str | None,
     ) -> None:
-        """`find_schema` is called once `_record_files` can be used."""
+        """`find_schema` is called once `_record_files` can be used. `expected` names the format of
+        the files, if it is a well-known one."""
         self._skip = skips_damage(on_error)
         files = [_core.File(os.fsencode(path)) for path in paths]
-        indexed = list(zip(files, self._index(files), strict=True))
-        skipped = [Skipped(file.path, note) for file, index in indexed for note in index.damage]
+        strays = stray_files(files, expected, self._skip) if expected else {}
+        own = [file for file in files if file not in strays]
+        indexed = list(zip(own, self._index(own), strict=True))
+        notes = {file: index.damage for file, index in indexed}
+        notes |= {file: [reason] for file, reason in strays.items()}
+        skipped = [Skipped(file.path, note) for file in files for note in notes[file]]
         indexed = [(file, index) for file, index in indexed if index.records or not index.damage]
         framing = self._framing()
         self._record_files = [_core.RecordFile(file, index, framing) for file, index in indexed]

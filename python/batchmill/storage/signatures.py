@@ -1,0 +1,207 @@
+"""Telling well-known formats by their first bytes, so that an intact file is not called damaged."""
+
+import contextlib
+import re
+import zlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from batchmill import _core
+from batchmill.base.progress import map_files
+from batchmill.errors import UnsupportedError
+from batchmill.storage.files import OpenFile
+
+_HEAD = 4096
+_HDF5_MARK = b"\x89HDF\r\n\x1a\n"
+
+
+class Format(NamedTuple):
+    """A kind of file. `what` ends the sentence "it is", and `advice` is the next one."""
+
+    start: bytes  # A regular expression.
+    what: str
+    advice: str
+    reader: str | None = None  # The source that reads it.
+    wrapper: bool = False  # It only packs the data, or stands for it.
+
+
+def _compressed(start: bytes, codec: str) -> Format:
+    return Format(start, f"compressed with {codec}", "Decompress it first", wrapper=True)
+
+
+def _loaded_by(start: bytes, what: str, library: str) -> Format:
+    return Format(start, what, f"Load it with {library}, and give the arrays to bm.Arrays")
+
+
+_USE_ARRAYS = "Use bm.Arrays or bm.open"
+_USE_LINES = "Read its lines with bm.Records and bm.Delimited(text=True)"
+_REWRITE = "Read it with its own library, and write the records with bm.TFRecordWriter"
+_UNPACK = "Unpack it first"
+_DECODE = "Store such files as bytes features with bm.TFRecordWriter, or decode them to arrays"
+_TEXT = rb"(?=[^\0-\x08\x0e-\x1a]*\Z)(\xef\xbb\xbf)?\s*"
+
+# These two are found by code.
+_TFRECORD = Format(b"", "a TFRecord file", "Use bm.TFRecord or bm.open", "TFRecord")
+_HDF5 = Format(b"", "an HDF5 file", "Use bm.HDF5 or bm.open", "HDF5")
+_TAR = Format(rb".{257}ustar(\x0000|  \0)", "a tar archive", _UNPACK)
+# The first that matches names the file. None may match the first bytes of a cut or damaged file of
+# a format that is read, such as the length of a TFRecord frame.
+_FORMATS = (
+    _TAR,
+    Format(rb"\x93NUMPY", "a .npy file", _USE_ARRAYS, "Arrays"),
+    Format(
+        rb"PK(\x03\x04|\x05\x06)",
+        "compressed with zip",
+        "Decompress it first, or for .npz and .pt use bm.Arrays",
+        "Arrays",
+        wrapper=True,
+    ),
+    Format(
+        rb".{0,20}(\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19|119547037146038801333356)",
+        "a torch.save file",
+        _USE_ARRAYS,
+        "Arrays",
+    ),
+    Format(
+        rb"version https://git-lfs",
+        "a Git LFS pointer",
+        "Fetch the data with `git lfs pull`",
+        wrapper=True,
+    ),
+    Format(rb"/annex/objects/", "a git-annex pointer", "Fetch the data with `git annex get`"),
+    _compressed(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18\x04\0\0\0", "zstd"),
+    _compressed(rb"BZh[1-9]1AY&SY", "bzip2"),
+    _compressed(rb"\xfd7zXZ\0", "xz"),
+    _compressed(rb"\x5d\0\0..\xff{8}", "lzma"),
+    _compressed(rb"\x04\x22\x4d\x18", "lz4"),
+    _compressed(rb"\xff\x06\0\0sNaPpY|\x82SNAPPY\0", "snappy"),
+    Format(rb"7z\xbc\xaf\x27\x1c", "a 7z archive", _UNPACK),
+    Format(rb"Rar!\x1a\x07", "a RAR archive", _UNPACK),
+    Format(rb"CDF[\x01\x02\x05]", "a netCDF-3 file", "Convert it with `nccopy -k nc4`"),
+    Format(rb"\x0e\x03\x13\x01", "an HDF4 file", "Convert it with `h4toh5`"),
+    Format(
+        rb"MATLAB 5\.0 MAT-file",
+        "a MATLAB 5 file",
+        "Save it with -v7.3, which is HDF5, or load it with scipy.io.loadmat for bm.Arrays",
+    ),
+    _loaded_by(rb"PAR[1E]", "a Parquet file", "pyarrow"),
+    _loaded_by(rb"ARROW1|FEA1", "an Arrow (Feather) file", "pyarrow"),
+    _loaded_by(rb"\xff{4}..\0\0[\x04-\x20]\0\0\0", "an Arrow stream", "pyarrow"),
+    _loaded_by(rb"ORC[\x01-\xff]", "an ORC file", "pyarrow"),
+    _loaded_by(rb"Obj\x01", "an Avro file", "fastavro"),
+    _loaded_by(rb'....\0{4}\{\s*"', "a safetensors file", "safetensors"),
+    _loaded_by(rb"SQLite format 3\0", "an SQLite database", "sqlite3"),
+    _loaded_by(rb"SIMPLE  = ", "a FITS file", "astropy"),
+    _loaded_by(rb"GRIB", "a GRIB file", "cfgrib"),
+    _loaded_by(rb"root\0", "a ROOT file", "uproot"),
+    _loaded_by(rb".{128}DICM", "a DICOM file", "pydicom"),
+    _loaded_by(rb".{344}n[+i]1\0", "a NIfTI file", "nibabel"),
+    _loaded_by(
+        rb"\x80[\x02\x03][(\]})cXCB]|\x80[\x04\x05][\x95(\]}\x8c]|\([dl]p[01]\n|c[\w.]+\n\w+\n[pq]",
+        "a pickle",
+        "pickle or joblib if you trust it",
+    ),
+    Format(rb"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f", "a Riegeli or ArrayRecord file", _REWRITE),
+    Format(rb".{12}(.{4})?\xde\xc0\xef\xbe", "an LMDB database", _REWRITE),
+    Format(rb"\x0a\x23\xd7\xce", "an MXNet RecordIO file", _REWRITE),
+    Format(rb"SEQ[\x04-\x06].[a-z]", "a Hadoop SequenceFile", _REWRITE),
+    Format(rb"\x89PNG\r\n", "a PNG image", _DECODE),
+    Format(rb"\xff\xd8\xff[\xc0-\xfe]", "a JPEG image", _DECODE),
+    Format(rb"GIF8[79]a", "a GIF image", _DECODE),
+    Format(rb"II[*+]\0(?!\0{4})|MM\0[*+]", "a TIFF image", _DECODE),
+    Format(rb"BM....\0{4}....[\x0c\x28\x6c\x7c]\0\0\0", "a BMP image", _DECODE),
+    Format(rb"RIFF....WEBP", "a WebP image", _DECODE),
+    Format(rb"RIFF....WAVE", "WAV audio", _DECODE),
+    Format(rb"fLaC|OggS|ID3[\x02-\x04]", "FLAC, Ogg or MP3 audio", _DECODE),
+    Format(rb"....ftyp|RIFF....AVI |\x1a\x45\xdf\xa3", "an MP4, AVI or Matroska file", _DECODE),
+    Format(rb"%PDF-", "a PDF document", "Leave it out of the paths"),
+    Format(
+        _TEXT + rb"<(?i:!doctype|html|\?xml)",
+        "an HTML or XML page",
+        "If a download left it, fetch the file again",
+    ),
+    Format(_TEXT + rb'(\{\s*["}]|\[\s*[-\d"\[\]{])', "JSON text", _USE_LINES),
+    Format(_TEXT + rb"[^\r\n]*[,;\t][^\r\n]*[\r\n]+[^\r\n]*[,;\t]", "CSV or TSV text", _USE_LINES),
+)
+_GZIP = _compressed(rb"\x1f\x8b\x08", "gzip")
+# Its two bytes mean nothing unless a known format is found inside.
+_ZLIB = _compressed(b"", "zlib")
+
+
+def formats_of(file: _core.File) -> Iterator[Format]:
+    """What the file could be, the likeliest first. One format may begin with another."""
+    with OpenFile(file) as data:
+        head = data.at(0, _HEAD)
+        yield from _starting_with(head)
+        packing = _GZIP if re.match(_GZIP.start, head) else _ZLIB
+        for inner in _starting_with(_inflated(head)):
+            if inner is _TFRECORD:
+                yield inner
+            else:
+                then = "" if inner.reader else f". {inner.advice}"
+                yield packing._replace(
+                    what=f"{inner.what}, {packing.what}", advice=packing.advice + then
+                )
+        # A user block before HDF5 has 512 bytes times a power of two, as a tar header has.
+        for power in range(9, file.size.bit_length()):
+            if data.at(1 << power, len(_HDF5_MARK)) == _HDF5_MARK and not _matches(_TAR, head):
+                yield _HDF5
+        if packing is _GZIP:
+            yield _GZIP
+
+
+def other_format(file: _core.File, expected: str) -> str | None:
+    """What the file is and what to do, if it is of a well-known format that `expected` lacks."""
+    first = None
+    for found in formats_of(file):
+        # Whatever gzip hides may be frames, the first of which is damaged.
+        if found.reader == expected or (found is _GZIP and expected == "TFRecord" and not first):
+            return None
+        if first is None or (found.reader and not first.reader):
+            first = found
+    return f"it is {first.what}. {first.advice}" if first else None
+
+
+def refuse_other_format(file: _core.File, expected: str) -> None:
+    """Raises for a well-known format other than `expected`: "TFRecord", "HDF5" or "Arrays"."""
+    if reason := other_format(file, expected):
+        raise UnsupportedError(f"{file.path}: {reason}")
+
+
+def stray_files(files: list[_core.File], expected: str, skip: bool) -> dict[_core.File, str]:
+    """The files of other formats, with reasons. They are an error unless `skip` leaves some."""
+    sizes = [file.size for file in files]
+    reasons = map_files(lambda file, _: other_format(file, expected), files, sizes, "Opening")
+    strays = {file: reason for file, reason in zip(files, reasons, strict=True) if reason}
+    if strays and (not skip or all(reasons)):
+        refuse_other_format(next(iter(strays)), expected)
+    return strays
+
+
+def wrapper_of(file: _core.File) -> Format | None:
+    """What packs the file's data or stands for it, if anything does."""
+    with OpenFile(file) as data:
+        head = data.at(0, 64)
+    return next((f for f in (_GZIP, *_FORMATS) if f.wrapper and _matches(f, head)), None)
+
+
+def _starting_with(head: bytes) -> Iterator[Format]:
+    _, checksum = _core.frame([head[:8]])
+    if head[8:12] == checksum:
+        yield _TFRECORD
+    elif head.startswith(_HDF5_MARK):
+        yield _HDF5
+    # Patterns are slow to compile, and good compressed shards need none.
+    elif head and not _inflated(head):
+        yield from (found for found in _FORMATS if _matches(found, head))
+
+
+def _matches(found: Format, head: bytes) -> bool:
+    return re.match(found.start, head, re.DOTALL) is not None
+
+
+def _inflated(head: bytes) -> bytes:
+    """The start of the data, if this is the start of a gzip or zlib stream."""
+    with contextlib.suppress(zlib.error):
+        return zlib.decompressobj(32 + zlib.MAX_WBITS).decompress(head, 512)
+    return b""
