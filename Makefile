@@ -39,8 +39,15 @@ test-asan: build-asan
 	for input in tests/native/fuzz/findings/*/*; do \
 	  build/asan/tests/native/fuzz_$$(basename $$(dirname $$input)) $$input || exit; done
 
+# -S keeps the editable install, whose modules are not instrumented, off the path.
 test-tsan: build-tsan
 	build/tsan/tests/native/native_tests
+	mkdir -p build/tsan/site
+	cp -R python/batchmill build/tsan/site
+	$(BIN)/cmake --install build/tsan --prefix build/tsan/site
+	PYTHONPATH=build/tsan/site:$$(echo .venv/lib/*/site-packages) OPENBLAS_NUM_THREADS=1 \
+	  LD_PRELOAD=$$(clang -print-file-name=libclang_rt.tsan-$$(uname -m).so) \
+	  $(BIN)/python -S tests/native/threaded.py build/tsan/site
 
 test-aarch64:
 	mkdir -p build
@@ -56,11 +63,11 @@ fuzz: build-asan
 fuzz-cache: install .venv/has-test
 	FUZZ_SECONDS=$(FUZZ_SECONDS) $(BIN)/pytest -s tests/native/fuzz/test_cache_items.py
 
-build-asan: SANITIZE = address,undefined,fuzzer-no-link
-build-tsan: SANITIZE = thread
+build-asan: OPTIONS = -DBATCHMILL_SANITIZE=address,undefined,fuzzer-no-link -DBATCHMILL_EXTENSIONS=OFF
+build-tsan: OPTIONS = -DBATCHMILL_SANITIZE=thread
 build-asan build-tsan: build-%: .venv/has-native
 	CC=clang CXX=clang++ $(BIN)/cmake -S . -B build/$* -G Ninja -DPython_EXECUTABLE=$(BIN)/python \
-	  -DBATCHMILL_EXTENSIONS=OFF -DBATCHMILL_TESTS=ON -DBATCHMILL_SANITIZE=$(SANITIZE)
+	  -DBATCHMILL_TESTS=ON $(OPTIONS)
 	$(BIN)/cmake --build build/$* --parallel "$$(getconf _NPROCESSORS_ONLN)"
 
 # Rebuilds only what has changed.

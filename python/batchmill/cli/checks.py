@@ -19,6 +19,7 @@ from batchmill.sources.arrays.agreement import Refused
 from batchmill.sources.arrays.native import read_column
 from batchmill.sources.arrays.tables import Column, Entry, OnRequest, SlowColumn, Unreadable
 from batchmill.storage.files import OpenFile, StoredBytes
+from batchmill.storage.signatures import other_format
 from batchmill.storage.zip import zip_member, zip_members
 
 # A file of no bytes is a TFRecord file without rows, unless its name says otherwise.
@@ -54,6 +55,8 @@ def check_file(path: str, stop: _core.Stop) -> Findings:
         kind = source_class([path], {})
         if file.size == 0 and path.lower().endswith(_NEVER_EMPTY):
             found.fault("it is empty")
+        elif other := kind is TFRecord and other_format(file, "TFRecord"):
+            found.fault(other)
         elif kind is TFRecord:
             for damage in _core.scan(file, _core.tfrecord_framing(None, True), True, stop).damage:
                 found.fault(damage.replace(" left out)", " lost)"))

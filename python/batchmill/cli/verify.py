@@ -19,7 +19,7 @@ def report(options: argparse.Namespace) -> Report:
     paths, missing = [], []
     for given in options.paths:
         try:
-            paths += expand_paths(given)
+            paths += expand_paths(given, apart=True)
         except FileNotFoundError as error:
             missing.append({"path": given, "faults": [str(error)], "unchecked": []})
     checked = map_files(check_file, paths, [_size(path) for path in paths], "Verifying")

@@ -79,7 +79,9 @@ class Arrays(Derived):
             given = list(given)
         if _is_paths(given) or (isinstance(given, list) and not given):
             describe = functools.partial(_describe_file, names=names)
-            pieces = [_source(*describe_files(expand_paths(given), describe, skip), _CURE)]
+            pieces = [
+                _source(*describe_files(expand_paths(given), describe, "Arrays", skip), _CURE)
+            ]
         elif names is not None:
             raise ValueError("columns chooses among those of files; for this data, use select()")
         elif isinstance(given, Mapping) and any(map(_is_paths, given.values())):
@@ -88,11 +90,6 @@ class Arrays(Derived):
             pieces = [_in_memory(given)]
 
         super().__init__(Zip(), [pieces[0] if len(pieces) == 1 else Derived(Zip(), [*pieces])])
-
-
-def is_array_file(head: bytes) -> bool:
-    """Whether a file that begins with these 64 bytes is one that `Arrays` reads."""
-    return head.startswith((npy.MAGIC, *_ZIP_MARKS)) or torch_file.is_legacy(head)
 
 
 def _is_paths(value: Any) -> bool:
@@ -120,13 +117,14 @@ def file_columns(opened: OpenFile, names: list[str] | None = None) -> dict[str, 
     if torch_file.is_legacy(head):
         return torch_file.legacy_columns(opened)
     found = f"it begins with {head[:8]!r}" if head else "it is empty"
-    advice = ". If it is compressed, unpack it" if head.startswith(b"\x1f\x8b") else ""
-    raise CorruptDataError(f"{opened.path}: not a .npy, .npz or torch.save file: {found}{advice}")
+    raise CorruptDataError(f"{opened.path}: not a .npy, .npz or torch.save file: {found}")
 
 
 def _side_by_side(given: Mapping[Any, Any], skip: bool) -> list[ArraySource]:
     paths = {key: expand_paths(value) for key, value in given.items() if _is_paths(value)}
-    described = {key: describe_files(files, _describe_file, skip) for key, files in paths.items()}
+    described = {
+        key: describe_files(files, _describe_file, "Arrays", skip) for key, files in paths.items()
+    }
     skipped = [entry for _, entries in described.values() for entry in entries]
     parts = {key: found for key, (found, _) in described.items()}
     if skipped:

@@ -84,7 +84,7 @@ class Pools(Mapping[Any, Source]):
         >>> sessions = bm.Pools.from_files("sessions/*.pt", max_active=8)
         """
         skip = skips_damage(on_error)
-        files = list(dict.fromkeys(expand_paths(paths)))
+        files = list(dict.fromkeys(expand_paths(paths, apart=True)))
         sources: dict[str, Source] = {}
         left_out = []
         for path in with_progress(files, len(files), "Opening"):

@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import io
 import os
 import re
 from collections.abc import Iterator
@@ -15,7 +14,6 @@ from batchmill.errors import CorruptDataError, UnsupportedError
 from batchmill.formats.hdf5.handles import detached, let_go
 from batchmill.sources.arrays.tables import Unreadable, join
 
-_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _MAX_DEPTH = 64
 _MAX_PATHS = 1 << 20
 # libhdf5 passes a damaged address on to the system.
@@ -29,17 +27,6 @@ _BEYOND_LIBRARY = re.compile(
     "conversion path|is not registered|from NULL pointer"
 )
 _NEWER = "this libhdf5 cannot read it ({}). Upgrade h5py, or write it again in an older format"
-
-
-def is_hdf5(stream: io.FileIO) -> bool:
-    """The signature comes first, or after a user block of 512 bytes times a power of two."""
-    offset = 0
-    while True:
-        stream.seek(offset)
-        found = stream.read(len(_SIGNATURE))
-        if found == _SIGNATURE or len(found) < len(_SIGNATURE):
-            return found == _SIGNATURE
-        offset = max(512, 2 * offset)
 
 
 @contextlib.contextmanager
@@ -93,11 +80,6 @@ def _without_writer(file: _core.File) -> Iterator[None]:
         yield
     finally:
         handles.clear()  # A traceback would keep them open.
-
-
-def check_unchanged(file: _core.File) -> None:
-    if _core.File(os.fsencode(file.location)).version != file.version:
-        raise CorruptDataError(f"{file.path}: the file was changed or replaced after it was opened")
 
 
 def holder_of(file: _core.File, dataset: Any) -> _core.File:

@@ -11,7 +11,7 @@ from batchmill import _core
 from batchmill.columns import Bytes, Ragged, bytes_column, lists_of
 from batchmill.errors import UnsupportedError
 from batchmill.formats.hdf5.borrowed import Loan, loans, surroundings
-from batchmill.formats.hdf5.file import check_unchanged, explained, holder_of, noted, opened
+from batchmill.formats.hdf5.file import explained, holder_of, noted, opened
 from batchmill.formats.hdf5.handles import MOST_FILES, held
 from batchmill.formats.hdf5.storage import filters_of
 from batchmill.schema import Sequence, Spec, VarLen, is_bytes
@@ -77,7 +77,7 @@ class SlowDataset:
             if len(self._files_for(halves[0])) < len(files):
                 return np.concatenate([self._values(field, half) for half in halves])
         for file in files:
-            check_unchanged(file)
+            file.check()
         place = f"{self._place}, rows {rows[0]} to {rows[-1]}" if len(rows) else self._place
         with explained(self._file, place), held(self, self._path, files) as dataset:
             return _rows_of(dataset, field, rows)
@@ -89,7 +89,7 @@ class SlowDataset:
         return list({file.location: file for file in files}.values())
 
     def _find_loans_again(self) -> None:
-        check_unchanged(self._file)
+        self._file.check()
         with opened(self._file, self._place) as root:
             found = loans(self._place, self._holder, root[self._path])
         if lost := _real_paths(self._loans) - _real_paths(found):

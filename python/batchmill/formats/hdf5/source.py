@@ -50,7 +50,9 @@ class HDF5(HDF5Files):
     ) -> None:
         skip, wanted = skips_damage(on_error), _by_column(datasets)
         describe = functools.partial(_describe, wanted=wanted)
-        super().__init__(*describe_files(expand_paths(paths), describe, skip), _CURE, wanted)
+        super().__init__(
+            *describe_files(expand_paths(paths), describe, "HDF5", skip), _CURE, wanted
+        )
 
 
 def _by_column(datasets: Any) -> dict[str, str] | None:

@@ -9,7 +9,7 @@ from typing import Any
 from batchmill import _core, _pickles
 from batchmill.base.messages import listing, nearest_names
 from batchmill.errors import SchemaError, UnsupportedError
-from batchmill.formats.hdf5.file import check_unchanged, follow, opened, text, walk
+from batchmill.formats.hdf5.file import follow, opened, text, walk
 from batchmill.formats.hdf5.source import HDF5Files
 from batchmill.formats.pandas.fixed import fixed_contents
 from batchmill.formats.pandas.frame import Contents, Frame, Later
@@ -58,7 +58,7 @@ class PandasHDF(HDF5Files):
             raise TypeError(f"key must be the name of one frame or None, not {key!r}")
         skip = skips_damage(on_error)
         describe = functools.partial(describe_frame, key=key, names=column_names(columns))
-        super().__init__(*describe_files(expand_paths(paths), describe, skip), _CURE, key)
+        super().__init__(*describe_files(expand_paths(paths), describe, "HDF5", skip), _CURE, key)
 
 
 def frame_keys(file: _core.File, root: Any) -> list[str]:
@@ -126,7 +126,7 @@ def _described(found: Described | Later) -> Described:
 
 
 def _describe_later(file: _core.File, key: str, name: str) -> Described:
-    check_unchanged(file)
+    file.check()
     column = describe_frame(file, key, [name]).columns[name]
     assert not isinstance(column, OnRequest)
     return column

@@ -10,7 +10,7 @@ import numpy as np
 from batchmill import _core
 from batchmill.base.digest import digest
 from batchmill.base.messages import warn
-from batchmill.errors import CorruptDataError, SchemaError
+from batchmill.errors import CorruptDataError, SchemaError, UnsupportedError
 from batchmill.schema import as_dtype, is_real, with_dtype
 from batchmill.sources.arrays import native
 from batchmill.sources.arrays.agreement import Refused, caveats, common_schema, including
@@ -18,25 +18,33 @@ from batchmill.sources.arrays.tables import Column, Part, SlowColumn
 from batchmill.sources.source import Skipped, Source
 from batchmill.sources.stored import StoredSource
 from batchmill.sources.views.select import Casts
+from batchmill.storage.signatures import other_format
 
 
 def describe_files(
-    paths: Iterable[str], describe: Callable[[_core.File], Part], skip: bool
+    paths: Iterable[str], describe: Callable[[_core.File], Part], expected: str, skip: bool
 ) -> tuple[list[Part], list[Skipped]]:
-    """Describes each file. With `skip`, those found damaged are listed instead."""
-    parts, skipped = [], []
+    """Describes each file of the `expected` format. With `skip`, those that are damaged, or of
+    another format than the rest, are listed instead."""
+    parts, skipped, strays = [], [], []
     for path in paths:
+        file = _core.File(os.fsencode(path))
         try:
-            part = describe(_core.File(os.fsencode(path)))
+            part = describe(file)
             for entry in part.columns.values() if skip else ():
                 # Else one file's damage would cost every file that column.
                 if isinstance(entry, Refused) and isinstance(entry.error, CorruptDataError):
                     raise entry.error
             parts.append(part)
         except CorruptDataError as error:
+            other = other_format(file, expected)
+            if other:
+                strays.append(UnsupportedError(f"{path}: {other}"))
             if not skip:
-                raise
-            skipped.append(Skipped(path, str(error)))
+                raise strays[0] if other else error from error.__cause__
+            skipped.append(Skipped(path, other or str(error)))
+    if strays and len(strays) == len(skipped) and not parts:
+        raise strays[0]
     return parts, skipped
 
 
