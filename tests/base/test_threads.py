@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from batchmill import threads
+from batchmill.base import threads
 
 
 @pytest.mark.parametrize(
