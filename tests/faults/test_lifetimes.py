@@ -140,6 +140,7 @@ def test_ctrl_c_stops_an_indexing_pass(tmp_path):
         file.writelines([member] * 1000)
     script = """
         import os, signal, sys, threading, batchmill as bm
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
         try:
             bm.TFRecord([sys.argv[1]] * 4, raw=True)
@@ -156,6 +157,7 @@ def test_ctrl_c_stops_a_wait_for_a_batch():
         import os, signal, threading, numpy as np, batchmill as bm
         slow = bm.Arrays({"x": np.zeros(2**20, np.longdouble)}).windows(2**18)
         loader = bm.Loader(slow.select(["x"], "int8"), 2**15, num_threads=1)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
         try:
             next(iter(loader))

@@ -85,7 +85,7 @@ def test_finished_loaders_give_their_read_ahead_back_and_read_on_from_the_right_
     assert run_script(script) == "3000\n"
 
 
-@pytest.mark.parametrize("rows", ["slice(None)", "np.arange(len(source))[::-1]"])
+@pytest.mark.parametrize("rows", ["::1", "::-1"])
 @pytest.mark.parametrize("compression", ["lzf", None])
 def test_a_signal_ends_a_long_read_before_its_last_row(tmp_path, rows, compression):
     """The value that cannot be cast comes last, so only a read that goes on finds it."""
@@ -95,9 +95,9 @@ def test_a_signal_ends_a_long_read_before_its_last_row(tmp_path, rows, compressi
     script = f"""
         import signal, sys, numpy as np, batchmill as bm
         last = bm.Arrays({{"x": np.full((1, 10_000), 0.5, np.float16)}})
-        parts = [last, *(bm.HDF5(sys.argv[1]) for _ in range(60)), last]
+        parts = [*(bm.HDF5(sys.argv[1]) for _ in range(60)), last]
         source = bm.concat(parts).select(["x"], dtype="uint8")
-        rows = np.arange(len(source))[{rows}][1:]
+        rows = np.append(np.arange(len(source) - 1)[{rows}], -1)
         source[1]
         signal.signal(signal.SIGALRM, signal.default_int_handler)
         signal.setitimer(signal.ITIMER_REAL, 0.02)

@@ -170,7 +170,9 @@ def test_skipping_leaves_out_cut_empty_and_foreign_files(tmp_path, name):
     data = (tmp_path / "good").read_bytes()
     for bad, content in {"cut": data[: len(data) // 2], "empty": b"", "html": b"<html>"}.items():
         (tmp_path / bad).write_bytes(content)
-        with pytest.raises(bm.CorruptDataError, match=bad):
+        with pytest.raises(
+            bm.UnsupportedError if bad == "html" else bm.CorruptDataError, match=bad
+        ):
             open_source(tmp_path / bad)
     with pytest.warns(UserWarning, match="cut") as warned:
         source = open_source(tmp_path, on_error="skip")

@@ -79,7 +79,8 @@ def test_a_column_that_changes_its_type_names_the_record(tmp_path):
     ("parser", "error", "cause"),
     [
         (lambda records: [1], bm.SchemaError, "must return a dict"),
-        (lambda records: {"x": [None] * len(records)}, TypeError, "must give 'x' as a numeric"),
+        (lambda records: {"x": [{}] * len(records)}, TypeError, "must give 'x' as a numeric"),
+        (lambda records: {"x": [None] * len(records)}, bm.SchemaError, "record 0.*None for 'x'"),
         (lambda records: {"x": np.zeros(len(records) + 1)}, bm.SchemaError, "2 rows of 'x' for 1"),
         (lambda r: {f"x{len(r)}": r}, bm.SchemaError, "column 'x1' that the schema lacks"),
     ],

@@ -12,6 +12,8 @@ import batchmill as bm
 from support.examples import Example, as_protobuf_reads, write
 from support.numbered import run_script
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*has a feature 'a'")
+
 KINDS = {"bytes": 1, "float32": 2, "int64": 3}
 KEYS = {
     "": "int64",

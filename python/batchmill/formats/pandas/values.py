@@ -12,6 +12,7 @@ from batchmill.errors import SchemaError, UnsupportedError
 from batchmill.formats.numpy import pickled_numpy
 from batchmill.formats.pandas.frame import Frame, attribute
 from batchmill.schema import Fixed, is_bytes
+from batchmill.sources.arrays.leaves import Budget
 from batchmill.sources.arrays.native import read_column
 from batchmill.sources.arrays.tables import (
     Array,
@@ -105,7 +106,8 @@ def object_column(place: str, items: np.ndarray) -> Described:
             padded_text(Padding.ZEROS),
         )
     try:
-        found = Walk(place, _plain, _STEPS_PER_ROW * (len(rows) + 64)).columns({"values": rows})
+        budget = Budget(_STEPS_PER_ROW * (len(rows) + 64))
+        found = Walk(place, _plain, budget).columns({"values": rows})
     except SchemaError as error:
         return Unreadable(str(error))
     if isinstance(column := found.get("values"), Column):
