@@ -5,20 +5,23 @@ BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
 CPP_FILES = $(shell find csrc tests examples benchmarks python -name '*.cpp' -o -name '*.h')
-FUZZERS ?= frames example compressed filters index
+FUZZERS ?= frames example compressed filters index published
 FUZZ_SECONDS ?= 600
 
 .PHONY: test-native test-asan test-tsan test-aarch64 fuzz fuzz-cache build-asan build-tsan
-.PHONY: demo test lint bench install
+.PHONY: demo demo-bucket test lint bench install
 .PRECIOUS: .venv/has-%
 
 demo: install .venv/has-demo
 	$(BIN)/python examples/clicks.py
 
-test: install .venv/has-test .venv/has-alone
+demo-bucket: install .venv/has-demo .venv/has-bucket build/seaweedfs
+	$(BIN)/python -m examples.bucket
+
+test: install .venv/has-test .venv/has-alone build/seaweedfs
 	$(BIN)/pytest $(ARGS)
 
-bench: install .venv/has-bench
+bench: install .venv/has-bench build/seaweedfs
 	$(BIN)/python -m benchmarks $(if $(QUICK),--quick) $(ARGS)
 
 lint: install .venv/has-test .venv/has-lint
@@ -74,6 +77,11 @@ build-asan build-tsan: build-%: .venv/has-native
 install: .venv/has-build
 	$(BIN)/pip install --quiet --no-build-isolation --editable . \
 	  --config-settings build-dir=build/editable --config-settings cmake.define.BATCHMILL_PROBES=ON
+
+# The S3 server. One on the PATH will do; otherwise this takes micromamba, mamba or conda.
+build/seaweedfs:
+	command -v weed || $(firstword $(shell command -v micromamba || command -v mamba) conda) \
+	  create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge seaweedfs
 
 .venv/has-%: pyproject.toml | .venv
 	$(BIN)/pip install --quiet $(if $(filter alone,$*),--no-deps) --group $*

@@ -34,11 +34,13 @@ def write_clicks(folder: Path, rows: int) -> None:
             writer.write_batch(batch)
 
 
-def train(clicks: bm.Source, epochs: int) -> None:
+def train(clicks: bm.Source, epochs: int, shuffle_window: str | None = None) -> None:
     model = torch.nn.EmbeddingBag(VOCABULARY, 1, mode="sum", include_last_offset=True)
     torch.nn.init.zeros_(model.weight)
+    if torch.distributed.is_initialized():
+        model = torch.nn.parallel.DistributedDataParallel(model)
     optimizer = torch.optim.Adam(model.parameters(), lr=0.02)
-    loader = Loader(clicks, batch_size=1024, shuffle=True)
+    loader = Loader(clicks, batch_size=1024, shuffle=True, shuffle_window=shuffle_window)
 
     for epoch in range(epochs):
         start, losses = time.perf_counter(), []

@@ -50,6 +50,7 @@ Array::Array(ArraySpec spec) : BlockStore(spec.chunks.size()), spec_(std::move(s
   }
   try {
     check_shape();
+    measure_rows();
   } catch (Error& error) {
     error.at(spec_.place);
     throw;
@@ -101,6 +102,42 @@ void Array::check_shape() {
   }
 }
 
+// Only arrays in memory have strides below zero, and they have no extents.
+void Array::measure_rows() {
+  in_blocks_ = filtered();
+  if (!spec_.file || spec_.chunks.empty()) return;
+  if (std::ranges::any_of(spec_.strides, [](int64_t stride) { return stride < 0; })) {
+    throw std::invalid_argument("an array in a file runs backwards");
+  }
+  row_reach_ = spec_.item_size;
+  for (size_t axis = 1; axis < spec_.shape.size(); ++axis) {
+    row_reach_ += (spec_.chunk_shape[axis] - 1) * spec_.strides[axis];
+  }
+  if (!remote() || filtered() || (!strewn() && cells_in_row_ == 1)) return;
+  in_blocks_ = true;
+  require_at_most(spec_.chunk_size, kMaxFetchedWhole, "bytes that must be fetched for any one row",
+                  "Save it in C order or in smaller files, or copy it to a local disk");
+}
+
+Extent Array::extent(const Chunk& chunk, Range rows) const {
+  const auto stride = static_cast<uint64_t>(spec_.strides[0]);
+  return {spec_.file.get(), chunk.offset + spec_.origin + (rows.first * stride),
+          ((rows.count - 1) * stride) + row_reach_};
+}
+
+Array::Held Array::hold_some(const Chunk& chunk, Range rows, Inputs& inputs) const {
+  // A remote chunk is not fetched for its checksum alone.
+  if (unchecked_.load(std::memory_order_relaxed) && (!remote() || inputs.fetched(whole(chunk)))) {
+    checked(chunk, inputs);
+  }
+  const uint8_t* const first_item = inputs.bytes(extent(chunk, rows)).data();
+  return inputs.has_mapped(*spec_.file) ? hold(chunk, rows, inputs) : Held{rows, first_item};
+}
+
+void Array::add_stored(uint64_t index, std::vector<Extent>& extents) const {
+  if (spec_.file) extents.push_back(whole(spec_.chunks[index]));
+}
+
 void Array::check_chunk(const Chunk& chunk) const {
   const uint64_t total = spec_.file ? spec_.file->size() : spec_.memory.size();
   if (!inside(chunk.offset, chunk.size, total)) {
@@ -128,7 +165,8 @@ const Chunk* Array::search(uint64_t cell) const {
 
 Buffer Array::decode(uint64_t index, Inputs& inputs) const {
   const Chunk& chunk = spec_.chunks[index];
-  const Bytes bytes = stored(chunk, inputs);
+  Bytes bytes = stored(chunk, inputs);
+  if (!filtered()) bytes = bytes.first(spec_.chunk_size);
   Buffer decoded(spec_.chunk_size);
   try {
     undo_filters(spec_.filters, static_cast<uint32_t>(chunk.skipped_filters), bytes,

@@ -23,6 +23,7 @@ inline constexpr uint64_t kMaxDecodedChunk = uint64_t{1} << 32;
 inline constexpr uint64_t kMaxChunksInRow = uint64_t{1} << 20;
 inline constexpr uint64_t kMaxUnwrittenChunks = uint64_t{1} << 24;
 
+inline constexpr uint64_t kMaxFetchedWhole = uint64_t{1} << 30;
 // Checking a larger uncompressed chunk would hold up its first batch for too long.
 inline constexpr uint64_t kMaxCheckedChunk = uint64_t{1} << 24;
 
@@ -52,8 +53,7 @@ struct ArraySpec {
   std::optional<uint32_t> crc32;  // Of the only chunk, decoded.
 };
 
-// A grid of chunks whose extents are known to be sound. If it has filters, each chunk is a block.
-// Safe to share between threads.
+// A grid of chunks whose extents are known to be sound. Safe to share between threads.
 class Array final : public BlockStore {
  public:
   // Throws CorruptData if anything lies outside its chunk or file, and Unsupported past a limit.
@@ -64,7 +64,23 @@ class Array final : public BlockStore {
   uint64_t chunk_rows() const { return spec_.chunk_shape[0]; }
   uint64_t cells_in_row() const { return cells_in_row_; }
   bool filtered() const { return !spec_.filters.empty(); }
+  bool remote() const { return spec_.file && spec_.file->remote(); }
+  // Whether a row of a file lies among many others, as in Fortran order.
+  bool strewn() const {
+    const auto stride = static_cast<uint64_t>(spec_.strides[0]);
+    return stride > 0 && row_reach_ > 2 * stride;
+  }
+  // Whether its chunks are blocks. Remote ones are too if a row has no extent of its own.
+  bool in_blocks() const { return in_blocks_; }
   bool complete() const { return complete_; }  // Every cell was written.
+
+  // Brings what `hold` will look at into the cache.
+  void prefetch() const {
+    __builtin_prefetch(spec_.chunks.data());
+    __builtin_prefetch(spec_.chunk_shape.data());
+    __builtin_prefetch(spec_.strides.data());
+    if (spec_.file) prefetch_object(*spec_.file);
+  }
 
   // Null if that cell was never written.
   const Chunk* find(uint64_t cell) const { return complete_ ? &spec_.chunks[cell] : search(cell); }
@@ -73,22 +89,38 @@ class Array final : public BlockStore {
     return {this, static_cast<uint64_t>(&chunk - spec_.chunks.data())};
   }
 
-  // The chunk's first item, valid until `inputs` is released.
-  const uint8_t* first_item(const Chunk& chunk, Inputs& inputs) const {
-    if (filtered()) return inputs.block(block(chunk)).data() + spec_.origin;
-    const Bytes bytes = stored(chunk, inputs);
-    if (unchecked_.load(std::memory_order_relaxed)) check_once(chunk, bytes);
-    return bytes.data() + spec_.origin;
+  // The bytes of a file that hold these rows of a chunk, unless it is `in_blocks`.
+  Extent extent(const Chunk& chunk, Range rows) const;
+
+  // Rows of a chunk, counted from its start, that are at hand until `inputs` is released.
+  struct Held {
+    Range rows;
+    const uint8_t* first_item;  // Of the first of them.
+  };
+  // At least these, and all of the chunk's where that costs nothing.
+  Held hold(const Chunk& chunk, Range rows, Inputs& inputs) const {
+    const Range all{0, chunk_rows()};
+    if (in_blocks_) return {all, inputs.block(block(chunk)).data() + spec_.origin};
+    if (spec_.file && !inputs.has_mapped(*spec_.file)) return hold_some(chunk, rows, inputs);
+    return {all, checked(chunk, inputs).data() + spec_.origin};
   }
 
   uint64_t decoded_size(uint64_t /*index*/) const override { return spec_.chunk_size; }
+  void add_stored(uint64_t index, std::vector<Extent>& extents) const override;
   Buffer decode(uint64_t index, Inputs& inputs) const override;
 
  private:
+  Extent whole(const Chunk& chunk) const { return {spec_.file.get(), chunk.offset, chunk.size}; }
   Bytes stored(const Chunk& chunk, Inputs& inputs) const {
-    return (spec_.file ? inputs.file(*spec_.file) : spec_.memory).subspan(chunk.offset, chunk.size);
+    return spec_.file ? inputs.bytes(whole(chunk)) : spec_.memory.subspan(chunk.offset, chunk.size);
   }
-
+  Bytes checked(const Chunk& chunk, Inputs& inputs) const {
+    const Bytes bytes = stored(chunk, inputs);
+    if (unchecked_.load(std::memory_order_relaxed)) check_once(chunk, bytes);
+    return bytes;
+  }
+  Held hold_some(const Chunk& chunk, Range rows, Inputs& inputs) const;
+  void measure_rows();
   void check_shape();
   void check_chunk(const Chunk& chunk) const;
   void check_once(const Chunk& chunk, Bytes bytes) const;
@@ -98,6 +130,8 @@ class Array final : public BlockStore {
   ArraySpec spec_;
   uint64_t cells_ = 0;
   uint64_t cells_in_row_ = 1;
+  uint64_t row_reach_ = 0;  // From a row's first item to the end of its last.
+  bool in_blocks_ = false;
   bool complete_ = false;
   mutable std::atomic<bool> unchecked_ = false;
 };

@@ -27,10 +27,17 @@ uint64_t total_rows(const std::vector<ArrayPart>& parts) {
   return rows;
 }
 
-bool any_filtered(const std::vector<ArrayPart>& parts) {
-  return std::ranges::any_of(parts, [](const ArrayPart& part) {
-    return std::ranges::any_of(part.columns, [](const auto& c) { return c.array->filtered(); });
-  });
+Source::Traits traits_of(const std::vector<ArrayPart>& parts) {
+  Source::Traits traits;
+  for (const ArrayPart& part : parts) {
+    for (const ArrayColumn& column : part.columns) {
+      const bool refers = column.decoder && column.decoder->refers_afar();
+      traits = traits | Source::Traits{.compressed = column.array->filtered(),
+                                       .remote = refers || column.array->remote(),
+                                       .refers = refers};
+    }
+  }
+  return traits;
 }
 
 bool fits(const ArrayColumn& column, const ColumnType& type, uint64_t rows) {
@@ -61,7 +68,7 @@ class ArraySource final : public Source {
   // The parts have the columns of `stored`, and each output is one that `can_gather` allows.
   ArraySource(Schema stored, std::vector<ArrayPart> parts, const std::vector<Output>& outputs,
               bool is_selection)
-      : Source(schema_of(outputs), total_rows(parts), {.compressed = any_filtered(parts)}),
+      : Source(schema_of(outputs), total_rows(parts), traits_of(parts)),
         stored_(std::move(stored)),
         parts_(std::move(parts)),
         is_selection_(is_selection) {
@@ -78,12 +85,14 @@ class ArraySource final : public Source {
   }
 
   Layout layout() const override {
+    if (parts_.size() == 1 && size() > 0) return layout_of(parts_[0], part_recipes_[0]);
     Layout whole;
     for (size_t i = 0; i < parts_.size(); ++i) whole.append(layout_of(parts_[i], part_recipes_[i]));
     return whole;
   }
 
   void needs(Rows rows, Needs& needs) const override {
+    if (needs.first_round() != nullptr) return needs_of_references(rows, needs);
     if (schema().empty() || (!traits().compressed && !needs.wants_extents())) return;
     std::vector<Run> runs = cut(rows);
     if (has_many_lanes_) sort(runs, true);
@@ -104,7 +113,8 @@ class ArraySource final : public Source {
       targets.push_back({buffer.extend(size), routes_[i].row_size, size});
     }
 
-    const bool by_row = has_many_lanes_ || (traits().compressed && !inputs.prepared());
+    const bool by_row =
+        has_many_lanes_ || ((traits().compressed || traits().remote) && !inputs.prepared);
     if (by_row || recipes_.size() > 1) {
       std::vector<Run> sorted = runs;
       sort(sorted, by_row);
@@ -149,6 +159,31 @@ class ArraySource final : public Source {
   }
 
  private:
+  // Gathers each column of references by itself, as the bytes that it is.
+  void needs_of_references(Rows rows, Needs& needs) const {
+    if (!traits().refers) return;
+    const std::vector<Run> runs = cut(rows);
+    for (const Route& route : routes_) {
+      for (const Run& run : runs) {
+        const ArrayColumn& column = parts_[run.part].columns[route.input];
+        if (!column.decoder || !column.decoder->refers_afar()) continue;
+        const size_t row_size = column.slice.bytes();
+        const Scalar scalar = stored_[route.input].scalar;
+        const PlacedSlice placed{&column.slice, {route.input, 0, 0, row_size, {scalar, scalar}}};
+        const Recipes recipes{make_recipe(*column.array, {&placed, 1})};
+        const PartRecipe part{&recipes, {column.array.get()}, 0};
+        const Run alone{0, run.rows, 0};
+        Buffer items(run.rows.count * row_size);
+        const Target target{items.data(), row_size, items.size()};
+        gather({&part, 1}, {&alone, 1}, *needs.first_round(), {&target, 1});
+        const size_t size = column.decoder->item_size();
+        for (size_t at = 0; at < items.size(); at += size) {
+          column.decoder->needs(items.bytes().subspan(at, size), stored_[route.input], needs);
+        }
+      }
+    }
+  }
+
   bool can_gather(const Output& output) const {
     if (is_as_stored(output, stored_)) return true;
     return std::ranges::all_of(output.inputs,

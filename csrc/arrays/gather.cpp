@@ -25,6 +25,26 @@ class WholeRows {
       : arrays_(arrays), recipe_(recipe), copier_(recipe.lanes[0], targets), inputs_(inputs) {}
 
   void gather(std::span<const Run> runs) {
+    if (arrays_.parts.size() < kManyParts) return gather_some(runs);
+    // What describes so many files does not stay in the cache, so their misses are made side by
+    // side.
+    for (size_t first = 0; first < runs.size(); first += kRunsAtOnce) {
+      const auto some = runs.subspan(first, std::min(kRunsAtOnce, runs.size() - first));
+      for (const Run& run : some) __builtin_prefetch(arrays_.parts[run.part].arrays.data());
+      for (const Run& run : some) prefetch_object(arrays_[run.part]);
+      for (const Run& run : some) arrays_[run.part].prefetch();
+      for (const Run& run : some) {
+        if (const FilePtr& file = arrays_[run.part].spec().file) file->prefetch();
+      }
+      gather_some(some);
+    }
+  }
+
+ private:
+  static constexpr size_t kManyParts = 1024;
+  static constexpr size_t kRunsAtOnce = 128;
+
+  void gather_some(std::span<const Run> runs) {
     // Shuffled rows of contiguous arrays take the first branch, which has its state in registers.
     const ptrdiff_t stride = recipe_.row_stride;
     RowAddress* next = rows_.data();
@@ -42,8 +62,7 @@ class WholeRows {
     copy(next);
   }
 
- private:
-  // The chunk of a part that was found last.
+  // The rows of a part that were found last.
   struct Visited {
     size_t part = SIZE_MAX;
     Range rows{};
@@ -60,17 +79,18 @@ class WholeRows {
       const Range to{run.batch_row + std::exchange(done, done + count), count};
       const Chunk* const chunk = array.find(cell + recipe_.lanes[0].cell);
       if (chunk == nullptr) return copier_.fill(array, to);
-      if (inputs_.crowded() && chunk != latest_) {
+      if (inputs_.crowded() && (chunk != latest_ || !array.in_blocks())) {
         next = copy(next);
         visited_ = {};
         inputs_.release();
       }
       latest_ = chunk;
-      const uint8_t* const first_row = array.first_item(*chunk, inputs_);
+      const auto [held, first_row] = array.hold(*chunk, {first, count}, inputs_);
       visited_[run.part % visited_.size()] = {
-          run.part, {chunk_start, array.chunk_rows()}, first_row};
+          run.part, {chunk_start + held.first, held.count}, first_row};
 
-      const uint8_t* const source = first_row + (static_cast<ptrdiff_t>(first) * stride);
+      const uint8_t* const source =
+          first_row + (static_cast<ptrdiff_t>(first - held.first) * stride);
       if (count > 1 && recipe_.dense &&
           (count >= kLongRunRows || count * stride >= kLongRunBytes)) {
         return copier_.copy_dense(source, to);
@@ -184,9 +204,10 @@ class SplitRows {
     array_ = &array;
     cell_ = cell;
     unwritten_ = false;
+    const Range all{0, array.chunk_rows()};
     for (const Lane& lane : recipe_.lanes) {
       const Chunk* const chunk = array.find(cell + lane.cell);
-      bases_.push_back(chunk != nullptr ? array.first_item(*chunk, inputs_) : nullptr);
+      bases_.push_back(chunk != nullptr ? array.hold(*chunk, all, inputs_).first_item : nullptr);
       unwritten_ = unwritten_ || chunk == nullptr;
     }
   }

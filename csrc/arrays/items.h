@@ -34,6 +34,12 @@ class ItemDecoder {
   // How much the items of all rows refer to, where that is known.
   virtual uint64_t referenced_bytes() const { return 0; }
 
+  // Reports the bytes of a file that `append` is expected to read for this item.
+  virtual void needs(Bytes /*item*/, const ColumnType& /*type*/, Needs& /*needs*/) const {}
+
+  // Whether those are remote.
+  virtual bool refers_afar() const { return false; }
+
   // Appends the item's values to the column, and gives the length of the list that they make.
   virtual uint64_t append(Bytes item, Decoding& decoding) const = 0;
 };

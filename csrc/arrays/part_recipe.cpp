@@ -69,10 +69,13 @@ void PartNeeds::add(const PartRecipe& part, Range rows) {
   for (size_t i = 0; i < part.arrays.size(); ++i) {
     const Array& array = *part.arrays[i];
     const Recipe& recipe = (*part.recipes)[i];
-    if (recipe.lanes.empty() || (!array.filtered() && !needs_.wants_extents())) continue;
-    const bool is_side = std::min(array.rows(), array.chunk_rows()) != block_rows;
+    const bool is_wanted = array.in_blocks() ? array.filtered() || needs_.wants_plain_blocks()
+                                             : array.spec().file && needs_.wants_extents();
+    if (recipe.lanes.empty() || !is_wanted) continue;
+    const bool is_side =
+        !array.filtered() || std::min(array.rows(), array.chunk_rows()) != block_rows;
     for_each_chunk_row(array, rows, [&](uint64_t cell, uint64_t first, uint64_t count) {
-      if (!array.filtered()) {
+      if (!array.in_blocks()) {
         add_extents(array, recipe, cell, {first, count});
       } else if (std::exchange(last_[i], {&array, cell}) != std::pair(&array, cell)) {
         needs_.as_side(is_side, [&] { add_blocks(array, recipe, cell); });
@@ -87,18 +90,12 @@ void PartNeeds::add_blocks(const Array& array, const Recipe& recipe, uint64_t ce
   }
 }
 
-// Where rows are not the outermost axis, as in Fortran order, this names only their first items.
+// Where rows are not the outermost axis, as in Fortran order, a local file is left to page faults.
 void PartNeeds::add_extents(const Array& array, const Recipe& recipe, uint64_t cell, Range rows) {
-  const ArraySpec& spec = array.spec();
-  if (!spec.file || recipe.row_stride < 0) return;
-  const auto stride = static_cast<uint64_t>(recipe.row_stride);
-  const uint64_t start = spec.origin + (rows.first * stride);
-  const uint64_t size = stride == 0 ? spec.chunk_size : rows.count * stride;
+  if (array.strewn()) return;
   for (const Lane& lane : recipe.lanes) {
-    if (const Chunk* const chunk = array.find(cell + lane.cell)) {
-      needs_.add(Needs::Extent{spec.file.get(), chunk->offset + start,
-                               std::min(size, chunk->size - start)});
-    }
+    if (const Chunk* const chunk = array.find(cell + lane.cell))
+      needs_.add(array.extent(*chunk, rows));
   }
 }
 

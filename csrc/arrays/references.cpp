@@ -20,6 +20,17 @@ class HeapReference final : public ItemDecoder {
       : file_(std::move(file)), base_(base), swap_width_(swap_width) {}
 
   uint64_t item_size() const override { return 16; }
+  bool refers_afar() const override { return file_->remote(); }
+
+  // Only a collection's header has its size. libhdf5 lets it grow to 64 KiB, or fits it to one
+  // object.
+  void needs(Bytes item, const ColumnType& type, Needs& needs) const override {
+    const uint64_t bytes = load<uint32_t>(item.data()) * type.item_bytes();
+    const uint64_t offset = base_ + load<uint64_t>(&item[4]);
+    if (bytes == 0 || offset == base_ || offset >= file_->size()) return;
+    const uint64_t guess = std::max<uint64_t>(64 << 10, bytes + (4 * kHeader));
+    needs.add(Extent{file_.get(), offset, std::min(guess, file_->size() - offset)});
+  }
 
   uint64_t append(Bytes item, Decoding& decoding) const override {
     const uint64_t length = load<uint32_t>(item.data());
@@ -46,13 +57,13 @@ class HeapReference final : public ItemDecoder {
   }
 
   Bytes find(uint64_t offset, uint32_t index, Decoding& decoding) const {
-    const Bytes file = decoding.inputs.file(*file_);
-    if (!inside(offset, kHeader, file.size()) || as_text(file.subspan(offset, 4)) != "GCOL") {
+    if (!inside(offset, kHeader, file_->size())) throw_damaged(offset);
+    const Bytes header = decoding.inputs.bytes({file_.get(), offset, kHeader});
+    const auto size = load<uint64_t>(&header[8]);
+    if (!as_text(header).starts_with("GCOL") || !inside(offset, size, file_->size())) {
       throw_damaged(offset);
     }
-    const auto size = load<uint64_t>(&file[offset + 8]);
-    if (!inside(offset, size, file.size())) throw_damaged(offset);
-    const Bytes collection = file.subspan(offset, size);
+    const Bytes collection = decoding.inputs.bytes({file_.get(), offset, size});
 
     const bool resumes = decoding.last_file == file_.get() && decoding.last_group == offset;
     for (uint64_t at : {resumes ? decoding.last_end : kHeader, kHeader}) {
@@ -87,24 +98,15 @@ class StridedReference final : public ItemDecoder {
   uint64_t item_size() const override { return (1 + (2 * rank_)) * sizeof(int64_t); }
   uint64_t referenced_bytes() const override { return bytes_; }
 
+  bool refers_afar() const override { return file_->remote(); }
+
+  void needs(Bytes item, const ColumnType& type, Needs& needs) const override {
+    needs.add(locate(item, size_of(type.scalar)).extent);
+  }
+
   uint64_t append(Bytes item, Decoding& decoding) const override {
-    const auto offset = load<uint64_t>(item.data());
-    std::array<uint64_t, kMaxRank> shape;   // NOLINT(*-member-init)
-    std::array<int64_t, kMaxRank> strides;  // NOLINT(*-member-init)
     const uint64_t value_size = size_of(decoding.type.scalar);
-    uint64_t size = value_size;
-    for (size_t axis = 0; axis < rank_; ++axis) {
-      shape[axis] = load<uint64_t>(&item[8 * (1 + axis)]);
-      strides[axis] = load<int64_t>(&item[8 * (1 + rank_ + axis)]);
-      if (__builtin_mul_overflow(size, shape[axis], &size) || size > kMaxRowBytes) {
-        throw Unsupported(message("it is larger than the limit of ", kMaxRowBytes, " bytes"));
-      }
-    }
-    const Bytes file = decoding.inputs.file(*file_);
-    if (!strided_inside({shape.data(), rank_}, {strides.data(), rank_}, value_size, offset,
-                        file.size())) {
-      throw CorruptData(message("its data at byte offset ", offset, " runs past the file's end"));
-    }
+    const auto [shape, strides, size, extent, origin] = locate(item, value_size);
     if (size > 0 && decoding.out.wants_values) {
       StridedCopy copy{value_size, {}};
       auto target_stride = static_cast<ptrdiff_t>(value_size);
@@ -112,14 +114,50 @@ class StridedReference final : public ItemDecoder {
         copy.enclose({shape[axis], strides[axis], target_stride});
         target_stride *= static_cast<ptrdiff_t>(shape[axis]);
       }
+      const Bytes stored = decoding.inputs.bytes(extent);
       uint8_t* const target = decoding.out.values.extend(size);
-      copy(&file[offset], target);
+      copy(&stored[origin], target);
       swap_bytes({target, size}, swap_width_);
     }
     return rank_ > 0 ? shape[0] : 1;
   }
 
  private:
+  struct Located {
+    std::array<uint64_t, kMaxRank> shape;
+    std::array<int64_t, kMaxRank> strides;
+    uint64_t size;
+    Extent extent;
+    uint64_t origin;  // Of the first value, in the extent.
+  };
+
+  Located locate(Bytes item, uint64_t value_size) const {
+    Located found;  // NOLINT(*-member-init)
+    auto& [shape, strides, size, extent, origin] = found;
+    const auto offset = load<uint64_t>(item.data());
+    size = value_size;
+    for (size_t axis = 0; axis < rank_; ++axis) {
+      shape[axis] = load<uint64_t>(&item[8 * (1 + axis)]);
+      strides[axis] = load<int64_t>(&item[8 * (1 + rank_ + axis)]);
+      if (__builtin_mul_overflow(size, shape[axis], &size) || size > kMaxRowBytes) {
+        throw Unsupported(message("it is larger than the limit of ", kMaxRowBytes, " bytes"));
+      }
+    }
+    if (!strided_inside({shape.data(), rank_}, {strides.data(), rank_}, value_size, offset,
+                        file_->size())) {
+      throw CorruptData(message("its data at byte offset ", offset, " runs past the file's end"));
+    }
+    origin = 0;
+    extent = {file_.get(), offset, size > 0 ? value_size : 0};
+    for (size_t axis = 0; size > 0 && axis < rank_; ++axis) {
+      const uint64_t reach = (shape[axis] - 1) * static_cast<uint64_t>(strides[axis]);
+      origin -= strides[axis] < 0 ? reach : 0;
+      extent.size += strides[axis] < 0 ? 0 - reach : reach;
+    }
+    extent.offset -= origin;
+    return found;
+  }
+
   FilePtr file_;
   uint64_t rank_;
   uint64_t swap_width_;

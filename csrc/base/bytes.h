@@ -54,4 +54,10 @@ inline uint64_t ceil_div(uint64_t a, uint64_t b) { return (a / b) + (a % b != 0 
   __builtin_prefetch(from + size);
 }
 
+template <typename T>
+void prefetch_object(const T& object) {
+  const auto* const bytes = reinterpret_cast<const uint8_t*>(&object);
+  for (size_t at = 0; at < sizeof(T); at += kCacheLine) __builtin_prefetch(bytes + at);
+}
+
 }  // namespace batchmill

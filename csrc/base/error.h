@@ -46,6 +46,12 @@ class Unsupported : public Error {
   using Error::Error;
 };
 
+// A remote file is not the one that was opened. It becomes a CorruptDataError, but is no Error
+// here: no place in the file is to blame, and no scan may skip it.
+class Replaced : public std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 // It becomes a MemoryError with this text.
 class OutOfMemory : public std::bad_alloc {
  public:

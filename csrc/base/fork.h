@@ -6,7 +6,7 @@
 namespace batchmill {
 
 // The process-wide tables that a forked child goes on using.
-enum class Table : uint8_t { kMappings, kRecentBlocks, kThreadPool, kBuffers };
+enum class Table : uint8_t { kMappings, kRecentBlocks, kThreadPool, kFetches, kBuffers };
 
 // The last table comes in this many shards, each with a lock of its own.
 inline constexpr size_t kBufferShards = 32;

@@ -8,6 +8,7 @@ namespace batchmill {
 
 namespace py = pybind11;
 
+void bind_fetches(pybind11::module_& module);
 void bind_storage(py::module_& module);
 void bind_columns(py::module_& module);
 void bind_sources(py::module_& module);

@@ -22,10 +22,14 @@ py::tuple storage_of(const Array& array) {
 // Bytes with no checksum can still be unreadable, which `inputs` finds out when it is released.
 void touch(const Array& array, const Chunk& chunk, Inputs& inputs, const Stop& stop) {
   constexpr uint64_t kSmallestPage = 4096;
-  const volatile uint8_t* const bytes = inputs.file(*array.spec().file).data() + chunk.offset;
-  for (uint64_t at = 0; at < chunk.size; at += kSmallestPage) {
+  constexpr uint64_t kPiece = 8 << 20;
+  for (uint64_t start = 0; start < chunk.size; start += kPiece) {
     stop.throw_if_requested();
-    (void)bytes[at];
+    const uint64_t size = std::min(kPiece, chunk.size - start);
+    const volatile uint8_t* const bytes =
+        inputs.bytes({array.spec().file.get(), chunk.offset + start, size}).data();
+    for (uint64_t at = 0; at < size; at += kSmallestPage) (void)bytes[at];
+    if (inputs.crowded()) inputs.release();
   }
 }
 
@@ -34,10 +38,11 @@ py::list check_chunks(const Array& array, const Stop& stop) {
   std::vector<std::string> faults;
   without_gil([&] {
     if (!array.spec().file) return;
-    Inputs inputs;
+    Inputs inputs([&] { stop.throw_if_requested(); });
     inputs.run([&] {
       for (const Chunk& chunk : array.spec().chunks) {
         stop.throw_if_requested();
+        if (inputs.crowded()) inputs.release();
         try {
           if (array.filtered()) {
             array.decode(array.block(chunk).index, inputs);

@@ -11,11 +11,12 @@
 namespace batchmill {
 namespace {
 
-// The file stays mapped while the array or a view of it lives.
-py::array mapped_array(const File& file) {
+// The file stays mapped while the array or a view of it lives. None if it cannot be mapped.
+py::object mapped_array(const File& file) {
   using Held = SharedMapping;
   bus_guard::install();
-  auto held = std::make_unique<Held>(file.map());
+  auto held = std::make_unique<Held>(file.try_map(false));
+  if (!*held) return py::none();
   const py::capsule owner(
       held.get(), [](void* kept) { const std::unique_ptr<Held> freed(static_cast<Held*>(kept)); });
   const Bytes bytes = (*held.release())->bytes();

@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::chrono::milliseconds kBetweenSignalChecks{20};
 constexpr std::chrono::milliseconds kLongestCancel{200};
+constexpr int64_t kFirstLongWaitNs = 1'000'000'000;
 
 // A dropped reader that was still in a long task, or that a fork left in an unknown state. Its feed
 // owns Python objects, so it must be freed by a Python thread and not by the last worker.
@@ -40,10 +41,11 @@ void free_stopped_stragglers() {
 class Consumer {
  public:
   Consumer(std::shared_ptr<Feed> feed, Cursor cursor, const ReaderOptions& options,
-           const std::vector<const Handover*>& handovers, py::object keys)
+           const std::vector<const Handover*>& handovers, py::object keys, py::object on_wait)
       : feed_(std::move(feed)),
         reader_(std::make_shared<Reader>(*feed_, std::move(cursor), options)),
-        keys_(std::move(keys)) {
+        keys_(std::move(keys)),
+        on_wait_(std::move(on_wait)) {
     for (const Handover* handover : handovers) handovers_.push_back(*handover);
     free_stopped_stragglers();
   }
@@ -95,13 +97,16 @@ class Consumer {
   py::dict stats() const {
     using namespace py::literals;
     const ReaderStats stats = forked() ? ReaderStats{} : reader_->stats();
+    const FetchCounts& fetched = stats.loaded.fetched;
     const auto seconds = [](int64_t ns) { return static_cast<double>(ns) / 1e9; };
     return py::dict(
         "batches"_a = stats.batches, "rows"_a = stats.rows, "bytes"_a = stats.bytes,
-        "blocks_decoded"_a = stats.decoded.blocks, "bytes_decoded"_a = stats.decoded.bytes,
-        "decode_seconds"_a = seconds(stats.decoded.ns), "fill_seconds"_a = seconds(stats.fill_ns),
+        "blocks_decoded"_a = stats.loaded.blocks, "bytes_decoded"_a = stats.loaded.bytes,
+        "decode_seconds"_a = seconds(stats.loaded.ns), "fill_seconds"_a = seconds(stats.fill_ns),
         "wait_seconds"_a = seconds(wait_ns_), "next_seconds"_a = seconds(next_ns_),
-        "first_batch_seconds"_a = seconds(first_batch_ns_),
+        "bytes_fetched"_a = fetched.bytes, "requests"_a = fetched.requests,
+        "retries"_a = fetched.retries, "cache_hits"_a = fetched.cache_hits,
+        "fetch_seconds"_a = seconds(fetched.ns), "first_batch_seconds"_a = seconds(first_batch_ns_),
         "elapsed_seconds"_a = seconds(elapsed_ns_));
   }
 
@@ -115,12 +120,17 @@ class Consumer {
       wait_ns_ += now_ns() - start;
       if (PyErr_CheckSignals() != 0) throw py::error_already_set();
     }
+    if (wait_ns_ < long_wait_ns_) return;
+    long_wait_ns_ = 2 * wait_ns_;
+    on_wait_(stats());
   }
 
   std::shared_ptr<Feed> feed_;
   std::shared_ptr<Reader> reader_;
   std::vector<Handover> handovers_;
   py::object keys_;
+  py::object on_wait_;  // Given the figures whenever the time spent waiting has doubled.
+  int64_t long_wait_ns_ = kFirstLongWaitNs;
   uint64_t generation_ = process_generation();
   int64_t clock_ns_ = now_ns();
   int64_t elapsed_ns_ = 0;
@@ -140,13 +150,16 @@ void bind_engine(py::module_& module) {
   py::class_<Consumer>(module, "Reader")
       .def(py::init([](const std::shared_ptr<Feed>& feed, py::handle cursor,
                        const std::vector<const Handover*>& handovers, py::object keys,
-                       size_t threads, std::optional<size_t> read_ahead, uint64_t batch_budget) {
-             return std::make_unique<Consumer>(feed, cursor_of(cursor, feed->order()),
-                                               ReaderOptions{threads, read_ahead, batch_budget},
-                                               handovers, std::move(keys));
+                       size_t threads, std::optional<size_t> read_ahead, uint64_t batch_budget,
+                       uint64_t cache_budget, py::object on_wait) {
+             return std::make_unique<Consumer>(
+                 feed, cursor_of(cursor, feed->order()),
+                 ReaderOptions{threads, read_ahead, batch_budget, cache_budget}, handovers,
+                 std::move(keys), std::move(on_wait));
            }),
            py::arg("feed"), py::arg("cursor"), py::arg("handovers"), py::arg("keys"), py::kw_only(),
-           py::arg("threads"), py::arg("read_ahead"), py::arg("batch_budget"))
+           py::arg("threads"), py::arg("read_ahead"), py::arg("batch_budget"),
+           py::arg("cache_budget"), py::arg("on_wait"))
       .def("next", &Consumer::next)
       .def("park", &Consumer::park)
       .def("resume", &Consumer::resume)

@@ -14,6 +14,8 @@ void translate(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-v
     if (thrown) std::rethrow_exception(thrown);
   } catch (const CorruptData& error) {
     raise("CorruptDataError", error);
+  } catch (const Replaced& error) {
+    raise("CorruptDataError", error);
   } catch (const SchemaMismatch& error) {
     raise("SchemaError", error);
   } catch (const Unsupported& error) {
@@ -36,6 +38,7 @@ PYBIND11_MODULE(_core, module) {
   using namespace batchmill;
   py::register_local_exception_translator(translate);
   bind_storage(module);
+  bind_fetches(module);
   bind_columns(module);
   bind_order(module);
   bind_sources(module);

@@ -35,6 +35,7 @@ void bind_layout(py::module_& module) {
       .def_readonly("side_bytes", &Layout::side_bytes)
       .def_readonly("side_reach", &Layout::side_reach)
       .def_readonly("compressed", &Layout::compressed)
+      .def_readonly("remote", &Layout::remote)
       .def_property_readonly("checksum", [](const Layout& layout) {
         return crc32c({reinterpret_cast<const uint8_t*>(layout.bounds.data()),
                        layout.bounds.size() * sizeof(uint64_t)});
@@ -54,6 +55,8 @@ void bind_options(py::module_& module) {
       .def_readwrite("seed", &OrderOptions::seed)
       .def_readwrite("drop_last", &OrderOptions::drop_last)
       .def_readwrite("even", &OrderOptions::even)
+      .def("copy", [](const OrderOptions& options) { return options; })
+      .def_readwrite("spans", &OrderOptions::spans)
       .def_readwrite("window_bytes", &OrderOptions::window_bytes)
       .def_readwrite("window_given", &OrderOptions::window_given)
       .def_readonly("stored_bytes", &OrderOptions::stored_bytes)

@@ -4,9 +4,11 @@
 #include "bindings/bindings.h"
 #include "bindings/buffers.h"
 #include "bindings/gil.h"
+#include "records/published.h"
 #include "records/record_source.h"
 #include "records/tfrecord/frame.h"
 #include "records/tfrecord/framing.h"
+#include "sources/scrolls.h"
 
 namespace batchmill {
 namespace {
@@ -23,6 +25,21 @@ IndexPtr load_index(const FilePtr& cached, const std::string& key) {
   return index;
 }
 
+IndexPtr published_index(uint64_t records, Compression compression, const std::string& blocks,
+                         const FilePtr& tables, const std::vector<std::string>& damage,
+                         bool complete) {
+  IndexPtr index = published::open(records, compression, as_bytes(blocks), tables, damage);
+  if (complete)
+    interruptibly([&](const auto& heed) { index = published::complete(*index, std::cref(heed)); });
+  return index;
+}
+
+py::tuple publish(const RecordFile& file, uint64_t table_offset) {
+  published::Encoded encoded = published::encode(file, table_offset);
+  return py::make_tuple(py::bytes(as_text(encoded.blocks.bytes())),
+                        to_array<uint8_t>(std::move(encoded.tables)));
+}
+
 py::list damage_of(const RecordIndex& index) {
   py::list notes;
   for (const std::string& note : index.damage()) notes.append(to_text(note));
@@ -34,7 +51,7 @@ template <typename Visit>
 void at_frames(const File& file, uint64_t& offset, const Visit& visit) {
   Inputs inputs;
   inputs.run([&] {
-    const Bytes bytes = inputs.file(file);
+    Scroll bytes = scroll_through(file, inputs);
     try {
       visit(bytes);
     } catch (Error& error) {
@@ -47,7 +64,8 @@ void at_frames(const File& file, uint64_t& offset, const Visit& visit) {
 py::tuple read_frame(const File& file, uint64_t offset) {
   Buffer payload;
   without_gil([&] {
-    at_frames(file, offset, [&](Bytes bytes) { payload = tfrecord::copy_payload(bytes, offset); });
+    at_frames(file, offset,
+              [&](Scroll& bytes) { payload = tfrecord::copy_payload(bytes, offset); });
   });
   const uint64_t next = offset + tfrecord::kHeader + payload.size() + tfrecord::kFooter;
   return py::make_tuple(to_array<uint8_t>(std::move(payload)), next);
@@ -56,9 +74,10 @@ py::tuple read_frame(const File& file, uint64_t offset) {
 void verify_frames(const File& file) {
   uint64_t offset = 0;
   interruptibly([&](const auto& heed) {
-    at_frames(file, offset, [&](Bytes bytes) {
+    at_frames(file, offset, [&](Scroll& bytes) {
       for (; offset < file.size(); heed()) {
-        const Bytes payload = tfrecord::payload_at(bytes, offset);
+        const Bytes payload =
+            tfrecord::payload_at(bytes, offset, tfrecord::length_at(bytes, offset));
         if (!tfrecord::payload_is_valid(payload)) throw CorruptData(tfrecord::kBadPayload);
         offset += tfrecord::kHeader + payload.size() + tfrecord::kFooter;
       }
@@ -109,6 +128,9 @@ void bind_records(py::module_& module) {
       .def_property_readonly("damage", &damage_of);
   module.def("scan", &scan);
   module.def("load_index", &load_index);
+  module.def("published_index", &published_index, py::kw_only(), py::arg("records"),
+             py::arg("compression"), py::arg("blocks"), py::arg("tables"), py::arg("damage"),
+             py::arg("complete"));
 
   py::class_<RecordFile, RecordFilePtr>(module, "RecordFile")
       .def(py::init([](FilePtr file, IndexPtr index, const Framing& frames) {
@@ -116,6 +138,7 @@ void bind_records(py::module_& module) {
       }))
       .def_property_readonly("path", [](const RecordFile& f) { return to_text(f.file().path()); })
       .def_property_readonly("index", &RecordFile::index)
+      .def("publish", &publish)
       .def_property_readonly("bytes", [](const RecordFile& file) { return file.layout().bytes; });
   module.def("records",
              [](std::vector<RecordFilePtr> files, FramingPtr frames, ParserPtr parse) -> SourcePtr {

@@ -52,6 +52,10 @@ FilePtr file_from_state(const py::dict& state) {
 void bind_storage(py::module_& module) {
   py::class_<File, FilePtr>(module, "File")
       .def(py::init<std::string>())
+      .def(py::init<std::string, uint64_t, uint64_t>(), py::arg("path"), py::arg("size"),
+           py::arg("grain"))
+      .def_property_readonly("key", &File::key)
+      .def_property_readonly("remote", &File::remote)
       .def_property_readonly("path", [](const File& file) { return to_text(file.path()); })
       .def_property_readonly("location", [](const File& file) { return to_text(file.location()); })
       .def_property_readonly("size", &File::size)
@@ -65,7 +69,10 @@ void bind_storage(py::module_& module) {
       .def("release", &File::release)
       .def(py::pickle(&file_state, &file_from_state));
 
-  py::class_<Stop>(module, "Stop").def(py::init<>()).def("request", &Stop::request);
+  py::class_<Stop>(module, "Stop")
+      .def(py::init<>())
+      .def("request", &Stop::request)
+      .def("throw_if_requested", &Stop::throw_if_requested);
 
   module.def("memory_limit", &memory_limit);
   module.def("crc32c", &checksum, py::arg("data"), py::arg("crc") = 0);

@@ -32,24 +32,25 @@ Compression sniff_compression(Bytes file) {
 
 struct InflateStream::Stream : zng_stream {};
 
-InflateStream::InflateStream(Bytes file, Compression compression, const AccessPoint& from,
+InflateStream::InflateStream(Scroll file, Compression compression, const AccessPoint& from,
                              const uint8_t* window)
-    : file_(file),
+    : file_(std::move(file)),
       compression_(compression),
       stream_(std::make_unique<Stream>()),
       consumed_(from.in),
       decoded_(from.out),
       raw_(from.bits != AccessPoint::kMemberStart) {
-  if (from.in > file.size() || (raw_ && (from.bits > 7 || from.in == 0)) ||
+  if (from.in > file_.size() || (raw_ && (from.bits > 7 || from.in == 0)) ||
       from.window_size > sizeof(InflateHistory)) {
     throw CorruptData("the index does not match the file");
   }
+  const uint8_t shared_byte = raw_ ? file_.at(from.in - 1, 1)[0] : 0;
   if (zng_inflateInit2(stream_.get(), raw_ ? -MAX_WBITS : window_bits(compression)) != Z_OK) {
     throw std::bad_alloc();
   }
   if (!raw_) return;
   const auto bits = static_cast<int32_t>(from.bits);
-  zng_inflatePrime(stream_.get(), bits, file[from.in - 1] >> (8 - bits));
+  zng_inflatePrime(stream_.get(), bits, shared_byte >> (8 - bits));
   if (from.window_size > 0) zng_inflateSetDictionary(stream_.get(), window, from.window_size);
 }
 
@@ -69,13 +70,21 @@ size_t InflateStream::read(std::span<uint8_t> out, bool by_block) {
 }
 
 size_t InflateStream::inflate(std::span<uint8_t> out, int32_t flush) {
-  stream_->next_in = file_.data() + consumed_;
-  stream_->avail_in = static_cast<uint32_t>(std::min(file_.size() - consumed_, kLongestCall));
   stream_->next_out = out.data();
   stream_->avail_out = static_cast<uint32_t>(std::min(out.size(), kLongestCall));
-  const int32_t status = zng_inflate(stream_.get(), flush);
+  // Where the input is cut must not decide where this stops, or blocks would depend on storage.
+  int32_t status = Z_OK;
+  for (bool starved = true; starved;) {
+    const Bytes in = file_.from(consumed_, 1);
+    stream_->next_in = in.data();
+    stream_->avail_in = static_cast<uint32_t>(std::min(in.size(), kLongestCall));
+    status = zng_inflate(stream_.get(), flush);
+    consumed_ += static_cast<uint64_t>(stream_->next_in - in.data());
+    const bool done =
+        flush == Z_BLOCK ? (stream_->data_type & kBetweenBlocks) != 0 : stream_->avail_out == 0;
+    starved = status == Z_OK && stream_->avail_in == 0 && consumed_ < file_.size() && !done;
+  }
   const auto produced = static_cast<size_t>(stream_->next_out - out.data());
-  consumed_ = static_cast<uint64_t>(stream_->next_in - file_.data());
   decoded_ += produced;
 
   at_member_start_ = status == Z_STREAM_END;
@@ -97,8 +106,7 @@ void InflateStream::next_member() {
   if (raw_) consumed_ = std::min<uint64_t>(consumed_ + trailer, file_.size());
   raw_ = false;
   ended_ = consumed_ == file_.size();
-  if (file_.size() - consumed_ >= 2 &&
-      sniff_compression(file_.subspan(consumed_)) != compression_) {
+  if (file_.size() - consumed_ >= 2 && sniff_compression(file_.at(consumed_, 2)) != compression_) {
     failure_ = message("the compressed stream ends at byte ", consumed_, " of the file, and ",
                        file_.size() - consumed_, " bytes of something else follow it");
   }

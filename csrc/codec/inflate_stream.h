@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-#include "base/bytes.h"
+#include "base/scroll.h"
 
 namespace batchmill {
 
@@ -28,10 +28,10 @@ struct AccessPoint {
 
 using InflateHistory = std::array<uint8_t, size_t{32} << 10>;
 
-// Decodes a GZIP or ZLIB file of any number of members. Used by one thread; `file` must outlive it.
+// Decodes a GZIP or ZLIB file of any number of members. Used by one thread.
 class InflateStream {
  public:
-  InflateStream(Bytes file, Compression compression, const AccessPoint& from = {},
+  InflateStream(Scroll file, Compression compression, const AccessPoint& from = {},
                 const uint8_t* window = nullptr);
   ~InflateStream();
   InflateStream(const InflateStream&) = delete;
@@ -54,7 +54,7 @@ class InflateStream {
   size_t inflate(std::span<uint8_t> out, int32_t flush);
   void next_member();
 
-  Bytes file_;
+  Scroll file_;
   Compression compression_;
   std::unique_ptr<Stream> stream_;
   uint64_t consumed_;

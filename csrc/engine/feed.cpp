@@ -9,12 +9,14 @@ Order make_order(const std::vector<SourcePtr>& pools, OrderOptions options) {
   uint64_t mapped_bytes = 0;
   for (const SourcePtr& pool : pools) {
     const Range all{0, pool->size()};
-    if (all.count == 0 || (!pool->traits().compressed && !options.window_given)) {
+    const Source::Traits traits = pool->traits();
+    if (all.count == 0 || (!traits.compressed && !traits.remote && !options.window_given)) {
       layouts.push_back(Layout::plain(all.count, 0));  // Its blocks play no part in the order.
       continue;
     }
     layouts.emplace_back(pool->layout()).bounds.shrink_to_fit();
-    if (pool->traits().compressed) {
+    layouts.back().remote = traits.remote;
+    if (traits.compressed) {
       pool->needs({&all, 1}, everything);  // Pools may share blocks, which count once.
     } else {
       mapped_bytes += layouts.back().bytes;
@@ -39,8 +41,10 @@ std::shared_ptr<const Buffer> Feed::kept(uint64_t key) const {
 
 void Feed::offer(const Needs::Wanted& wanted, const std::shared_ptr<const Buffer>& decoded) {
   const std::scoped_lock lock(mutex_);
-  const bool has_room = kept_bytes_ + decoded->size() <= order_.options().window_bytes / 4;
-  if (!order_.fits() && !(wanted.is_side && has_room)) return;
+  // Blocks that are not compressed have no say in `fits`, so even then the room is limited.
+  const uint64_t window = order_.options().window_bytes;
+  const uint64_t room = order_.fits() ? window + (window / 4) : window / 4;
+  if ((!order_.fits() && !wanted.is_side) || kept_bytes_ + decoded->size() > room) return;
   if (kept_.try_emplace(wanted.block.key(), decoded).second) kept_bytes_ += decoded->size();
 }
 

@@ -4,6 +4,24 @@
 
 namespace batchmill {
 
+namespace {
+
+// Blocks that lie side by side come in one request.
+void share_fetches(const std::vector<Load*>& loads) {
+  std::vector<Extent> extents;
+  std::vector<size_t> bounds{0};
+  for (const Load* load : loads) {
+    load->wanted.value().block.add_stored(extents);
+    bounds.push_back(extents.size());
+  }
+  const Fetches all(extents);
+  for (size_t i = 0; i < loads.size(); ++i) {
+    loads[i]->fetches = all.part(std::span(extents).first(bounds[i + 1]).subspan(bounds[i]));
+  }
+}
+
+}  // namespace
+
 Planner::Planner(const Feed& feed, Cursor cursor) : feed_(feed), cursor_(std::move(cursor)) {}
 
 std::optional<Step> Planner::next_own_step() {
@@ -35,15 +53,16 @@ std::optional<PlannedStep> Planner::next() {
   const Step& at = planned.step;
 
   const Range loads = at.pass->loads(at.in_pass);
-  uint64_t room = feed_.order().fits() ? UINT64_MAX : feed_.order().block_budget();
+  const bool holds_all = feed_.order().fits() && !feed_.traits().remote;
+  uint64_t room = holds_all ? UINT64_MAX : feed_.order().block_budget();
   for (uint64_t load = loads.first; load < loads.end() && planned.prepared; ++load) {
-    Current& current = current_[at.pool];
-    if (current.pass != at.pass || current.load != load) {
-      current = {at.pass, load, make_lease(at, load, room, planned.new_bytes)};
+    std::shared_ptr<Lease>& lease = current_[at.pool];
+    if (!lease || lease->pass != at.pass || lease->number != load) {
+      lease = make_lease(at, load, room, planned.new_bytes);
     }
-    planned.leases.push_back(current.lease);
-    planned.prepared = current.lease->whole;
-    room -= std::min(room, current.lease->bytes);
+    planned.leases.push_back(lease);
+    planned.prepared = lease->whole;
+    room -= std::min(room, lease->bytes);
   }
   if (at.pool_ends) current_.erase(at.pool);
   return planned;
@@ -51,8 +70,8 @@ std::optional<PlannedStep> Planner::next() {
 
 std::shared_ptr<Lease> Planner::make_lease(const Step& step, uint64_t load, uint64_t room,
                                            uint64_t& new_bytes) {
-  const bool reads_ahead = feed_.order().options().window_given;
-  Needs needs(reads_ahead ? Needs::Detail::kExtents : Needs::Detail::kBlocks);
+  const bool remote = feed_.pool(step.pool).traits().remote;
+  Needs needs(remote ? Needs::Detail::kExtents : Needs::Detail::kBlocks);
   feed_.pool(step.pool).needs(step.pass->rows_of_load(load), needs);
   if (loads_.size() >= sweep_at_) {
     std::erase_if(loads_, [](const auto& entry) { return entry.second.expired(); });
@@ -60,6 +79,9 @@ std::shared_ptr<Lease> Planner::make_lease(const Step& step, uint64_t load, uint
   }
 
   auto lease = std::make_shared<Lease>();
+  lease->pass = step.pass;
+  lease->number = load;
+  std::vector<Load*> to_fetch;
   for (const Needs::Wanted& wanted : needs.blocks()) {
     const uint64_t size = wanted.block.size();
     if (lease->bytes > 0 && lease->bytes + size > room) {
@@ -74,16 +96,24 @@ std::shared_ptr<Lease> Planner::make_lease(const Step& step, uint64_t load, uint
       shared->size = size;
       shared->decoded = feed_.kept(wanted.block.key());
       shared->done = shared->decoded != nullptr;
+      if (remote && !shared->done) to_fetch.push_back(shared.get());
       new_bytes += size;
     }
     lease->loads.push_back(std::move(shared));
     lease->bytes += size;
   }
-  if (!needs.extents().empty()) {
-    Load& reading = *lease->loads.emplace_back(std::make_shared<Load>());
-    reading.extents = needs.extents();
-    for (const Needs::Extent& extent : reading.extents) reading.size += extent.size;
-    new_bytes += reading.size;
+  share_fetches(to_fetch);
+
+  Fetches fetches(needs.extents());
+  const uint64_t size = fetches.bytes();
+  if (size > 0 && lease->bytes + size > room) {
+    lease->whole = false;
+  } else if (size > 0) {
+    Load& fetching = *lease->loads.emplace_back(std::make_shared<Load>());
+    lease->fetches = fetching.fetches = std::move(fetches);
+    fetching.size = size;
+    lease->bytes += size;
+    new_bytes += size;
   }
   return lease;
 }

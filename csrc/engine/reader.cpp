@@ -17,17 +17,23 @@ constexpr size_t kStepsPerPlanning = 32;
 // Far enough to see the next window coming. A planned step costs a few hundred bytes.
 constexpr size_t kStepsToNextWindow = 16'384;
 
+// How far ahead of the consumer a disk is kept busy, and for how long after it was last needed.
+constexpr uint64_t kAskAheadBytes = uint64_t{64} << 20;
+constexpr uint64_t kStretchBytes = uint64_t{16} << 20;
+constexpr size_t kColdSlots = 16;
+
 bool blocks_are_there(const PlannedStep& planned) {
   return std::all_of(planned.leases.begin(), planned.leases.end(),
                      [](const auto& lease) { return lease->missing == 0; });
 }
 
 void enter(Lease& lease, const Load& load) {
+  lease.fetched = lease.fetched && load.fetched;
   if (load.wanted && load.decoded) lease.decoded[load.wanted->block.key()] = load.decoded.get();
 }
 
 bool has_windows(const Feed& feed) {
-  return feed.traits().compressed || feed.order().options().window_given;
+  return feed.traits().compressed || feed.traits().remote || feed.order().options().window_given;
 }
 
 }  // namespace
@@ -38,7 +44,8 @@ Reader::Reader(Feed& feed, Cursor cursor, const ReaderOptions& options)
       block_budget_(feed.order().block_budget()),
       plan_ahead_(has_windows(feed) ? kStepsToNextWindow : kStepsPerPlanning),
       expected_(feed.order().pools()),
-      depth_(options.read_ahead.value_or(options.threads + 1)) {
+      depth_(options.read_ahead.value_or(options.threads + 1)),
+      sweep_(feed, options.cache_budget) {
   for (size_t pool = 0; pool < expected_.size(); ++pool) {
     const Source& source = feed.pool(pool);
     if (std::ranges::all_of(source.schema(), [](const auto& type) { return type.depth == 0; })) {
@@ -62,7 +69,8 @@ uint64_t Reader::expected_bytes(const Slot& slot) const {
 bool Reader::next_is_ready() const {
   if (ring_.empty()) return false;
   const Slot& next = ring_.front();
-  return calls_back(next) ? blocks_are_there(next.planned) : next.filled.has_value();
+  return calls_back(next) ? !next.asking && blocks_are_there(next.planned)
+                          : next.filled.has_value();
 }
 
 bool Reader::deliverable() const {
@@ -72,7 +80,7 @@ bool Reader::deliverable() const {
 bool Reader::can_fill() const {
   if (claimed_ >= std::min(depth_, ring_.size())) return false;
   const Slot& slot = ring_[claimed_];
-  return expected_bytes(slot) <= options_.batch_budget - batch_bytes_ &&
+  return !slot.asking && expected_bytes(slot) <= options_.batch_budget - batch_bytes_ &&
          blocks_are_there(slot.planned);
 }
 
@@ -96,6 +104,16 @@ bool Reader::can_plan() const {
   return !far_enough;
 }
 
+bool Reader::can_ask() const {
+  // A long stretch is waited for, so it takes one thread and leaves the others to fill.
+  return (cold_for_ > 0 || !probed_) && !asking_in_order_ && asked_ < ring_.size() &&
+         asked_bytes_ < kAskAheadBytes;
+}
+
+bool Reader::can_sweep() const {
+  return cold_for_ > 0 && options_.cache_budget > 0 && !sweeping_ && !sweep_.finished();
+}
+
 // Waking the consumer costs both threads as much as making a small batch. So a dozing consumer is
 // woken only when half the ring is claimed or no more can be, and then takes several batches.
 bool Reader::should_wake_consumer() const {
@@ -106,7 +124,7 @@ bool Reader::should_wake_consumer() const {
 // Starts one worker at a time; each starts the next if it leaves work behind.
 void Reader::dispatch() {
   if (cancelled_ || failure_ || worker_starting_ || workers_ >= options_.threads) return;
-  if (!can_fill() && !can_plan() && loads_.empty()) return;
+  if (!can_fill() && !can_plan() && loads_.empty() && !can_ask() && !can_sweep()) return;
   const auto start = [self = shared_from_this()] {
     bus_guard::install();
     self->work();
@@ -138,8 +156,13 @@ void Reader::work() {
 
 void Reader::run_tasks(Lock& lock) {
   while (!cancelled_ && !failure_) {
-    if (can_fill()) {
+    if (can_ask()) {
+      ask(lock);
+    } else if (can_sweep() && (sweep_is_due_ || !can_fill())) {
+      sweep(lock);
+    } else if (can_fill()) {
       Slot& slot = ring_[claimed_++];
+      asked_ = std::max(asked_, claimed_);
       slot.bytes = expected_bytes(slot);
       batch_bytes_ += slot.bytes;
       pass_over_callbacks();
@@ -165,14 +188,14 @@ void Reader::run_tasks(Lock& lock) {
 void Reader::fill(Slot& slot, Lock& lock) {
   const size_t pool = slot.planned.step.pool;
   const Batch::Sizes expected = expected_[pool].columns;
-  const bool from_disk = from_disk_;
+  const Setting told = setting();
   for (const auto& lease : slot.planned.leases) {
     if (std::exchange(lease->counted, true)) continue;
     for (const auto& load : lease->loads) slot.counts += std::exchange(load->counts, {});
   }
 
   lock.unlock();
-  Filled filled = fill_batch(feed_.pool(pool), slot.planned, expected, from_disk);
+  Filled filled = fill_batch(feed_, slot.planned, expected, told);
   slot.planned.leases.clear();
   lock.lock();
 
@@ -189,7 +212,8 @@ void Reader::fill(Slot& slot, Lock& lock) {
         affordable, options_.threads + 1, std::max(kReadAheadBatches, 4 * options_.threads)));
   }
   pass_over_callbacks();
-  from_disk_ = filled.waited_for_disk;
+  note(filled);
+  sweep_is_due_ = true;
   slot.filled = std::move(filled);
   --unfilled_;
 }
@@ -236,7 +260,7 @@ void Reader::admit(PlannedStep planned) {
       if (load->account == nullptr) {
         load->account = &block_bytes_;
         block_bytes_ += load->size;
-        if (!load->done) loads_.push_back(load);
+        if (!load->done) start(load);
       }
       if (load->done) {
         enter(*lease, *load);
@@ -246,9 +270,99 @@ void Reader::admit(PlannedStep planned) {
       }
     }
   }
-  ring_.push_back({std::move(planned), {}, std::nullopt});
+  ring_.emplace_back().planned = std::move(planned);
   ++unfilled_;
   pass_over_callbacks();
+}
+
+void Reader::start(const std::shared_ptr<Load>& load) {
+  for (const FetchPtr& fetch : load->fetches.all()) {
+    const auto then = [reader = weak_from_this(), weak = std::weak_ptr(load)] {
+      if (const auto self = reader.lock()) self->arrived(weak);
+    };
+    if (fetch->start(then)) ++load->fetches_missing;
+  }
+  if (load->fetches_missing == 0) loads_.push_back(load);
+}
+
+// Called on the client's thread, without the lock.
+void Reader::arrived(const std::weak_ptr<Load>& weak) {
+  const Lock lock(mutex_);
+  auto load = weak.lock();
+  if (!load || --load->fetches_missing > 0 || cancelled_) return;
+  try {
+    loads_.push_back(std::move(load));
+    dispatch();
+  } catch (const std::exception&) {
+    failure_ = std::current_exception();
+    changed_.notify_all();
+  }
+}
+
+Setting Reader::setting() const {
+  return {cold_for_ > 0, [this] {
+            if (cancelled_) throw std::runtime_error("the reader was cancelled");
+          }};
+}
+
+void Reader::note(const Report& report) {
+  if (report.went_to_disk) cold_for_ = kColdSlots;
+}
+
+// For a slot with leases, it asks for the windows that no earlier slot had. Steps that follow one
+// another in the files are asked for together, as one long stretch.
+void Reader::ask(Lock& lock) {
+  std::vector<Slot*> slots{&ring_[asked_++]};
+  Slot& slot = *slots[0];
+  std::vector<const Lease*> leases;
+  for (const auto& lease : slot.planned.leases) {
+    if (!std::exchange(lease->read_ahead, true)) leases.push_back(lease.get());
+  }
+  if (leases.empty() && !slot.planned.leases.empty()) return;
+  const bool cold = cold_for_ > 0;
+  cold_for_ -= cold ? 1 : 0;
+  const bool in_order = leases.empty() && !feed_.order().options().shuffle;
+  while (in_order && slots.size() * bytes_per_ask_ < kStretchBytes && asked_ < ring_.size() &&
+         bytes_per_ask_ > 0 && ring_[asked_].planned.step.pool == slot.planned.step.pool) {
+    slots.push_back(&ring_[asked_++]);
+  }
+  for (Slot* each : slots) each->asking = true;
+  probed_ = true;
+  asking_in_order_ = in_order;
+  dispatch();
+
+  lock.unlock();
+  std::vector<Range> rows;
+  for (const Slot* each : slots) {
+    if (leases.empty()) std::ranges::copy(each->planned.step.rows(), std::back_inserter(rows));
+  }
+  for (const Lease* lease : leases) {
+    std::ranges::copy(lease->pass->rows_of_load(lease->number), std::back_inserter(rows));
+  }
+  const Asked asked = read_ahead(feed_.pool(slot.planned.step.pool), rows, cold);
+  lock.lock();
+
+  asking_in_order_ = false;
+  bytes_per_ask_ = asked.bytes / slots.size();
+  for (Slot* each : slots) {
+    each->asking = false;
+    each->asked_bytes = bytes_per_ask_;
+    asked_bytes_ += bytes_per_ask_;
+  }
+  slot.counts += asked.counts;
+  note(asked);
+}
+
+void Reader::sweep(Lock& lock) {
+  sweeping_ = true;
+  sweep_is_due_ = false;
+  dispatch();
+  lock.unlock();
+  const Asked asked = sweep_.advance();
+  lock.lock();
+  sweeping_ = false;
+  stats_.loaded += asked.counts;
+  note(asked);
 }
 
 void Reader::load(Lock& lock) {
@@ -256,9 +370,13 @@ void Reader::load(Lock& lock) {
   loads_.pop_front();
   dispatch();
 
+  const Setting told = setting();
   lock.unlock();
-  Loaded loaded = run_load(feed_, *load);
+  Loaded loaded = run_load(feed_, *load, told);
+  load->fetches = {};
   lock.lock();
+  note(loaded);
+  load->fetched = loaded.fetched;
 
   load->decoded = std::move(loaded.decoded);
   load->counts = loaded.counts;
@@ -295,6 +413,7 @@ bool Reader::wait_for(std::chrono::milliseconds timeout) {
 void Reader::fill_here(Lock& lock) {
   ++running_;
   calling_back_ = std::this_thread::get_id();
+  asked_ = std::max<size_t>(asked_, 1);
   try {
     fill(ring_.front(), lock);
   } catch (const std::exception&) {
@@ -314,6 +433,8 @@ Reader::Delivery Reader::take() {
   Slot slot = std::move(ring_.front());
   ring_.pop_front();
   --claimed_;
+  --asked_;
+  asked_bytes_ -= slot.asked_bytes;
   batch_bytes_ -= slot.bytes;
   pass_over_callbacks();
   // Waking a worker is a system call, so it waits until half of the ring is free.
@@ -328,8 +449,8 @@ Reader::Delivery Reader::take() {
   ++stats_.batches;
   stats_.rows += filled.batch.rows();
   stats_.bytes += filled.batch.bytes();
-  stats_.decoded += slot.counts;
-  stats_.decoded += filled.decoded_on_the_spot;
+  stats_.loaded += slot.counts;
+  stats_.loaded += filled.counts;
   stats_.fill_ns += filled.ns;
   return {slot.planned.step.pool, std::move(filled.batch)};
 }

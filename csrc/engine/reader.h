@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "engine/planner.h"
+#include "engine/read_ahead.h"
 #include "engine/tasks.h"
 
 namespace batchmill {
@@ -19,7 +20,7 @@ struct ReaderStats {
   uint64_t batches = 0;
   uint64_t rows = 0;
   uint64_t bytes = 0;
-  DecodeCounts decoded;
+  LoadCounts loaded;
   int64_t fill_ns = 0;
 };
 
@@ -29,6 +30,8 @@ struct ReaderOptions {
   std::optional<size_t> read_ahead;
   // What those batches may take together. The next one is made whatever its size.
   uint64_t batch_budget = UINT64_MAX;
+  // How much local data this host can keep in the page cache, if it will need every row.
+  uint64_t cache_budget = 0;
 };
 
 // Makes a feed's batches on the thread pool, ahead of one consumer and in order.
@@ -36,7 +39,8 @@ struct ReaderOptions {
 // The ring has a slot for each coming step. Workers take whichever task is possible, and never wait
 // for one another: fill the earliest slot whose blocks are there, else plan more slots, else decode
 // the earliest missing block. Planning runs far ahead of filling, as far as memory allows, which is
-// what decodes the next window while this one drains.
+// what loads the next window while this one drains. Remote bytes are fetched as soon as they are
+// planned, by no worker. While local ones come from disk, asking for them comes before all else.
 //
 // Own it through a shared_ptr, and keep the feed alive until `cancel` has given true.
 class Reader : public std::enable_shared_from_this<Reader> {
@@ -70,9 +74,11 @@ class Reader : public std::enable_shared_from_this<Reader> {
  private:
   struct Slot {
     PlannedStep planned;
-    DecodeCounts counts;
+    LoadCounts counts;
     std::optional<Filled> filled;
-    uint64_t bytes = 0;  // What its batch was expected to take when it was claimed.
+    uint64_t bytes = 0;   // What its batch was expected to take when it was claimed.
+    bool asking = false;  // A worker is asking the system for its pages.
+    uint64_t asked_bytes = 0;
   };
 
   // What a pool's batches are expected to take, going by its schema and by its earlier batches.
@@ -93,6 +99,8 @@ class Reader : public std::enable_shared_from_this<Reader> {
   bool deliverable() const;
   bool can_fill() const;
   bool can_plan() const;
+  bool can_ask() const;
+  bool can_sweep() const;
   bool admissible(const PlannedStep& planned) const;
   bool should_wake_consumer() const;
   void dispatch();
@@ -104,7 +112,13 @@ class Reader : public std::enable_shared_from_this<Reader> {
   void fill_here(Lock& lock);
   void plan(Lock& lock);
   void admit(PlannedStep planned);
+  void start(const std::shared_ptr<Load>& load);
+  void arrived(const std::weak_ptr<Load>& weak);
   void load(Lock& lock);
+  void ask(Lock& lock);
+  void sweep(Lock& lock);
+  void note(const Report& report);
+  Setting setting() const;
 
   Feed& feed_;
   const ReaderOptions options_;
@@ -122,8 +136,7 @@ class Reader : public std::enable_shared_from_this<Reader> {
   uint64_t largest_batch_ = 0;
   uint64_t batch_bytes_ = 0;  // Of the claimed slots.
   size_t depth_;              // How many slots may be filled.
-  size_t claimed_ =
-      0;  // Slots at the front that are filled, being filled, or left to the consumer.
+  size_t claimed_ = 0;        // Slots at the front: filled, being filled or left to the consumer.
   size_t unfilled_ = 0;
   size_t workers_ = 0;
   size_t running_ = 0;
@@ -131,8 +144,19 @@ class Reader : public std::enable_shared_from_this<Reader> {
   bool worker_starting_ = false;
   bool planning_ = false;
   Consumer consumer_ = Consumer::kAway;
-  bool from_disk_ = false;
-  bool cancelled_ = false;
+  std::atomic<bool> cancelled_ = false;  // Tasks read it without the lock.
+
+  // Reading ahead from a local disk.
+  bool probed_ = false;
+  bool asking_in_order_ = false;
+  uint64_t bytes_per_ask_ = 0;  // For each slot of the latest.
+  size_t cold_for_ = 0;         // How many more slots to ask for, unless the disk is needed again.
+  size_t asked_ = 0;            // Slots at the front whose pages were asked for, or never will be.
+  uint64_t asked_bytes_ = 0;    // Of those slots.
+  Sweep sweep_;
+  bool sweeping_ = false;
+  bool sweep_is_due_ = true;  // It takes turns with the batches.
+
   uint64_t parkings_ = 0;              // Calls of `park` and of `resume`.
   std::exception_ptr planning_error_;  // Follows the last slot.
   std::exception_ptr failure_;  // A worker ran out of memory between tasks, and all have stopped.

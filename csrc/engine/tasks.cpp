@@ -1,38 +1,54 @@
 #include "engine/tasks.h"
 
-#include <sys/resource.h>
-
 #include "base/clock.h"
+#include "base/error.h"
 #include "storage/bus_guard.h"
+#include "storage/disk_meter.h"
 
 namespace batchmill {
 namespace {
-
-// While the data is in memory, a thread asks about its page faults only this often.
-constexpr int64_t kBetweenFaultChecksNs = 10'000'000;
 
 // A direct read starts with a tile of about this size, and doubles it while tiles are this quick.
 constexpr uint64_t kFirstTileBytes = 16 << 20;
 constexpr uint64_t kFirstTileRows = 4096;
 constexpr int64_t kQuickTileNs = 10'000'000;
 
-void read_ahead(const std::vector<Needs::Extent>& extents) {
-  for (const auto& [file, offset, size] : extents) file->map()->read_ahead(offset, size);
+// Over a network, it doubles it while a tile fetches less than this.
+constexpr uint64_t kRemoteTileBytes = 32 << 20;
+
+// Fetches what the rows need and the inputs lack, in a round trip or two and not one for each row.
+uint64_t fetch_rows(const Source& source, Rows rows, Inputs& inputs, bool has_first_round) {
+  uint64_t bytes = 0;
+  if (!has_first_round) {
+    Needs needs(Needs::Detail::kExtents);
+    source.needs(rows, needs);
+    bytes += inputs.fetch(needs);
+  }
+  if (source.traits().refers) {
+    Needs needs(inputs);
+    source.needs(rows, needs);
+    bytes += inputs.fetch(needs);
+  }
+  return bytes;
 }
 
-// Whether this thread has had to wait for a page since it last asked.
-bool waited_for_disk([[maybe_unused]] bool did_before) {
-#ifdef RUSAGE_THREAD
-  thread_local long faults = 0;
-  thread_local int64_t due_ns = 0;
-  if (!did_before && now_ns() < due_ns) return false;
-  due_ns = now_ns() + kBetweenFaultChecksNs;
-  rusage usage{};
-  getrusage(RUSAGE_THREAD, &usage);
-  return std::exchange(faults, usage.ru_majflt) < usage.ru_majflt;
-#else
-  return false;
-#endif
+// Fetches what a whole window refers to, if that is no more than its share of the window.
+const Fetches& referred_to(Lease& lease, const Source& source, const Order& order, Inputs& inputs) {
+  const std::scoped_lock lock(lease.second_round);
+  if (lease.referred) return *lease.referred;
+  lease.referred.emplace();
+  try {
+    Needs needs(inputs);
+    source.needs(lease.pass->rows_of_load(lease.number), needs);
+    Fetches fetches(needs.extents());
+    if (fetches.bytes() <= 2 * order.options().window_bytes / order.max_active()) {
+      inputs.wait_for(fetches);
+      lease.referred = std::move(fetches);
+    }
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    // Damage belongs to the batch that has the row.
+  }
+  return *lease.referred;
 }
 
 template <typename Fill>
@@ -51,66 +67,89 @@ Batch make_batch(const Source& source, Rows rows, Inputs& inputs, const Batch::S
 
 }  // namespace
 
-Filled fill_batch(const Source& source, const PlannedStep& planned, const Batch::Sizes& expected,
-                  bool from_disk) {
+Filled fill_batch(const Feed& feed, const PlannedStep& planned, const Batch::Sizes& expected,
+                  const Setting& setting) {
   const int64_t start = now_ns();
+  const Source& source = feed.pool(planned.step.pool);
+  DiskMeter disk(setting.cold);
   Filled filled;
+  Inputs inputs(setting.heed);
   try {
-    const std::vector<Range> rows = planned.step.rows();
-    if (from_disk && rows.size() > 1) {
-      Needs needs(Needs::Detail::kExtents);
-      source.needs(rows, needs);
-      read_ahead(needs.extents());
+    inputs.prepared = planned.prepared;
+    for (const auto& lease : planned.leases) {
+      inputs.use(lease->decoded);
+      inputs.use(lease->fetches);
+      inputs.prepared = inputs.prepared && lease->fetched;
     }
-    std::vector<const Inputs::Decoded*> decoded;
-    decoded.reserve(planned.leases.size());
-    for (const auto& lease : planned.leases) decoded.push_back(&lease->decoded);
-    Inputs inputs(std::move(decoded), planned.prepared);
-    filled.batch = make_batch(source, rows, inputs, expected,
-                              [&](Columns out) { source.fill(rows, inputs, out); });
-    filled.decoded_on_the_spot = inputs.counts();
+    const std::vector<Range> rows = planned.step.rows();
+    filled.batch = make_batch(source, rows, inputs, expected, [&](Columns out) {
+      for (const auto& lease : planned.leases) {
+        if (!source.traits().refers || !inputs.prepared) break;
+        inputs.use(referred_to(*lease, source, feed.order(), inputs));
+      }
+      if (source.traits().remote) fetch_rows(source, rows, inputs, inputs.prepared);
+      source.fill(rows, inputs, out);
+    });
   } catch (const std::exception&) {
     filled.error = std::current_exception();
   }
+  filled.counts = inputs.counts();
   const int64_t elapsed = now_ns() - start;
-  filled.waited_for_disk = waited_for_disk(from_disk);
-  filled.ns = elapsed - filled.decoded_on_the_spot.ns;
+  filled.went_to_disk = disk.read(filled.counts.fetched);
+  filled.ns = std::max<int64_t>(elapsed - filled.counts.ns - filled.counts.fetched.ns, 0);
   return filled;
 }
 
-Loaded run_load(Feed& feed, const Load& load) {
+Loaded run_load(Feed& feed, const Load& load, const Setting& setting) {
   const int64_t start = now_ns();
+  Loaded loaded;
+  for (const FetchPtr& fetch : load.fetches.all()) {
+    loaded.counts.fetched += fetch->take_counts();
+    loaded.fetched = loaded.fetched && fetch->succeeded();
+  }
+  if (!load.wanted || !loaded.fetched) return loaded;
   try {
-    read_ahead(load.extents);
-    if (!load.wanted) return {};
     const Block block = load.wanted->block;
     std::shared_ptr<const Buffer> decoded;
-    Inputs inputs;
+    DiskMeter disk(setting.cold);
+    Inputs inputs(setting.heed);
+    inputs.use(load.fetches);
     inputs.run(
         [&] { decoded = std::make_shared<Buffer>(block.store->decode(block.index, inputs)); });
     feed.offer(*load.wanted, decoded);
-    return {decoded, {1, decoded->size(), now_ns() - start}};
+    FetchCounts waited = inputs.counts().fetched;
+    const int64_t elapsed = now_ns() - start;
+    loaded.went_to_disk = disk.read(waited);
+    loaded.counts += {1, decoded->size(), std::max<int64_t>(elapsed - waited.ns, 0), waited};
+    loaded.decoded = std::move(decoded);
   } catch (const std::exception&) {
-    return {};
+    loaded.decoded = nullptr;
   }
+  return loaded;
 }
 
 Batch read_batch(const Source& source, Rows rows, const std::function<void()>& heed) {
   bus_guard::install();
-  Inputs inputs;
-  inputs.heed = heed;
+  const Source::Traits traits = source.traits();
+  Inputs inputs(heed);
   return make_batch(source, rows, inputs, {}, [&](Columns out) {
+    // Gives whether the next tile may be larger.
+    const auto fill = [&](Rows tile) {
+      const int64_t start = now_ns();
+      const uint64_t fetched = traits.remote ? fetch_rows(source, tile, inputs, false) : 0;
+      source.fill(tile, inputs, out);
+      inputs.forget_fetched();
+      if (heed) heed();
+      return traits.remote ? fetched < kRemoteTileBytes : now_ns() - start < kQuickTileNs;
+    };
     // Tiles of scattered rows would decode the same blocks again; there, `inputs` heeds.
-    if (!heed || (source.traits().compressed && !ascends(rows)))
-      return source.fill(rows, inputs, out);
+    if (!heed || ((traits.compressed || traits.remote) && !ascends(rows))) {
+      fill(rows);
+      return;
+    }
     const uint64_t row_bytes = dense_bytes(source.schema(), 1) + 1;
     uint64_t size = std::clamp<uint64_t>(kFirstTileBytes / row_bytes, 1, kFirstTileRows);
-    for_each_tile(rows, size, [&](Rows tile) {
-      const int64_t start = now_ns();
-      source.fill(tile, inputs, out);
-      heed();
-      return now_ns() - start < kQuickTileNs ? size *= 2 : size;
-    });
+    for_each_tile(rows, size, [&](Rows tile) { return fill(tile) ? size *= 2 : size; });
   });
 }
 

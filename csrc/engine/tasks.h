@@ -9,27 +9,37 @@
 // The work of a reader, apart from deciding when to do it. No lock is held during any of it.
 namespace batchmill {
 
+// What a reader tells each of its tasks.
+struct Setting {
+  bool cold;                   // Local data has lately come from disk.
+  std::function<void()> heed;  // Throws once the reader is cancelled.
+};
+
+// What each task tells the reader.
+struct Report {
+  LoadCounts counts;
+  bool went_to_disk = false;
+};
+
 // A batch, or why there is none.
-struct Filled {
+struct Filled : Report {
   Batch batch;
   std::exception_ptr error;
-  DecodeCounts decoded_on_the_spot;
   int64_t ns = 0;
-  bool waited_for_disk = false;
 };
 
-// With `from_disk`, all the rows' pages are asked for at once, and not one fault after another.
-Filled fill_batch(const Source& source, const PlannedStep& planned, const Batch::Sizes& expected,
-                  bool from_disk);
+// What the leases lack is fetched and decoded on the spot.
+Filled fill_batch(const Feed& feed, const PlannedStep& planned, const Batch::Sizes& expected,
+                  const Setting& setting);
 
-struct Loaded {
+struct Loaded : Report {
   std::shared_ptr<const Buffer> decoded;
-  DecodeCounts counts;
+  bool fetched = true;
 };
 
-// Never throws. A block that cannot be decoded is left out, so the first batch that really needs it
-// tries again and raises the error.
-Loaded run_load(Feed& feed, const Load& load);
+// Never throws. What cannot be fetched or decoded is left out, so the first batch that really needs
+// it tries again and raises the error.
+Loaded run_load(Feed& feed, const Load& load, const Setting& setting);
 
 // Reads rows on this thread, with nothing decoded beforehand. It calls `heed` every so often, which
 // may throw to end the read.

@@ -10,6 +10,7 @@ namespace batchmill {
 
 Layout Layout::chunked(uint64_t rows, uint64_t block_rows, uint64_t block_bytes) {
   Layout layout;
+  if (rows > 0) layout.bounds.reserve(ceil_div(rows, block_rows) + 1);
   while (layout.rows() < rows) layout.bounds.push_back(std::min(rows, layout.rows() + block_rows));
   layout.bytes = layout.blocks() * block_bytes;
   layout.compressed = true;

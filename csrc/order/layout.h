@@ -20,6 +20,7 @@ struct Layout {
   uint64_t side_bytes = 0;
   uint64_t side_reach = 0;
   bool compressed = false;
+  bool remote = false;  // Set by the feed; like compressed data, it is read in windows.
 
   uint64_t rows() const { return bounds.back(); }
   uint64_t blocks() const { return bounds.size() - 1; }

@@ -8,7 +8,7 @@
 namespace batchmill {
 namespace {
 
-// Reading in order gains nothing from holding more than this.
+// Reading in order gains nothing from holding more than this, or twice that over a network.
 constexpr uint64_t kInOrderLoad = uint64_t{2} << 20;
 constexpr uint64_t kInOrderWindow = uint64_t{32} << 20;
 
@@ -20,6 +20,7 @@ Order::Order(std::vector<Layout> layouts, OrderOptions options)
   for (const Layout& layout : layouts_) {
     if (!has_windows(layout)) continue;
     ++windowed;
+    remote_ = remote_ || layout.remote;
     block_bytes_ =
         std::max(block_bytes_, ceil_div(layout.bytes + layout.side_reach, layout.blocks()));
   }
@@ -34,11 +35,11 @@ Order::Order(std::vector<Layout> layouts, OrderOptions options)
 }
 
 bool Order::has_windows(const Layout& layout) const {
-  return layout.rows() > 0 && (layout.compressed || options_.window_given);
+  return layout.rows() > 0 && (layout.compressed || layout.remote || options_.window_given);
 }
 
 Mixing Order::choose_mixing(const Layout& layout, uint64_t share) const {
-  Mixing mixing{.shuffle = options_.shuffle};
+  Mixing mixing{.shuffle = options_.shuffle, .spans = options_.spans};
   if (!has_windows(layout)) return mixing;
   mixing.load_bytes = std::clamp<uint64_t>(share / 2, 1, kInOrderLoad);
   if (!options_.shuffle || fits() || layout.bytes + layout.side_bytes <= share) return mixing;
@@ -53,7 +54,7 @@ Mixing Order::choose_mixing(const Layout& layout, uint64_t share) const {
 
 uint64_t Order::block_budget() const {
   uint64_t window = options_.window_bytes;
-  if (!options_.shuffle) window = std::min(window, sharers_ * kInOrderWindow);
+  if (!options_.shuffle) window = std::min(window, sharers_ * kInOrderWindow * (remote_ ? 2 : 1));
   window = std::max(window, block_bytes_);
   return (2 * window) + (window / 4);  // Blocks vary in size, and two windows must still fit.
 }

@@ -15,6 +15,7 @@ struct OrderOptions {
   uint64_t seed = 0;
   bool drop_last = false;
   bool even = true;
+  bool spans = false;  // Each rank has one stretch of the rows even without a shuffle.
 
   uint64_t window_bytes = uint64_t{256} << 20;
   bool window_given = false;  // Then uncompressed pools are shuffled in windows too.
@@ -60,6 +61,7 @@ class Order {
   uint64_t max_active_;
   uint64_t sharers_;  // Of the window.
   uint64_t block_bytes_ = 1;
+  bool remote_ = false;
 };
 
 }  // namespace batchmill

@@ -57,12 +57,15 @@ Pass::Pass(const Layout& layout, const Mixing& mixing, uint64_t key,
     : mixing_(mixing), key_(key), pool_rows_(layout.rows()), deal_(deal), rank_(rank) {
   const uint64_t rows_per_load = scaled(mixing.load_bytes, pool_rows_,
                                         layout.bytes + layout.side_reach + mixing.load_bytes + 1);
-  steps_per_load_ = std::max<uint64_t>(1, rows_per_load / (deal.world_size * deal.batch_size));
+  // Ranks that take turns share each block, but they fetch only their own extents.
+  const bool is_alone = mixing.spans || (layout.remote && !layout.compressed);
+  const uint64_t sharers = is_alone ? 1 : deal.world_size;
+  steps_per_load_ = std::max<uint64_t>(1, rows_per_load / (sharers * deal.batch_size));
 
   std::vector<Range> left{{0, pool_rows_}};
   for (const Taken& taken : history) left = pick(left, not_delivered(taken, in_spans()));
 
-  if (in_spans()) {
+  if (mixing.window_blocks > 0) {
     const Deal& first = history.empty() ? deal : history.front().deal;
     const Range own = deal.span(rank);
     pieces_ = shuffled_pieces(layout, mixing.window_blocks, first, key, pick(left, {&own, 1}));

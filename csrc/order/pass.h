@@ -12,6 +12,7 @@ namespace batchmill {
 // How one pool's rows are mixed.
 struct Mixing {
   bool shuffle = false;
+  bool spans = false;  // As if it had windows, each rank has one stretch of the positions.
   // Shuffles within windows of this many blocks; 0 shuffles all rows uniformly.
   uint64_t window_blocks = 0;
   // If not 0, the pool's blocks are loaded ahead of its batches. Where no shuffle decides what is
@@ -49,7 +50,7 @@ class Pass {
 
  private:
   // Whether each rank has one stretch of the positions, rather than taking turns.
-  bool in_spans() const { return mixing_.window_blocks > 0; }
+  bool in_spans() const { return mixing_.spans || mixing_.window_blocks > 0; }
   Range positions(uint64_t step) const;
 
   Mixing mixing_;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "base/scroll.h"
 #include "base/stop.h"
 #include "records/index.h"
 
@@ -21,7 +22,7 @@ class Framing {
   virtual ~Framing() = default;
 
   // Finds every record. Damage is CorruptData, or with `skip` is left out and noted in the index.
-  virtual IndexPtr scan(Bytes file, bool skip, const Stop& stop) const = 0;
+  virtual IndexPtr scan(Scroll file, bool skip, const Stop& stop) const = 0;
 
   virtual Margins margins() const { return {}; }
 
@@ -32,7 +33,7 @@ class Framing {
 
 inline constexpr const char* kNotAsIndexed =
     "the record's length is no longer what it was when the file was indexed. If the file was "
-    "replaced, `touch` it and open the source again";
+    "replaced, `touch` it, write again any index that lies beside it, and open the source again";
 
 using FramingPtr = std::shared_ptr<Framing>;
 

@@ -25,7 +25,7 @@ constexpr size_t kCheckedFrom = offsetof(Header, compression);
 
 // Unlike data files, a mapped index is never unmapped, since its file may be deleted at any time.
 constexpr uint64_t kMapFrom = 256 << 10;
-constexpr int kMostMapped = 8192;
+constexpr int kMostMapped = 4096;
 std::atomic<int> mapped_indexes{0};
 
 std::shared_ptr<const Mapping> counted(SharedMapping mapping) {

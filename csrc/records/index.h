@@ -28,6 +28,13 @@ struct IndexBlock {
   AccessPoint start;
 };
 
+// What a published index says of a block, beside its IndexBlock. Plain files have blocks there too.
+struct PublishedBlock {
+  uint64_t size;  // Of its frames, decoded.
+  uint64_t table_offset;
+  uint64_t table_size;
+};
+
 // Where one file's records are. Immutable, and safe to share between threads.
 //
 // It is one flat image, the same in memory and in the cache: a header, the spans, the blocks, each
@@ -38,6 +45,18 @@ class RecordIndex {
   // `count` records of one size, one after another from `first`. It has no table and no image.
   RecordIndex(Span first, uint64_t count, std::vector<std::string> damage = {})
       : size_(count), first_(first), damage_(std::move(damage)) {}
+
+  // A published index, whose spans and inflate windows stay in `tables` until a block is read. It
+  // has no image.
+  RecordIndex(uint64_t count, Compression compression, std::vector<IndexBlock> blocks,
+              std::vector<PublishedBlock> published, FilePtr tables,
+              std::vector<std::string> damage)
+      : size_(count),
+        compression_(compression),
+        blocks_(std::move(blocks)),
+        published_(std::move(published)),
+        tables_(std::move(tables)),
+        damage_(std::move(damage)) {}
 
   // Reads a cache file, which is an image followed by `key`. Gives null if it is another version's
   // or has another key, or is damaged. Large ones stay mapped.
@@ -54,6 +73,10 @@ class RecordIndex {
   Compression compression() const { return compression_; }
   std::span<const IndexBlock> blocks() const { return blocks_; }
   const uint8_t* window(size_t block) const { return windows_ + (block * sizeof(InflateHistory)); }
+
+  // Null unless it is a published index, whose `span` and `window` say nothing.
+  const File* tables() const { return tables_.get(); }
+  const PublishedBlock& published(size_t block) const { return published_[block]; }
 
   // What a scan that skips damage left out: the place and the cause, without the path.
   const std::vector<std::string>& damage() const { return damage_; }
@@ -73,6 +96,8 @@ class RecordIndex {
   const Span* spans_ = nullptr;
   Compression compression_ = Compression::kNone;
   std::vector<IndexBlock> blocks_;
+  std::vector<PublishedBlock> published_;
+  FilePtr tables_;
   const uint8_t* windows_ = nullptr;
   std::vector<std::string> damage_;
   Bytes image_;

@@ -1,6 +1,9 @@
 #include "records/record_file.h"
 
 #include "base/error.h"
+#include "order/random.h"
+#include "records/published.h"
+#include "sources/scrolls.h"
 
 namespace batchmill {
 namespace {
@@ -19,9 +22,15 @@ RecordFile::RecordFile(FilePtr file, IndexPtr index, Framing::Margins margins)
   for (size_t i = 0; i < blocks.size(); ++i) {
     const uint64_t end = i + 1 < blocks.size() ? blocks[i + 1].first_record : index_->size();
     const Span last = index_->span(end - 1);
-    const uint64_t size = last.offset + last.size + margins.after - blocks[i].start.out;
-    if (size / kDeflateBestRatio > file_->size()) throw_outside(end - 1);
-    if (size > kLargestBlock) {
+    const uint64_t size = index_->tables() != nullptr
+                              ? index_->published(i).size
+                              : last.offset + last.size + margins.after - blocks[i].start.out;
+    const bool is_plain = index_->compression() == Compression::kNone;
+    if (is_plain ? !inside(blocks[i].start.in, size, file_->size())
+                 : size / kDeflateBestRatio > file_->size() || blocks[i].start.in > file_->size()) {
+      throw_outside(end - 1);
+    }
+    if (!is_plain && size > kLargestBlock) {
       throw Unsupported(message(locate(blocks[i].first_record), ": ", size,
                                 " bytes were compressed as one deflate block, and the limit is ",
                                 "4 GiB. Decompress the file, or compress it again with gzip"));
@@ -40,7 +49,9 @@ Layout RecordFile::layout() const {
 }
 
 void RecordFile::needs(Range records, Needs& needs) const {
-  if (compressed()) {
+  if (needs.first_round() != nullptr) return;
+  if (in_blocks()) {
+    if (!compressed() && !needs.wants_plain_blocks()) return;
     const size_t last = part_of(block_records_, records.end() - 1);
     for (size_t block = part_of(block_records_, records.first); block <= last; ++block) {
       needs.add(Block{this, block});
@@ -49,25 +60,68 @@ void RecordFile::needs(Range records, Needs& needs) const {
     const uint64_t begin = index_->span(records.first).offset - margins_.before;
     const Span last = index_->span(records.end() - 1);
     const uint64_t end = last.offset + last.size + margins_.after;
-    if (begin < end) needs.add(Needs::Extent{file_.get(), begin, end - begin});
+    if (begin < end) needs.add(Extent{file_.get(), begin, end - begin});
   }
 }
 
 std::string RecordFile::locate(uint64_t record) const {
+  if (index_->tables() != nullptr)
+    return message(file_->path(), ", record ", record, " of the published index");
   return message(file_->path(), ", record ", record, " at offset ",
                  index_->span(record).offset - margins_.before,
                  compressed() ? " of the decompressed data" : "");
 }
 
-uint64_t RecordFile::decoded_size(uint64_t block) const { return block_sizes_[block]; }
+uint64_t RecordFile::records_in(size_t block) const {
+  const bool is_last = block + 1 == block_records_.size();
+  return (is_last ? index_->size() : block_records_[block + 1]) - block_records_[block];
+}
+
+uint64_t RecordFile::decoded_size(uint64_t block) const {
+  return block_sizes_[block] + (index_->tables() != nullptr ? records_in(block) * sizeof(Span) : 0);
+}
+
+// A compressed block's last record runs on past the next block's start. How far is an estimate.
+Extent RecordFile::stored(size_t block) const {
+  constexpr uint64_t kDeflateTables = 4096;
+  const auto blocks = index_->blocks();
+  const AccessPoint& start = blocks[block].start;
+  if (!compressed()) return {file_.get(), start.in, block_sizes_[block]};
+  uint64_t end = file_->size();
+  if (block + 1 < blocks.size()) {
+    const AccessPoint& next = blocks[block + 1].start;
+    const uint64_t decoded = std::max<uint64_t>(next.out - start.out, 1);
+    const uint64_t beyond = block_sizes_[block] - std::min(decoded, block_sizes_[block]);
+    const uint64_t packed = std::min(next.in - start.in, decoded);
+    end = std::min(end, next.in + kDeflateTables + scaled(beyond + (beyond / 4), packed, decoded));
+  }
+  const uint64_t begin = start.in - std::min<uint64_t>(start.in, 1);  // They may share a byte.
+  return {file_.get(), begin, std::max(begin, end) - begin};
+}
+
+void RecordFile::add_stored(uint64_t block, std::vector<Extent>& extents) const {
+  extents.push_back(stored(block));
+  if (const File* const tables = index_->tables()) {
+    const PublishedBlock& published = index_->published(block);
+    extents.push_back({tables, published.table_offset, published.table_size});
+  }
+}
 
 Buffer RecordFile::decode(uint64_t block, Inputs& inputs) const {
-  const Bytes file = inputs.file(*file_);
-  Buffer decoded(block_sizes_[block]);
+  Buffer decoded;
+  decoded.reserve(decoded_size(block));
+  const uint8_t* const window = index_->tables() != nullptr
+                                    ? published::read_table(*index_, block, inputs, decoded)
+                                    : index_->window(block);
+  if (!compressed()) {
+    decoded.append(inputs.bytes(stored(block)));
+    return decoded;
+  }
+  const uint64_t size = block_sizes_[block];
   try {
-    InflateStream stream(file, index_->compression(), index_->blocks()[block].start,
-                         index_->window(block));
-    for (std::span rest(decoded.data(), decoded.size()); !rest.empty();) {
+    InflateStream stream(scroll_within(stored(block), inputs), index_->compression(),
+                         index_->blocks()[block].start, window);
+    for (std::span rest(decoded.extend(size), size); !rest.empty();) {
       const size_t count = stream.read(rest);
       if (count == 0) throw CorruptData("the file is shorter than when it was indexed");
       rest = rest.subspan(count);
@@ -87,11 +141,10 @@ void RecordFile::throw_outside(uint64_t record) const {
 
 IndexPtr scan_file(const File& file, const Framing& framing, bool skip, const Stop& stop) {
   IndexPtr index;
-  Inputs inputs;
+  Inputs inputs([&] { stop.throw_if_requested(); });
   inputs.run([&] {
-    const Bytes bytes = inputs.file(file);
     try {
-      index = framing.scan(bytes, skip, stop);
+      index = framing.scan(scroll_through(file, inputs), skip, stop);
     } catch (Error& error) {
       error.at(file.path());
       throw;

@@ -17,34 +17,55 @@ class RecordFile final : public BlockStore {
 
   const File& file() const { return *file_; }
   const RecordIndex& index() const { return *index_; }
-  bool compressed() const { return !block_records_.empty(); }
+  Framing::Margins margins() const { return margins_; }
+  bool in_blocks() const { return !block_records_.empty(); }
+  bool compressed() const { return in_blocks() && index_->compression() != Compression::kNone; }
+
+  // A record's size, or under a published index the average.
+  uint64_t typical_size(uint64_t record) const {
+    return index_->tables() != nullptr ? block_sizes_[0] / records_in(0)
+                                       : index_->span(record).size;
+  }
 
   Layout layout() const;
   void needs(Range records, Needs& needs) const;
 
   // A record's bytes, whose margins can be read too. `span` is the index's for that record.
   Bytes bytes(uint64_t record, Span span, Inputs& inputs) const {
-    Bytes around;
-    if (compressed()) {
-      const size_t block = part_of(block_records_, record);
-      around = inputs.block({this, block});
-      span.offset -= index_->blocks()[block].start.out;
-    } else {
-      around = inputs.file(*file_);
-    }
-    if (span.offset < margins_.before || span.size > kLargestRecord ||
-        !inside(span.offset, span.size + margins_.after, around.size())) {
-      throw_outside(record);
-    }
-    return {around.data() + span.offset, span.size};
+    if (in_blocks()) return bytes_in_block(record, span, inputs);
+    if (!has_margins(span, file_->size())) throw_outside(record);
+    const uint64_t framed = margins_.before + span.size + margins_.after;
+    const Bytes frame = inputs.bytes({file_.get(), span.offset - margins_.before, framed});
+    return {frame.data() + margins_.before, span.size};
   }
 
   std::string locate(uint64_t record) const;
 
   uint64_t decoded_size(uint64_t block) const override;
+  void add_stored(uint64_t block, std::vector<Extent>& extents) const override;
   Buffer decode(uint64_t block, Inputs& inputs) const override;
 
  private:
+  bool has_margins(Span span, uint64_t total) const {
+    return span.offset >= margins_.before && span.size <= kLargestRecord &&
+           inside(span.offset, span.size + margins_.after, total);
+  }
+
+  // Under a published index, a decoded block is its spans and then its frames.
+  Bytes bytes_in_block(uint64_t record, Span span, Inputs& inputs) const {
+    const size_t block = part_of(block_records_, record);
+    Bytes frames = inputs.block({this, block});
+    if (index_->tables() != nullptr) {
+      span = load<Span>(&frames[(record - block_records_[block]) * sizeof(Span)]);
+      frames = frames.last(block_sizes_[block]);
+    }
+    span.offset -= index_->blocks()[block].start.out;
+    if (!has_margins(span, frames.size())) throw_outside(record);
+    return {frames.data() + span.offset, span.size};
+  }
+
+  uint64_t records_in(size_t block) const;
+  Extent stored(size_t block) const;
   [[noreturn]] void throw_outside(uint64_t record) const;
 
   FilePtr file_;

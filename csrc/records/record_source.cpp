@@ -22,14 +22,19 @@ uint64_t total_records(const std::vector<RecordFilePtr>& files) {
                          [](uint64_t sum, const auto& file) { return sum + file->index().size(); });
 }
 
-bool any_compressed(const std::vector<RecordFilePtr>& files) {
-  return std::any_of(files.begin(), files.end(), [](const auto& f) { return f->compressed(); });
+Source::Traits traits_of(const std::vector<RecordFilePtr>& files) {
+  Source::Traits traits;
+  for (const auto& file : files) {
+    traits =
+        traits | Source::Traits{.compressed = file->compressed(), .remote = file->file().remote()};
+  }
+  return traits;
 }
 
 }  // namespace
 
 RecordSource::RecordSource(std::vector<RecordFilePtr> files, FramingPtr framing, ParserPtr parser)
-    : Source(parser->schema(), total_records(files), {any_compressed(files), false}),
+    : Source(parser->schema(), total_records(files), traits_of(files)),
       files_(std::move(files)),
       framing_(std::move(framing)),
       parser_(std::move(parser)) {
@@ -53,7 +58,7 @@ std::string RecordSource::locate(uint64_t row) const {
 }
 
 void RecordSource::fill(Rows rows, Inputs& inputs, Columns out) const {
-  if (traits().compressed && !inputs.prepared()) {
+  if ((traits().compressed || traits().remote) && !inputs.prepared) {
     fill_ascending(schema(), rows, out, [&](Rows r, Columns c) { fill_in_order(r, inputs, c); });
   } else {
     fill_in_order(rows, inputs, out);

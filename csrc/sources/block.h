@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "base/key_map.h"
 #include "memory/buffer.h"
+#include "storage/file.h"
 
 namespace batchmill {
 
@@ -22,6 +24,9 @@ class BlockStore {
 
   virtual uint64_t decoded_size(uint64_t index) const = 0;
 
+  // Appends the extents that `decode` is expected to read.
+  virtual void add_stored(uint64_t index, std::vector<Extent>& extents) const = 0;
+
   // Gives exactly decoded_size(index) bytes, or throws an Error that names the file and the place.
   virtual Buffer decode(uint64_t index, Inputs& inputs) const = 0;
 
@@ -37,6 +42,7 @@ struct Block {
 
   uint64_t key() const { return store->key(index); }
   uint64_t size() const { return store->decoded_size(index); }
+  void add_stored(std::vector<Extent>& extents) const { store->add_stored(index, extents); }
 };
 
 }  // namespace batchmill

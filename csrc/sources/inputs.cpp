@@ -1,29 +1,112 @@
 #include "sources/inputs.h"
 
+#include <algorithm>
+#include <array>
+
 #include "base/clock.h"
 #include "sources/recent_blocks.h"
 #include "storage/bus_guard.h"
 
 namespace batchmill {
+namespace {
 
-Inputs::Inputs() : Inputs({}, false) {}
+constexpr uint64_t kLongestRead = 1 << 20;
+// Rows that are scattered over large blocks could otherwise need more than there is memory.
+constexpr uint64_t kMostStoredAtOnce = uint64_t{256} << 20;
 
-Inputs::Inputs(std::vector<const Decoded*> decoded, bool prepared)
-    : decoded_(std::move(decoded)), prepared_(prepared) {}
+}  // namespace
 
 void Inputs::release() {
   held_ = {};
-  blocks_.clear();
-  block_bytes_ = 0;
+  buffers_.clear();
+  buffer_bytes_ = 0;
+  last_read_ = {};
   const auto files = std::exchange(files_, {});
-  for (const auto& [file, mapping] : files) file->check(mapping, files.size());
+  const int64_t now = files.empty() ? 0 : now_ns();
+  for (const auto& [file, mapping] : files) mapping->prefetch_for_intact();
+  for (const auto& [file, mapping] : files) file->check(mapping, files.size(), now);
 }
 
-Bytes Inputs::hold_file(const File& file) {
+Bytes Inputs::load(Extent extent) {
+  static constexpr std::array<uint8_t, kSlack> kNothing{};
+  const File& file = *extent.file;
+  if (const auto found = fetched(extent)) return *found;
+  if (hold_mapping(file, last_read_.file != &file)) return bytes(extent);
+  if (extent.size == 0) return {kNothing.data(), 0};
+  const bool is_held = last_read_.file == &file &&
+                       inside(extent.offset - last_read_.offset, extent.size, last_read_.size);
+  return is_held ? last_bytes_.subspan(extent.offset - last_read_.offset, extent.size)
+                 : read(extent);
+}
+
+// Reads that follow one another grow, as the system's read-ahead does.
+Bytes Inputs::read(Extent extent) {
+  const File& file = *extent.file;
+  Extent wanted = extent;
+  if (last_read_.file == &file && extent.offset - last_read_.offset <= last_read_.size) {
+    const uint64_t grown =
+        std::min({4 * last_read_.size, kLongestRead, file.size() - extent.offset});
+    wanted.size = std::max(wanted.size, grown);
+  }
+  if (file.remote()) {
+    const Fetches one({wanted});
+    wait_for(one);
+    const FetchPtr& fetch = one.all().at(0);
+    last_bytes_ = hold(fetch->buffer()).subspan(wanted.offset - fetch->offset());
+  } else {
+    const auto buffer = std::make_shared<Buffer>(wanted.size);
+    file.read(wanted.offset, {buffer->data(), wanted.size});
+    last_bytes_ = hold(buffer);
+  }
+  last_read_ = wanted;
+  return last_bytes_.first(extent.size);
+}
+
+std::optional<Bytes> Inputs::fetched(Extent extent) const {
+  for (const Fetches* fetches : fetched_) {
+    if (const auto found = fetches->find(extent)) return found;
+  }
+  for (const Fetches& fetches : own_) {
+    if (const auto found = fetches.find(extent)) return found;
+  }
+  return std::nullopt;
+}
+
+uint64_t Inputs::fetch(const Needs& needs) {
+  std::vector<Extent> extents = needs.extents();
+  uint64_t decoded_bytes = 0;
+  for (const Needs::Wanted& wanted : needs.blocks()) {
+    if (has(wanted.block)) continue;
+    wanted.block.add_stored(extents);
+    decoded_bytes += wanted.block.size();
+    if (decoded_bytes > kMostStoredAtOnce) break;
+  }
+  std::erase_if(extents, [&](Extent extent) { return fetched(extent).has_value(); });
+  Fetches fetches(std::move(extents));
+  wait_for(fetches);
+  return own_.emplace_back(std::move(fetches)).bytes();
+}
+
+void Inputs::wait_for(const Fetches& fetches) {
+  for (const FetchPtr& fetch : fetches.all()) fetch->start();
+  for (const FetchPtr& fetch : fetches.all()) {
+    fetch->wait(heed);
+    counts_.fetched += fetch->take_counts();
+  }
+}
+
+bool Inputs::hold_mapping(const File& file, bool briefly) {
+  SharedMapping mapping = file.try_map(briefly);
+  if (!mapping) return false;
   if (files_.empty()) bus_guard::install_if_due();
-  const Bytes bytes = files_.emplace_back(&file, file.map()).second->bytes();
-  held_[file.key()] = bytes;
-  return bytes;
+  held_[file.key()] = files_.emplace_back(&file, std::move(mapping)).second->bytes();
+  return true;
+}
+
+bool Inputs::has(Block block) const {
+  const auto holds = [&](const Decoded* table) { return table->find(block.key()) != nullptr; };
+  return std::ranges::any_of(decoded_, holds) || held_.find(block.key()) != nullptr ||
+         recent_blocks::find(block.key());
 }
 
 Bytes Inputs::hold_block(Block block) {
@@ -32,15 +115,18 @@ Bytes Inputs::hold_block(Block block) {
     if (heed) heed();
     // The file is checked before other readers can find the block.
     const int64_t start = now_ns();
-    Inputs own;
+    Inputs own(heed);
+    for (const Fetches& fetches : own_) own.use(fetches);
     own.run([&] { decoded = std::make_shared<Buffer>(block.store->decode(block.index, own)); });
-    counts_ += {1, decoded->size(), now_ns() - start};
+    counts_ += {1, decoded->size(), now_ns() - start, own.counts_.fetched};
     recent_blocks::remember(block.key(), decoded);
   }
-  block_bytes_ += decoded->size();
-  const Bytes bytes = blocks_.emplace_back(std::move(decoded))->bytes();
-  held_[block.key()] = bytes;
-  return bytes;
+  return held_[block.key()] = hold(std::move(decoded));
+}
+
+Bytes Inputs::hold(std::shared_ptr<const Buffer> buffer) {
+  buffer_bytes_ += buffer->size();
+  return buffers_.emplace_back(std::move(buffer))->bytes();
 }
 
 }  // namespace batchmill

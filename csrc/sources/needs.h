@@ -5,7 +5,7 @@
 
 #include "base/key_map.h"
 #include "sources/block.h"
-#include "storage/file.h"
+#include "storage/fetches.h"
 
 namespace batchmill {
 
@@ -17,16 +17,13 @@ class Needs {
     bool is_side;  // Its rows belong to several blocks of the layout, so other windows need it too.
   };
 
-  struct Extent {
-    const File* file;
-    uint64_t offset;
-    uint64_t size;
-  };
-
   // What it keeps. Each has what those before it have.
   enum class Detail : uint8_t { kBytes, kBlocks, kExtents };
 
   explicit Needs(Detail detail) : detail_(detail) {}
+  // The second round: `first` holds what the rows needed in the first, and sources report only the
+  // extents that those bytes refer to.
+  explicit Needs(Inputs& first) : detail_(Detail::kExtents), first_(&first) {}
 
   // A block to decode. Naming it again is harmless.
   void add(Block block) {
@@ -37,15 +34,14 @@ class Needs {
     bytes_ += block.size();
   }
 
-  // Bytes read straight from a mapping. They matter only on a slow disk, so a source may save
-  // itself the work unless `wants_extents`.
+  // They matter only if they are not in memory, so a source may save itself the work unless
+  // `wants_extents`.
   void add(Extent extent) {
     if (!wants_extents()) return;
-    constexpr uint64_t kGap = 16 << 10;  // Less than this is cheaper to read than to skip.
     Extent* const last = extents_.empty() ? nullptr : &extents_.back();
     if (last != nullptr && last->file == extent.file && extent.offset >= last->offset &&
-        extent.offset <= last->offset + last->size + kGap) {
-      last->size = std::max(last->size, extent.offset + extent.size - last->offset);
+        extent.offset <= last->end() + kWorthSkipping) {
+      last->size = std::max(last->size, extent.end() - last->offset);
     } else {
       extents_.push_back(extent);
     }
@@ -59,6 +55,9 @@ class Needs {
     side_depth_ -= is_side ? 1 : 0;
   }
 
+  // Blocks that are not compressed have no say in the order, which is all that kBytes is for.
+  bool wants_plain_blocks() const { return detail_ >= Detail::kBlocks; }
+  Inputs* first_round() const { return first_; }  // Null in the first round.
   bool wants_extents() const { return detail_ == Detail::kExtents; }
   const std::vector<Wanted>& blocks() const { return blocks_; }
   const std::vector<Extent>& extents() const { return extents_; }
@@ -66,6 +65,7 @@ class Needs {
 
  private:
   Detail detail_;
+  Inputs* first_ = nullptr;
   int side_depth_ = 0;
   uint64_t bytes_ = 0;
   KeyMap<uint64_t> seen_;  // A bit for each key; a store's keys are consecutive.

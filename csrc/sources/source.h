@@ -36,9 +36,14 @@ class Source {
     bool compressed = false;
     // `fill` runs Python. It is then called on the consumer's thread, and once a batch.
     bool calls_back = false;
+    // Some rows lie in remote files.
+    bool remote = false;
+    // Some of those point at more bytes, which only a second round of `needs` can name.
+    bool refers = false;
 
     Traits operator|(Traits other) const {
-      return {compressed || other.compressed, calls_back || other.calls_back};
+      return {compressed || other.compressed, calls_back || other.calls_back,
+              remote || other.remote, refers || other.refers};
     }
   };
 

@@ -1,6 +1,7 @@
 #include "storage/file.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -18,12 +19,14 @@
 namespace batchmill {
 namespace {
 
+constexpr uint64_t kLongStretch = 6 << 20;
 constexpr uint64_t kSamplePiece = 4096;
 constexpr uint64_t kSampleBytes = 3 * kSamplePiece;
 
-// All guarded by Table::kMappings. Linux allows a process 65,530 mappings of all kinds.
-size_t mapping_limit = 16'384;
-size_t kept_mappings = 0;
+// All written under Table::kMappings. Linux allows a process 65,530 mappings of all kinds, and a
+// large file takes two.
+std::atomic<size_t> mapping_limit = 22'000;
+std::atomic<size_t> kept_mappings = 0;
 std::list<const File*>& keepers() {
   static auto* const oldest_first = new std::list<const File*>;
   return *oldest_first;
@@ -95,6 +98,13 @@ File::File(std::string path, std::string location, Version version, bool on_othe
   if (on_other_host) seen_.inode = 0;  // The same number there would be a coincidence.
 }
 
+File::File(std::string path, uint64_t size, uint64_t grain)
+    : path_(std::move(path)),
+      location_(path_),
+      version_{.size = size},
+      key_(unique_keys(1)),
+      grain_(std::max<uint64_t>(grain, 1)) {}
+
 File::~File() { release(); }
 
 // Gives what the open file is on this machine, if it is this object's version.
@@ -119,6 +129,7 @@ void File::check_location() const { recognise(Descriptor(*this).number()); }
 SharedMapping File::map() const {
   // Once the entry is held it cannot change, so if it is still this file's, it is the right one.
   if (auto held = SharedMapping::try_hold(entry_); held && held.entry() == entry_) return held;
+  if (written_to_) throw_changed();
 
   const Descriptor descriptor(*this);
   SharedMapping fresh =
@@ -137,6 +148,74 @@ SharedMapping File::map() const {
   kept_ = fresh;
   entry_ = kept_.entry();
   return fresh;
+}
+
+SharedMapping File::try_map(bool briefly) const {
+  // A few still make way, so that files which nobody reads any more lose their places in time.
+  constexpr uint64_t kMissesForEachEviction = 64;
+  thread_local uint64_t misses = 0;
+  if (remote() || unmappable_) return {};
+  if (briefly && entry_ == nullptr && kept_mappings >= mapping_limit &&
+      ++misses % kMissesForEachEviction != 0) {
+    return {};
+  }
+  try {
+    return map();
+  } catch (const Unmappable&) {
+    unmappable_ = true;
+    return {};
+  }
+}
+
+void File::read(uint64_t offset, std::span<uint8_t> out) const {
+  const Descriptor descriptor(*this);
+#ifdef POSIX_FADV_RANDOM
+  posix_fadvise(descriptor.number(), 0, 0, POSIX_FADV_RANDOM);
+#endif
+  while (!out.empty()) {
+    const ssize_t count =
+        pread(descriptor.number(), out.data(), out.size(), static_cast<off_t>(offset));
+    if (count == 0) throw_changed();
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) throw IoError(errno, path_);
+    offset += count;
+    out = out.subspan(count);
+  }
+  recognise(descriptor.number());
+}
+
+// Asking ahead makes Linux fill its cache in 4 KiB pages, at ten times the CPU and a third of the
+// speed of the huge ones that a fault can bring. Where it has none, this reads next to nothing.
+void File::read_in_huge_pages([[maybe_unused]] uint64_t offset,
+                              [[maybe_unused]] uint64_t size) const {
+#if defined(MADV_HUGEPAGE) && defined(MADV_POPULATE_READ)
+  constexpr uint64_t kHugePage = 2 << 20;
+  const uint64_t start = offset - (offset % kHugePage);
+  const uint64_t length = offset + size - start;
+  const int descriptor = open(location_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  void* const area =
+      mmap(nullptr, length, PROT_READ, MAP_SHARED, descriptor, static_cast<off_t>(start));
+  close(descriptor);
+  if (area == MAP_FAILED) return;
+  bool works = madvise(area, length, MADV_HUGEPAGE) == 0;
+  for (uint64_t at = 0; works && at < length; at += kHugePage) {
+    works = madvise(static_cast<uint8_t*>(area) + at, 1, MADV_POPULATE_READ) == 0;
+  }
+  munmap(area, length);
+#endif
+}
+
+void File::read_ahead(uint64_t offset, uint64_t size) const {
+  if (const SharedMapping mapping = try_map(true)) {
+    if (size >= kLongStretch && inside(offset, size, this->size()))
+      read_in_huge_pages(offset, size);
+    return mapping->read_ahead(offset, size);
+  }
+#ifdef POSIX_FADV_WILLNEED
+  if (remote() || unmappable_) return;  // What cannot be mapped has no page cache either.
+  posix_fadvise(Descriptor(*this).number(), static_cast<off_t>(offset), static_cast<off_t>(size),
+                POSIX_FADV_WILLNEED);
+#endif
 }
 
 // Called with the lock held. Gives the hold that kept the file mapped.
@@ -166,21 +245,26 @@ bool File::was_written_to(const SharedMapping& mapping) const {
   return found.size != mapped.size || found.modified_ns != mapped.modified_ns;
 }
 
-void File::check(const SharedMapping& mapping, size_t among) const {
+void File::check(const SharedMapping& mapping, size_t among, int64_t now) const {
   SharedMapping::Entry& entry = *mapping.entry();
-  const int64_t start = now_ns();
-  if (start >= entry.next_stat_ns.load(std::memory_order_relaxed)) {
+  constexpr int64_t kSavedUpNs = 100'000'000;
+  thread_local int64_t paid_off_ns = 0;
+  if (now >= entry.next_stat_ns.load(std::memory_order_relaxed) &&
+      now + kSavedUpNs >= paid_off_ns) {
+    const int64_t start = now_ns();
     if (was_written_to(mapping)) entry.written_to = true;
     // The cap keeps a call that was merely descheduled from opening a long gap.
     constexpr int64_t kLongestStatNs = 500'000;
     const int64_t cost = std::min(now_ns() - start, kLongestStatNs);
     entry.next_stat_ns.store(start + (20 * cost * static_cast<int64_t>(among)),
                              std::memory_order_relaxed);
+    paid_off_ns = std::max(paid_off_ns, start) + (20 * cost);
   }
   if (mapping.sound()) return;
 
+  if (entry.written_to || was_written_to(mapping)) written_to_ = true;
   if (entry_ == &entry) release();
-  if (entry.written_to || was_written_to(mapping)) throw_changed();
+  if (written_to_) throw_changed();
   {
     // It may have been cut and written again within one tick of the clock, so compare the sample.
     const auto lock = lock_table(Table::kMappings);
@@ -193,7 +277,7 @@ void File::check(const SharedMapping& mapping, size_t among) const {
 
 size_t File::limit_mappings(size_t limit) {
   const auto lock = lock_table(Table::kMappings);
-  return std::exchange(mapping_limit, limit);
+  return mapping_limit.exchange(limit);
 }
 
 void File::throw_changed() const {

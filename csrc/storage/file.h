@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <list>
 #include <memory>
+#include <span>
 #include <string>
 
 #include "storage/shared_mapping.h"
@@ -22,6 +23,9 @@ class File {
   // The version that another process saw at `location`, perhaps `on_other_host`. What is there may
   // be a copy, with a time of its own.
   File(std::string path, std::string location, Version version, bool on_other_host);
+  // An object in a bucket or on a web server, which is read through a Fetch. Those start and end at
+  // multiples of `grain`.
+  File(std::string path, uint64_t size, uint64_t grain);
   ~File();
   File(const File&) = delete;
   File& operator=(const File&) = delete;
@@ -31,10 +35,28 @@ class File {
   const Version& version() const { return version_; }
   uint64_t size() const { return version_.size; }
   uint64_t key() const { return key_; }
+  bool remote() const { return grain_ > 0; }
+  uint64_t grain() const { return grain_; }
 
   // Throws IoError if the file is gone, and CorruptData if it is another version by now. While the
   // file stays mapped, this takes no lock and makes no system call.
   SharedMapping map() const;
+
+  // The same, but gives nothing where `read` is the better way: the file system cannot map it, or
+  // another file would have to make way and it is wanted only `briefly`.
+  SharedMapping try_map(bool briefly) const;
+
+  // Brings what `map` will look at into the cache.
+  void prefetch() const {
+    if (const auto* const entry = entry_.load(std::memory_order_relaxed)) prefetch_object(*entry);
+  }
+
+  // Reads bytes that lie inside a local file, and none around them. Throws as `map` does.
+  void read(uint64_t offset, std::span<uint8_t> out) const;
+
+  // Asks the system to read these bytes of a local file from disk. It waits only for long
+  // stretches.
+  void read_ahead(uint64_t offset, uint64_t size) const;
 
   // Throws as `map` would if it had to open the file now.
   void check_location() const;
@@ -43,8 +65,9 @@ class File {
   // to, and IoError if reading it failed. The next `map` then starts afresh.
   //
   // A cut is always seen. Seeing a write takes a stat(). Those are spaced so that they take at most
-  // a twentieth of the time of a caller who checks `among` files.
-  void check(const SharedMapping& mapping, size_t among) const;
+  // a twentieth of the time of a caller who checks `among` files, and of any thread's. `now` may
+  // be a little old.
+  void check(const SharedMapping& mapping, size_t among, int64_t now) const;
 
   // Unmaps the file once those who read it have finished. `map` maps it again.
   void release() const;
@@ -53,6 +76,7 @@ class File {
   static size_t limit_mappings(size_t limit);
 
  private:
+  void read_in_huge_pages(uint64_t offset, uint64_t size) const;
   Version recognise(int descriptor) const;
   bool was_written_to(const SharedMapping& mapping) const;
   SharedMapping stop_keeping() const;
@@ -62,6 +86,9 @@ class File {
   std::string location_;
   Version version_;
   uint64_t key_;
+  uint64_t grain_ = 0;
+  mutable std::atomic<bool> unmappable_{false};
+  mutable std::atomic<bool> written_to_{false};  // Once renamed, it could not be asked again.
 
   // Guarded by Table::kMappings.
   mutable Version seen_;              // What `version_` was last found as.
@@ -73,5 +100,13 @@ class File {
 };
 
 using FilePtr = std::shared_ptr<File>;
+
+// Bytes of a file that are read as they are.
+struct Extent {
+  const File* file;
+  uint64_t offset;
+  uint64_t size;
+  uint64_t end() const { return offset + size; }
+};
 
 }  // namespace batchmill

@@ -36,6 +36,7 @@ Mapping::Mapping(int descriptor, uint64_t size, const std::string& path)
   if (mapped) watch_ = bus_guard::watch(data_, size);
   if (!mapped || watch_ == bus_guard::kMostWatches) {
     munmap(area, reserved_);
+    if (code != ENOMEM) throw Unmappable(code, path, " while mapping a file");
     throw mapping_failed(code, path);
   }
 

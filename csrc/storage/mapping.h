@@ -4,8 +4,14 @@
 #include <string>
 
 #include "base/bytes.h"
+#include "base/error.h"
 
 namespace batchmill {
+
+// The file system does not map this file, as with FUSE under direct I/O.
+class Unmappable : public IoError {
+  using IoError::IoError;
+};
 
 // A read-only view of a whole file, followed by kSlack readable bytes. It holds no descriptor and
 // is safe to share between threads.
@@ -21,6 +27,7 @@ class Mapping {
 
   Bytes bytes() const { return {data_, size_}; }
   bool intact() const;
+  void prefetch_for_intact() const { __builtin_prefetch(data_ + sentinel_offset_); }
 
   // Where the file is now, even if it was renamed. Empty if the system does not say.
   std::string current_path() const;

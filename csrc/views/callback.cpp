@@ -6,7 +6,7 @@ namespace {
 class Callback final : public Adapter {
  public:
   Callback(const SourcePtr& source, Schema schema, Convert convert)
-      : Adapter(source, std::move(schema), {source->traits().compressed, true}),
+      : Adapter(source, std::move(schema), source->traits() | Traits{.calls_back = true}),
         convert_(std::move(convert)) {}
 
   void fill(Rows rows, Inputs& inputs, Columns out) const override {

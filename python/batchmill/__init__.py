@@ -20,6 +20,7 @@ from batchmill.loader.pools import Pools
 from batchmill.schema import Fixed, Sequence, VarLen
 from batchmill.sources.joins import concat, zip
 from batchmill.sources.source import Source
+from batchmill.storage.disk_cache import DiskCache
 from batchmill.streams.background import AUTOTUNE
 from batchmill.streams.stream import Stream, from_generator
 
@@ -32,6 +33,7 @@ __all__ = [
     "Bytes",
     "CorruptDataError",
     "Delimited",
+    "DiskCache",
     "Error",
     "Fixed",
     "FixedSize",

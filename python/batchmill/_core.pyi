@@ -1,6 +1,7 @@
+import builtins
 from collections.abc import Callable, Sequence
 from enum import Enum
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,12 @@ from batchmill.streams.epochs import Cursor
 # storage
 
 class File:
+    key: int
+    remote: bool
+    @overload
     def __init__(self, path: bytes) -> None: ...
+    @overload
+    def __init__(self, path: bytes, size: int, grain: int) -> None: ...
     @property
     def path(self) -> str: ...
     @property
@@ -28,7 +34,30 @@ class File:
 
 class Stop:
     def request(self) -> None: ...
+    def throw_if_requested(self) -> None: ...
 
+FORKED: str
+
+class FetchCounts:
+    bytes: int
+    requests: int
+    retries: int
+    cache_hits: int
+    ns: int
+
+class Job:
+    file_key: int
+    offset: int
+    size: int
+    urgent: bool
+    counts: FetchCounts
+    def buffer(self) -> NDArray[np.uint8] | None: ...
+    def succeed(self) -> None: ...
+    def fail(self, code: int, path: bytes, cause: str) -> None: ...
+    def refuse(self, text: bytes) -> None: ...
+
+def open_jobs() -> int: ...
+def take_jobs() -> list[Job]: ...
 def memory_limit() -> int: ...
 def kernels() -> dict[str, str]: ...
 def crc32c(data: Buffer | np.ndarray, crc: int = 0) -> int: ...
@@ -127,7 +156,17 @@ class RecordFile:
     index: RecordIndex
     bytes: int
     def __init__(self, file: File, index: RecordIndex, framing: Framing) -> None: ...
+    def publish(self, table_offset: int) -> tuple[builtins.bytes, NDArray[np.uint8]]: ...
 
+def published_index(
+    *,
+    records: int,
+    compression: Compression,
+    blocks: bytes,
+    tables: File,
+    damage: Sequence[bytes],
+    complete: bool,
+) -> RecordIndex: ...
 def tfrecord_framing(compression: Compression | None, verify: bool) -> Framing: ...
 def raw_parser() -> Parser: ...
 def scan(file: File, framing: Framing, skip: bool, stop: Stop) -> RecordIndex: ...
@@ -215,7 +254,7 @@ def length_prefixed_framing(width: int, big_endian: bool, signed: bool, header: 
 def delimited_framing(delimiter: bytes, header: int, header_lines: int) -> Framing: ...
 def lines_framing(header: int, header_lines: int) -> Framing: ...
 def listed_framing(offsets: NDArray[np.int64], lengths: NDArray[np.int64]) -> Framing: ...
-def mapped_array(file: File) -> NDArray[np.uint8]: ...
+def mapped_array(file: File) -> NDArray[np.uint8] | None: ...
 def struct_parser(record_size: int, fields: Sequence[StructField]) -> Parser: ...
 def plugin_parser(
     capsule: object, columns: Sequence[PluginColumn], selected: Sequence[int]
@@ -237,6 +276,7 @@ class Layout:
     side_bytes: int
     side_reach: int
     compressed: bool
+    remote: bool
     checksum: int
 
 class Rule(Enum):
@@ -250,6 +290,7 @@ class OrderOptions:
     seed: int
     drop_last: bool
     even: bool
+    spans: bool
     window_bytes: int
     window_given: bool
     @property
@@ -258,6 +299,7 @@ class OrderOptions:
     max_active: int | None
     weights: list[float]
     steps: int | None
+    def copy(self) -> OrderOptions: ...
 
 class Order:
     options: OrderOptions
@@ -291,6 +333,8 @@ class Reader:
         threads: int,
         read_ahead: int | None,
         batch_budget: int,
+        cache_budget: int,
+        on_wait: Callable[[dict[str, Any]], None],
     ) -> None: ...
     def next(self) -> Any: ...
     def park(self) -> None: ...

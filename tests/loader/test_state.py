@@ -229,3 +229,25 @@ def test_stored_states_of_version_1_mean_what_they_meant():
     for case in cases:
         stream = make(**case["loader"]).repeat(case["repeat"])
         assert read(resumed(case["state"], stream)) == case["batches"]
+
+
+def test_spans_resume_on_another_world_size_and_are_another_order():
+    def loaders(world_size, **options):
+        source = bm.Arrays({"x": np.arange(24)})
+        return [
+            bm.Loader(source, 2, rank=r, world_size=world_size, **options)
+            for r in range(world_size)
+        ]
+
+    first = loaders(2, shard="spans")
+    assert [read(loader, 3) for loader in first] == [
+        [[0, 1], [2, 3], [4, 5]],
+        [[12, 13], [14, 15], [16, 17]],
+    ]
+    rest = []
+    for loader in loaders(3, shard="spans"):
+        loader.load_state_dict(first[0].state_dict())
+        rest.append(flat(read(loader)))
+    assert rest == [[6, 7, 8, 9], [10, 11, 18, 19], [20, 21, 22, 23]]
+    with pytest.raises(ValueError, match="shard"):
+        loaders(2)[0].load_state_dict(first[0].state_dict())

@@ -1,4 +1,5 @@
 import json
+import time
 
 import pytest
 
@@ -20,6 +21,14 @@ def test_stats_count_the_batches_of_all_passes_and_not_those_read_ahead():
     assert 0 < stats["wait_seconds"] + stats["handover_seconds"] <= stats["elapsed_seconds"]
     assert 0 < stats["first_batch_seconds"] < stats["elapsed_seconds"]
     assert "24 batches, 240 rows" in str(loader.stats())
+
+
+def test_the_callers_own_map_is_named_when_it_takes_the_time():
+    loader = bm.Loader(numbers(100), 10)
+    list(loader.map(lambda batch: time.sleep(0.01)))
+    assert loader.stats()["map_seconds"] >= 0.1
+    assert "Your own map() ran for 80%" in str(report(map_seconds=8))
+    assert "map()" not in str(report(map_seconds=1))
 
 
 def report(slow_paths=(), **figures):
@@ -44,6 +53,9 @@ def test_a_slow_first_batch_does_not_make_the_loader_the_bottleneck():
         ({"wait_seconds": 6, "decode_seconds": 17, "fill_seconds": 2}, "decompression"),
         ({"wait_seconds": 6, "decode_seconds": 19, "bytes_decoded": 9000}, "raise shuffle_window"),
         ({"wait_seconds": 6, "fill_seconds": 3}, "raise read_ahead"),
+        ({"wait_seconds": 6, "fetch_seconds": 9, "requests": 5}, "storage: add a disk_cache"),
+        ({"wait_seconds": 6, "fetch_seconds": 9}, "storage: set shuffle_window"),
+        ({"wait_seconds": 6, "fetch_seconds": 99, "decode_seconds": 17}, "decompression"),
         ({"handover_seconds": 6}, "raise batch_size"),
         ({"handover_seconds": 6, "slow_paths": ["a Python parser"]}, "a Python parser"),
     ],

@@ -18,7 +18,7 @@ bool read_all(const File& file, uint8_t value) {
   bool right = false;
   Inputs inputs;
   inputs.run([&] {
-    const Bytes bytes = inputs.file(file);
+    const Bytes bytes = inputs.bytes({&file, 0, file.size()});
     right = static_cast<size_t>(std::count(bytes.begin(), bytes.end(), value)) == file.size();
   });
   return right;

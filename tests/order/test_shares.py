@@ -19,6 +19,7 @@ def random_case(seed):
         "window_bytes": rng.choice([50, 450, 10**6]),
         "rule": rng.choice(["interleave", "proportional"]),
     }
+    options["spans"] = not options["shuffle"] and seed % 2 == 1
     if options["rule"] == "interleave":
         options["max_active"] = rng.choice([None, 1, 2])
     return rng, sizes, [(size, block, 100) if block else size for size in sizes], options

@@ -47,9 +47,21 @@ def test_no_file_is_an_error_even_when_skipping(tmp_path, name):
         bm.TFRecord(tmp_path / name, on_error="skip")
 
 
-def test_a_url_is_told_to_be_mounted_or_copied():
-    with pytest.raises(ValueError, match=r"gs://bucket/a-\* is a URL.*Mount.*copy"):
-        bm.TFRecord("gs://bucket/a-*")
+def test_a_url_of_an_unknown_kind_is_told_the_known_ones():
+    with pytest.raises(ValueError, match=r"hdfs://127.0.0.1/a-\*: .* s3://, gs://"):
+        bm.TFRecord("hdfs://127.0.0.1/a-*")
+
+
+def test_braces_stand_for_names_unless_a_file_has_them(tmp_path):
+    for name in ("a8", "a9", "a10", "b08", "b09", "c{1,2}", "c1", "c2"):
+        write_numbered(tmp_path / name, 1)
+    assert names(tmp_path / "a{8..10}") == ["a8", "a9", "a10"]
+    assert names(tmp_path / "{b0,a}{9..8}") == ["b09", "b08", "a9", "a8"]
+    assert names(tmp_path / "c{1,2}") == ["c{1,2}"]
+    with pytest.raises(FileNotFoundError, match="b10"):
+        names(tmp_path / "b{08..10}")
+    with pytest.raises(ValueError, match="at most"):
+        names(tmp_path / "a{0..99999999999999}")
 
 
 def test_a_pipe_is_refused_without_waiting(tmp_path):

@@ -16,14 +16,40 @@ std::string damage(bool skip, uint64_t record, uint64_t offset, const std::strin
   return text;
 }
 
+// The text from `offset` up to where find(text) says, or to the end of the file.
+template <typename Find>
+std::string_view text_until(Scroll& file, uint64_t offset, const Find& find) {
+  for (uint64_t least = 1;;) {
+    const std::string_view text = as_text(file.from(offset, least));
+    const size_t end = find(text);
+    if (end != std::string_view::npos || offset + text.size() == file.size())
+      return text.substr(0, end);
+    // What is longer still is refused as a record, and must not be held for that.
+    if (text.size() > kLargestRecord) return text;
+    least = 2 * text.size();
+  }
+}
+
+// It looks a little way at a time, since a file may have none of one of the two characters.
+size_t line_end(std::string_view text) {
+  constexpr size_t kStep = 256;
+  for (size_t at = 0; at < text.size(); at += kStep) {
+    const std::string_view piece = text.substr(at, kStep);
+    const size_t feed = piece.find('\n');
+    const size_t end = std::min(feed, piece.substr(0, feed).find('\r'));
+    if (end != std::string_view::npos) return at + end;
+  }
+  return std::string_view::npos;
+}
+
 class AfterHeader : public Framing {
  public:
   explicit AfterHeader(uint64_t header) : header_(header) {}
 
-  IndexPtr scan(Bytes file, bool skip, const Stop& stop) const final {
+  IndexPtr scan(Scroll file, bool skip, const Stop& stop) const final {
     if (file.size() >= header_) return scan_from(header_, file, skip, stop);
     IndexBuilder index;
-    if (!file.empty()) {
+    if (file.size() > 0) {
       index.note_damage(damage(skip, 0, header_,
                                message("the file ends inside its header, at byte ", file.size())));
     }
@@ -31,7 +57,7 @@ class AfterHeader : public Framing {
   }
 
  private:
-  virtual IndexPtr scan_from(uint64_t offset, Bytes file, bool skip, const Stop& stop) const = 0;
+  virtual IndexPtr scan_from(uint64_t offset, Scroll& file, bool skip, const Stop& stop) const = 0;
 
   uint64_t header_;
 };
@@ -41,7 +67,8 @@ class FixedSize final : public AfterHeader {
   FixedSize(uint64_t size, uint64_t header) : AfterHeader(header), size_(size) {}
 
  private:
-  IndexPtr scan_from(uint64_t offset, Bytes file, bool skip, const Stop& /*stop*/) const override {
+  IndexPtr scan_from(uint64_t offset, Scroll& file, bool skip,
+                     const Stop& /*stop*/) const override {
     const uint64_t count = (file.size() - offset) / size_;
     const uint64_t rest = (file.size() - offset) % size_;
     std::vector<std::string> notes;
@@ -69,11 +96,11 @@ class LengthPrefixed final : public AfterHeader {
   }
 
  private:
-  IndexPtr scan_from(uint64_t offset, Bytes file, bool skip, const Stop& stop) const override {
+  IndexPtr scan_from(uint64_t offset, Scroll& file, bool skip, const Stop& stop) const override {
     IndexBuilder index;
     while (offset < file.size()) {
       stop.throw_if_requested();
-      const Span span{offset + prefix_.width, length_at(file.data() + offset)};
+      const Span span{offset + prefix_.width, length_at(file.from(offset, prefix_.width).data())};
       if (!inside(span.offset, span.size, file.size())) {
         index.note_damage(message(damage(skip, index.size(), offset, explain(span, file.size())),
                                   " (", file.size() - offset, " bytes left out)"));
@@ -111,12 +138,13 @@ class Delimited final : public AfterHeader {
       : AfterHeader(header), delimiter_(std::move(delimiter)), header_lines_(header_lines) {}
 
  private:
-  IndexPtr scan_from(uint64_t offset, Bytes file, bool /*skip*/, const Stop& stop) const override {
+  IndexPtr scan_from(uint64_t offset, Scroll& file, bool /*skip*/,
+                     const Stop& stop) const override {
     IndexBuilder index;
-    const std::string_view text = as_text(file);
-    for (uint64_t line = 0; offset < text.size(); ++line) {
+    const auto find = [&](std::string_view text) { return text.find(delimiter_); };
+    for (uint64_t line = 0; offset < file.size(); ++line) {
       stop.throw_if_requested();
-      const uint64_t end = std::min(text.find(delimiter_, offset), text.size());
+      const uint64_t end = offset + text_until(file, offset, find).size();
       if (line >= header_lines_) index.add({offset, end - offset});
       offset = end + delimiter_.size();
     }
@@ -133,23 +161,18 @@ class Lines final : public AfterHeader {
       : AfterHeader(header), header_lines_(header_lines) {}
 
  private:
-  IndexPtr scan_from(uint64_t offset, Bytes file, bool /*skip*/, const Stop& stop) const override {
+  IndexPtr scan_from(uint64_t offset, Scroll& file, bool /*skip*/,
+                     const Stop& stop) const override {
     constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-    const std::string_view text = as_text(file);
-    if (const auto start = text.substr(offset, 2); start == "\xff\xfe" || start == "\xfe\xff") {
+    if (const auto start = as_text(file.at(offset, 2));
+        start == "\xff\xfe" || start == "\xfe\xff") {
       throw Unsupported("it is UTF-16 or UTF-32 text. Convert it to UTF-8, with iconv for example");
     }
-    const auto next = [&](char end) { return std::min(text.find(end, offset), text.size()); };
     IndexBuilder index;
-    // Each is looked for again only once it is passed, since a file may have none of it.
-    uint64_t feed = next('\n');
-    uint64_t carriage = next('\r');
-    for (uint64_t records = 0; offset < text.size();) {
+    for (uint64_t records = 0; offset < file.size();) {
       stop.throw_if_requested();
-      if (feed < offset) feed = next('\n');
-      if (carriage < offset) carriage = next('\r');
-      const uint64_t end = std::min(feed, carriage);
-      std::string_view line = text.substr(offset, end - offset);
+      std::string_view line = text_until(file, offset, line_end);
+      const uint64_t end = offset + line.size();
       // Files that were joined with cat have one in the middle.
       if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
       if (line.find_first_not_of(" \t\f\v\x1a") != std::string_view::npos &&
@@ -169,7 +192,7 @@ class Listed final : public Framing {
   Listed(std::span<const int64_t> offsets, std::span<const int64_t> lengths)
       : offsets_(offsets), lengths_(lengths) {}
 
-  IndexPtr scan(Bytes file, bool skip, const Stop& /*stop*/) const override {
+  IndexPtr scan(Scroll file, bool skip, const Stop& /*stop*/) const override {
     IndexBuilder index;
     for (size_t i = 0; i < offsets_.size(); ++i) {
       const Span span{static_cast<uint64_t>(offsets_[i]), static_cast<uint64_t>(lengths_[i])};

@@ -138,7 +138,7 @@ void Adviser::examine_files(Findings& found) const {
   for (const auto& file : files_) {
     uint64_t count = 0;
     for (; count < file->index().size() && records < kMostRecords && bytes < kMostBytes; ++count) {
-      bytes += file->index().span(count).size;
+      bytes += file->typical_size(count);
       ++records;
     }
     const Range first{0, count};

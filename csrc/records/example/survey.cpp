@@ -52,8 +52,11 @@ void survey_entries(Survey& survey, const Entries& entries, uint64_t number) {
 
 void for_each_record(const RecordFile& file, Rows records, const Stop& stop,
                      const std::function<void(Bytes, uint64_t)>& visit) {
-  Inputs inputs;
+  Inputs inputs([&] { stop.throw_if_requested(); });
   inputs.run([&] {
+    Needs needs(Needs::Detail::kExtents);
+    for (const Range range : file.file().remote() ? records : Rows()) file.needs(range, needs);
+    inputs.fetch(needs);
     for (const Range range : records) {
       for (uint64_t number = range.first; number < range.end(); ++number) {
         stop.throw_if_requested();

@@ -3,7 +3,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "base/bytes.h"
+#include "base/scroll.h"
 #include "codec/crc32c.h"
 #include "memory/buffer.h"
 
@@ -37,12 +37,17 @@ inline void seal_frame(Buffer& out, size_t start) {
   out.push(mask(crc32c(payload)));
 }
 
-// The payload of the frame at `offset`, unchecked. Throws CorruptData if the header is damaged or
-// the frame is cut.
-Bytes payload_at(Bytes file, uint64_t offset);
+// The length of the payload of the frame at `offset`. Throws CorruptData if the header is damaged
+// or the frame is cut.
+uint64_t length_at(Scroll& file, uint64_t offset);
+
+// That payload, unchecked, with its footer after it.
+inline Bytes payload_at(Scroll& file, uint64_t offset, uint64_t length) {
+  return file.from(offset + kHeader, length + kFooter).first(length);
+}
 
 // A checked copy of that payload, made in one pass over it.
-Buffer copy_payload(Bytes file, uint64_t offset);
+Buffer copy_payload(Scroll file, uint64_t offset);
 
 inline constexpr const char* kBadHeader = "the checksum of the record's length does not match";
 inline constexpr const char* kBadPayload = "the checksum of the record's data does not match";

@@ -13,7 +13,7 @@ std::string_view name_of(Compression compression) {
 }
 
 // A plain file whose first header is damaged may start like a compressed one.
-bool inflates(Bytes file, Compression compression) {
+bool inflates(const Scroll& file, Compression compression) {
   try {
     uint8_t first = 0;
     InflateStream(file, compression).read({&first, 1});
@@ -23,7 +23,7 @@ bool inflates(Bytes file, Compression compression) {
   }
 }
 
-std::string explain_foreign(Bytes file) {
+std::string explain_foreign(const Scroll& file) {
   return message("record 0 at offset 0: ",
                  file.size() < kHeader ? "the file is cut inside the record's header" : kBadHeader,
                  ". The file is damaged, or it is not TFRecord (plain, GZIP or ZLIB)");
@@ -31,11 +31,12 @@ std::string explain_foreign(Bytes file) {
 
 }  // namespace
 
-IndexPtr TFRecordFraming::scan(Bytes file, bool skip, const Stop& stop) const {
-  if (file.empty()) return IndexBuilder().finish();
+IndexPtr TFRecordFraming::scan(Scroll file, bool skip, const Stop& stop) const {
+  if (file.size() == 0) return IndexBuilder().finish();
   // The header is tried first, because some lengths look like the start of a compressed stream.
-  const bool plain = file.size() >= kHeader && header_is_valid(file.data());
-  const Compression found = plain ? Compression::kNone : sniff_compression(file);
+  const Bytes head = file.at(0, kHeader);
+  const bool plain = head.size() == kHeader && header_is_valid(head.data());
+  const Compression found = plain ? Compression::kNone : sniff_compression(head);
   if (compression_ && found != *compression_ &&
       (plain || (found != Compression::kNone && inflates(file, found)))) {
     throw Unsupported(message("the file is ", name_of(found), ", but was opened as ",

@@ -14,7 +14,7 @@ class TFRecordFraming final : public Framing {
   TFRecordFraming(std::optional<Compression> compression, bool verify)
       : compression_(compression), verify_(verify) {}
 
-  IndexPtr scan(Bytes file, bool skip, const Stop& stop) const override;
+  IndexPtr scan(Scroll file, bool skip, const Stop& stop) const override;
   Margins margins() const override;
   void check(Bytes record) const override;
 
@@ -24,7 +24,7 @@ class TFRecordFraming final : public Framing {
 };
 
 // The two scans behind TFRecordFraming::scan.
-IndexPtr scan_plain(Bytes file, bool skip, const Stop& stop);
-IndexPtr scan_compressed(Bytes file, Compression compression, bool skip, const Stop& stop);
+IndexPtr scan_plain(Scroll file, bool skip, const Stop& stop);
+IndexPtr scan_compressed(Scroll file, Compression compression, bool skip, const Stop& stop);
 
 }  // namespace batchmill::tfrecord

@@ -13,8 +13,8 @@ namespace {
 // Reads a compressed file once, in constant memory, and cuts it into blocks on the way.
 class Scanner {
  public:
-  Scanner(Bytes file, Compression compression, bool skip, const Stop& stop)
-      : stream_(file, compression), skip_(skip), stop_(stop), index_(compression) {}
+  Scanner(Scroll file, Compression compression, bool skip, const Stop& stop)
+      : stream_(std::move(file), compression), skip_(skip), stop_(stop), index_(compression) {}
 
   IndexPtr run() && {
     try {
@@ -141,8 +141,8 @@ class Scanner {
 
 }  // namespace
 
-IndexPtr scan_compressed(Bytes file, Compression compression, bool skip, const Stop& stop) {
-  return Scanner(file, compression, skip, stop).run();
+IndexPtr scan_compressed(Scroll file, Compression compression, bool skip, const Stop& stop) {
+  return Scanner(std::move(file), compression, skip, stop).run();
 }
 
 }  // namespace batchmill::tfrecord

@@ -8,21 +8,27 @@
 namespace batchmill::tfrecord {
 namespace {
 
-bool starts_frame(Bytes file, uint64_t offset) {
-  return inside(offset, kHeader, file.size()) && header_is_plausible(&file[offset]);
+using Header = std::array<uint8_t, kHeader + kSlack>;
+
+// A copy, since the scroll moves on. The header must lie inside the file.
+Header header_at(Scroll& file, uint64_t offset) {
+  Header header{};
+  std::ranges::copy(file.at(offset, kHeader), header.begin());
+  return header;
 }
 
 // Whether a scan takes the frame at `offset`. One that is too large is refused, not skipped.
-bool is_sound(Bytes file, uint64_t offset) {
-  if (!inside(offset, kHeader, file.size()) || !header_is_valid(&file[offset])) return false;
-  const auto length = load<uint64_t>(&file[offset]);
+bool is_sound(Scroll& file, uint64_t offset) {
+  const Bytes header = file.from(offset, kHeader);
+  if (header.size() < kHeader || !header_is_valid(header.data())) return false;
+  const auto length = load<uint64_t>(header.data());
   return inside(offset + kHeader + kFooter, length, file.size()) &&
-         (length > kLargestRecord || payload_is_valid(file.subspan(offset + kHeader, length)));
+         (length > kLargestRecord || payload_is_valid(payload_at(file, offset, length)));
 }
 
-std::string fault_at(Bytes file, uint64_t offset) {
+std::string fault_at(Scroll& file, uint64_t offset) {
   try {
-    payload_at(file, offset);
+    length_at(file, offset);
     return kBadPayload;
   } catch (const CorruptData& error) {
     return error.what();
@@ -41,13 +47,14 @@ uint64_t length_with_checksum(uint32_t masked) {
 // Finds the way on after damage, in time that is linear in the size of the file.
 class Recovery {
  public:
-  Recovery(Bytes file, const Stop& stop) : file_(file), stop_(stop) {}
+  Recovery(Scroll& file, const Stop& stop) : file_(file), stop_(stop) {}
 
   // Where to go on after the damaged frame at `offset`. Searching comes last, because a payload may
   // itself hold frames, which must not become rows.
   uint64_t next_frame(uint64_t offset) {
     if (!inside(offset, kHeader, file_.size())) return file_.size();
-    const uint8_t* const header = &file_[offset];
+    const Header copy = header_at(file_, offset);
+    const uint8_t* const header = copy.data();
     const auto length = load<uint64_t>(header);
     if (header_is_valid(header)) {
       if (!inside(offset + kHeader + kFooter, length, file_.size())) return file_.size();
@@ -68,18 +75,18 @@ class Recovery {
   uint64_t search(uint64_t offset) {
     while (inside(offset, kHeader, file_.size())) {
       stop_.throw_if_requested();
-      const Bytes stretch = file_.subspan(offset, std::min(kStretch, file_.size() - offset));
+      const Bytes stretch = file_.at(offset, kStretch);
       const size_t found = find_header(stretch);
       offset += std::min(found, stretch.size() - kHeader);
-      if (found < stretch.size() && holds_record(offset, load<uint64_t>(&file_[offset])))
+      if (found < stretch.size() && holds_record(offset, load<uint64_t>(&stretch[found])))
         return offset;
       ++offset;
     }
     return file_.size();
   }
 
-  bool ends_frame(uint64_t end) const {
-    return file_.size() - end < kHeader || starts_frame(file_, end);
+  bool ends_frame(uint64_t end) {
+    return file_.size() - end < kHeader || header_is_plausible(file_.at(end, kHeader).data());
   }
 
   // Whether a record of this length has its frame at `offset`. Once false leads have used up the
@@ -87,19 +94,19 @@ class Recovery {
   bool holds_record(uint64_t offset, uint64_t length) {
     if (!inside(offset + kHeader + kFooter, length, file_.size())) return false;
     if (length > allowance_) return ends_frame(offset + kHeader + length + kFooter);
-    if (payload_is_valid(file_.subspan(offset + kHeader, length))) return true;
+    if (payload_is_valid(payload_at(file_, offset, length))) return true;
     allowance_ -= length;
     return false;
   }
 
-  Bytes file_;
+  Scroll& file_;
   const Stop& stop_;
   uint64_t allowance_ = (4 * file_.size()) + (uint64_t{1} << 30);  // Bytes to check in vain.
 };
 
 }  // namespace
 
-IndexPtr scan_plain(Bytes file, bool skip, const Stop& stop) {
+IndexPtr scan_plain(Scroll file, bool skip, const Stop& stop) {
   constexpr uint64_t kFetchAhead = 4096;
   IndexBuilder index;
   Recovery recovery(file, stop);
@@ -117,13 +124,11 @@ IndexPtr scan_plain(Bytes file, bool skip, const Stop& stop) {
       continue;
     }
     try {
-      const Bytes payload = payload_at(file, offset);
-      index.add({offset + kHeader, payload.size()});
-      offset += kHeader + payload.size() + kFooter;
+      const uint64_t length = length_at(file, offset);
+      index.add({offset + kHeader, length});
       // Each header says where the next is, so the processor cannot run ahead by itself.
-      if (payload.size() < 1024 && inside(offset, 2 * kFetchAhead, file.size())) {
-        prefetch(payload.data() + kFetchAhead, payload.size());
-      }
+      if (length < 1024) prefetch(file.from(offset, 1).data() + kFetchAhead, length);
+      offset += kHeader + length + kFooter;
     } catch (CorruptData& error) {
       error.at(place());
       throw;

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from typing import TypeVar
 
 from batchmill import _core
@@ -13,6 +14,11 @@ R = TypeVar("R")
 QUIET_SECONDS = 1.0
 # Work on fewer bytes than this is over before threads would have started.
 SHORT_WORK = 1 << 20
+# The size of work that mostly waits for a network, and so is worth more threads than cores.
+REMOTE_WORK = float("inf")
+_WAITING_THREADS = 32
+
+_stop: ContextVar[_core.Stop | None] = ContextVar("stop", default=None)
 
 
 def with_progress(items: Iterable[T], total: int, description: str) -> Iterator[T]:
@@ -28,19 +34,28 @@ def with_progress(items: Iterable[T], total: int, description: str) -> Iterator[
 
 
 def map_files(
-    work: Callable[[T, _core.Stop], R], items: Sequence[T], sizes: Sequence[int], description: str
+    work: Callable[[T, _core.Stop], R], items: Sequence[T], sizes: Sequence[float], description: str
 ) -> list[R]:
     """`work(item, stop)` for each item, in order. It should release the GIL and heed `stop`."""
-    stop = _core.Stop()
-    if max(sizes, default=0) < SHORT_WORK:
+    if outer := _stop.get():  # The threads are busy already.
+        return [work(item, outer) for item in items]
+    stop, largest = _core.Stop(), max(sizes, default=0)
+    if largest < SHORT_WORK:
         return [work(item, stop) for item in with_progress(items, len(items), description)]
 
     from concurrent.futures import ThreadPoolExecutor
 
-    executor = ThreadPoolExecutor(default_threads(), "batchmill-open")
+    threads = _WAITING_THREADS if largest == REMOTE_WORK else default_threads()
+    executor = ThreadPoolExecutor(threads, "batchmill-open", _stop.set, (stop,))
     try:
         results = executor.map(lambda item: work(item, stop), items)
         return list(with_progress(results, len(items), description))
     finally:
         stop.request()
         executor.shutdown(cancel_futures=True)
+
+
+def heed_stop() -> None:
+    """Raises on a thread of `map_files` whose result is no longer wanted."""
+    if stop := _stop.get():
+        stop.throw_if_requested()

@@ -1,7 +1,6 @@
 """Finds all the damage in one file. It neither reads nor writes the cache."""
 
 import contextlib
-import os
 import zlib
 from collections.abc import Iterable, Iterator
 
@@ -18,6 +17,7 @@ from batchmill.formats.tfrecord.source import TFRecord
 from batchmill.sources.arrays.agreement import Refused
 from batchmill.sources.arrays.native import read_column
 from batchmill.sources.arrays.tables import Column, Entry, OnRequest, SlowColumn, Unreadable
+from batchmill.storage.access import file_at
 from batchmill.storage.files import OpenFile, StoredBytes
 from batchmill.storage.signatures import other_format
 from batchmill.storage.zip import zip_member, zip_members
@@ -51,7 +51,7 @@ class Findings:
 def check_file(path: str, stop: _core.Stop) -> Findings:
     found = Findings(path)
     with found.going_on():
-        file = _core.File(os.fsencode(path))
+        file = file_at(path)
         kind = source_class([path], {})
         if file.size == 0 and path.lower().endswith(_NEVER_EMPTY):
             found.fault("it is empty")

@@ -1,6 +1,5 @@
 """Lists what array files hold when they do not open as one source."""
 
-import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,6 +12,7 @@ from batchmill.formats.hdf5.source import HDF5, every_column
 from batchmill.formats.pandas.source import PandasHDF, describe_frame, frame_keys
 from batchmill.sources.arrays.agreement import omitted
 from batchmill.sources.arrays.tables import OnRequest, Part, Unreadable
+from batchmill.storage.access import file_at
 from batchmill.storage.files import OpenFile
 
 
@@ -23,7 +23,7 @@ def survey(kind: Any, paths: list[str], key: str | None, skip: bool) -> Report:
     skipped = []
     for path in paths:
         try:
-            tables = list(_tables(kind, _core.File(os.fsencode(path)), key, unreadable))
+            tables = list(tables_of(kind, file_at(path), key, unreadable))
         except CorruptDataError as error:
             if not skip:
                 raise
@@ -45,7 +45,7 @@ def survey(kind: Any, paths: list[str], key: str | None, skip: bool) -> Report:
     return {"contents": list(contents.values()), "unreadable": unreadable, "skipped": skipped}
 
 
-def _tables(
+def tables_of(
     kind: Any, file: _core.File, key: str | None, unreadable: dict[str, str]
 ) -> Iterator[tuple[str | None, Part]]:
     """The file's columns, or those of each frame with its key."""

@@ -1,4 +1,4 @@
-"""Find and cache the records of TFRecord files, ahead of a big job."""
+"""Cache the places of TFRecord files' records, or publish an index of any files."""
 
 import argparse
 import os
@@ -6,17 +6,31 @@ import tempfile
 import time
 from collections.abc import Iterator
 
+from batchmill.base.messages import listing
 from batchmill.cli.opening import add_skip_option
 from batchmill.cli.printing import Report, counted
 from batchmill.formats.open import source_class
 from batchmill.formats.tfrecord.source import TFRecord
+from batchmill.sources.stored import warn_skipped
+from batchmill.storage.access import Access
 from batchmill.storage.index_cache import cache_folder
 from batchmill.storage.paths import expand_paths
 
-add_options = add_skip_option
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add_skip_option(parser)
+    parser.add_argument(
+        "--publish",
+        nargs="?",
+        const="",
+        metavar="DEST",
+        help="write the index to this folder or URL; by default .batchmill/ beside the files",
+    )
 
 
 def report(options: argparse.Namespace) -> Report:
+    if options.publish is not None:
+        return _publish(options)
     paths = expand_paths(options.paths)
     if source_class(paths, {}) is not TFRecord:
         return {"cache": None, "files": [], "rows": 0, "skipped": [], "seconds": 0.0}
@@ -38,7 +52,26 @@ def report(options: argparse.Namespace) -> Report:
     }
 
 
+def _publish(options: argparse.Namespace) -> Report:
+    from batchmill.cli.publish import publish
+
+    start = time.perf_counter()
+    paths = expand_paths(options.paths, Access(uses_index=False), apart=True)
+    places, skipped = publish(paths, options.publish, options.skip_damaged)
+    warn_skipped(skipped)
+    return {
+        "published": places,
+        "files": [{"path": path} for path in paths],
+        "skipped": [entry._asdict() for entry in skipped],
+        "seconds": time.perf_counter() - start,
+    }
+
+
 def lines(report: Report) -> Iterator[str]:
+    if "published" in report:
+        files = counted(len(report["files"]), "file")
+        yield f"Published the index of {files} to {listing(report['published'])}"
+        return
     if report["cache"] is None:
         yield "These files need no index: only TFRecord files do."
         return

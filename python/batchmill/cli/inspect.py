@@ -1,7 +1,6 @@
 """Show the format, rows, schema and storage, and warn of a layout that will be slow."""
 
 import argparse
-import os
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 from batchmill import _core
 from batchmill.base.messages import listing
 from batchmill.cli.contents import survey
-from batchmill.cli.opening import add_source_options, open_source
+from batchmill.cli.opening import add_source_options, open_source, paths_of
 from batchmill.cli.printing import Report, counted, size
 from batchmill.errors import CorruptDataError, Error, SchemaError
 from batchmill.formats.open import source_class
@@ -19,7 +18,7 @@ from batchmill.sources.arrays.source import ArraySource
 from batchmill.sources.arrays.tables import Column, Entry, OnRequest, Part
 from batchmill.sources.records.source import RecordSource
 from batchmill.sources.source import Source, for_numpy
-from batchmill.storage.paths import expand_paths
+from batchmill.storage.access import file_at
 
 _FILTERS = {
     1: "gzip",
@@ -38,17 +37,18 @@ add_options = add_source_options
 
 
 def report(options: argparse.Namespace) -> Report:
+    paths = paths_of(options)
+    sizes = {path: file_at(path).size for path in paths}
     try:
-        source = open_source(options)
+        source = open_source(options, paths)
     except (Error, FileNotFoundError) as error:
-        paths = expand_paths(options.paths)
         kind = source_class(paths, {"key": options.key} if options.key else {})
         if options.columns or kind is TFRecord or isinstance(error, CorruptDataError):
             raise
         return {
             "format": kind.__name__,
             "rows": None,
-            "files": [{"path": p, "rows": None, "bytes": os.path.getsize(p)} for p in paths],
+            "files": [{"path": p, "rows": None, "bytes": sizes[p]} for p in paths],
             "schema": {},
             "storage": [],
             "slow_paths": [],
@@ -56,7 +56,7 @@ def report(options: argparse.Namespace) -> Report:
             "meanings": {},
             "advice": [" ".join([str(error), *getattr(error, "__notes__", [])])],
         } | survey(kind, paths, options.key, options.skip_damaged)
-    files = [{"path": p, "rows": rows, "bytes": os.path.getsize(p)} for p, rows in source.files]
+    files = [{"path": p, "rows": rows, "bytes": sizes[p]} for p, rows in source.files]
     return {
         "format": type(source).__name__,
         "rows": len(source),

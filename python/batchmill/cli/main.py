@@ -48,7 +48,7 @@ def main(arguments: Sequence[str]) -> int:
         warnings.showwarning = lambda message, *_, **__: _complain(f"warning: {message}")
         try:
             report = command.report(options)
-        except (Error, OSError, ValueError, MemoryError) as error:
+        except (Error, OSError, ValueError, MemoryError, ImportError) as error:
             text = " ".join([str(error) or "out of memory", *getattr(error, "__notes__", [])])
             _complain(text)
             if options.json:
@@ -73,7 +73,10 @@ def _parser() -> argparse.ArgumentParser:
     for name, command in _COMMANDS.items():
         own = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         own.add_argument(
-            "paths", nargs="+", metavar="PATH", help="a file, folder, glob or shard spec (train@64)"
+            "paths",
+            nargs="+",
+            metavar="PATH",
+            help="a file or URL, folder, glob, range or shard spec (train@64)",
         )
         own.add_argument("--json", action="store_true", help="print one JSON object")
         command.add_options(own)

@@ -9,6 +9,7 @@ from batchmill.formats.open import source_class
 from batchmill.formats.pandas.source import PandasHDF
 from batchmill.formats.tfrecord.source import TFRecord
 from batchmill.sources.source import Source
+from batchmill.storage.access import Access
 from batchmill.storage.paths import expand_paths
 
 
@@ -24,6 +25,7 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--key", help="the pandas frame to read, if a file has several")
     add("--raw", action="store_true", help="leave TFRecord records unparsed")
+    add("--index", metavar="PLACE", help="the folder or URL of a published index")
     add_skip_option(parser)
 
 
@@ -37,9 +39,13 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def open_source(options: argparse.Namespace) -> Source:
+def paths_of(options: argparse.Namespace) -> list[str]:
+    return expand_paths(options.paths, Access(index=options.index))
+
+
+def open_source(options: argparse.Namespace, paths: list[str] | None = None) -> Source:
     try:
-        return _open(expand_paths(options.paths), options)
+        return _open(paths or paths_of(options), options)
     except SchemaError as error:
         error.add_note("(Here, choose with --column, --key or --raw.)")
         raise

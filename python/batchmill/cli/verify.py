@@ -5,10 +5,12 @@ import contextlib
 import os
 from collections.abc import Iterator
 
-from batchmill.base.progress import map_files
+from batchmill.base.progress import REMOTE_WORK, map_files
 from batchmill.cli.checks import check_file
 from batchmill.cli.printing import Report, counted
+from batchmill.storage.access import Access, is_remote
 from batchmill.storage.paths import expand_paths
+from batchmill.storage.urls import shown
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -19,9 +21,9 @@ def report(options: argparse.Namespace) -> Report:
     paths, missing = [], []
     for given in options.paths:
         try:
-            paths += expand_paths(given, apart=True)
+            paths += expand_paths(given, Access(uses_index=False), apart=True)
         except FileNotFoundError as error:
-            missing.append({"path": given, "faults": [str(error)], "unchecked": []})
+            missing.append({"path": shown(given), "faults": [str(error)], "unchecked": []})
     checked = map_files(check_file, paths, [_size(path) for path in paths], "Verifying")
     files = [
         {"path": found.path, "faults": list(found.faults), "unchecked": list(found.unchecked)}
@@ -43,7 +45,7 @@ def lines(report: Report) -> Iterator[str]:
         yield f"{faults} in {damaged:,} of {counted(len(files), 'file')}."
 
 
-def _size(path: str) -> int:
+def _size(path: str) -> float:
     with contextlib.suppress(OSError):  # Checking the file will report it.
-        return os.path.getsize(path)
+        return REMOTE_WORK if is_remote(path) else os.path.getsize(path)
     return 0

@@ -30,6 +30,8 @@ from batchmill.sources.arrays.tables import (
 from batchmill.sources.source import Derived, Skipped
 from batchmill.sources.stored import skips_damage
 from batchmill.sources.views.joins import Zip
+from batchmill.storage.access import Access, IndexPlace, StorageOptions
+from batchmill.storage.disk_cache import DiskCache
 from batchmill.storage.files import OpenFile
 from batchmill.storage.paths import expand_paths
 from batchmill.storage.zip import zip_members
@@ -72,20 +74,22 @@ class Arrays(Derived):
         *,
         columns: Iterable[str] | None = None,
         on_error: str = "raise",
+        storage_options: StorageOptions = None,
+        disk_cache: DiskCache | None = None,
+        index: IndexPlace = None,
     ) -> None:
         skip, names = skips_damage(on_error), column_names(columns)
-        given = paths_or_mapping
+        given, access = paths_or_mapping, Access(storage_options, disk_cache, index)
         if not hasattr(given, "__len__") and isinstance(given, Iterable):
             given = list(given)
         if _is_paths(given) or (isinstance(given, list) and not given):
             describe = functools.partial(_describe_file, names=names)
-            pieces = [
-                _source(*describe_files(expand_paths(given), describe, "Arrays", skip), _CURE)
-            ]
+            files = expand_paths(given, access)
+            pieces = [_source(*describe_files(files, describe, "Arrays", skip), _CURE)]
         elif names is not None:
             raise ValueError("columns chooses among those of files; for this data, use select()")
         elif isinstance(given, Mapping) and any(map(_is_paths, given.values())):
-            pieces = _side_by_side(given, skip)
+            pieces = _side_by_side(given, skip, access)
         else:
             pieces = [_in_memory(given)]
 
@@ -120,8 +124,8 @@ def file_columns(opened: OpenFile, names: list[str] | None = None) -> dict[str, 
     raise CorruptDataError(f"{opened.path}: not a .npy, .npz or torch.save file: {found}")
 
 
-def _side_by_side(given: Mapping[Any, Any], skip: bool) -> list[ArraySource]:
-    paths = {key: expand_paths(value) for key, value in given.items() if _is_paths(value)}
+def _side_by_side(given: Mapping[Any, Any], skip: bool, access: Access) -> list[ArraySource]:
+    paths = {key: expand_paths(value, access) for key, value in given.items() if _is_paths(value)}
     described = {
         key: describe_files(files, _describe_file, "Arrays", skip) for key, files in paths.items()
     }

@@ -1,7 +1,6 @@
 """`open`: the source that fits a file's content."""
 
 import contextlib
-import os
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -13,6 +12,7 @@ from batchmill.formats.hdf5.source import HDF5
 from batchmill.formats.pandas.source import PandasHDF, frame_keys
 from batchmill.formats.tfrecord.source import TFRecord
 from batchmill.sources.source import Source
+from batchmill.storage.access import Access, file_at
 from batchmill.storage.paths import Paths, expand_paths
 from batchmill.storage.signatures import formats_of, refuse_other_format
 
@@ -47,11 +47,14 @@ def open(paths: Paths, **options: Any) -> Source:
 
     >>> bm.open("run-*.h5", key="df")
     """
-    files = expand_paths(paths)
+    access = Access(
+        *(options.pop(name, None) for name in ("storage_options", "disk_cache", "index"))
+    )
+    files = expand_paths(paths, access)
     kind = source_class(files, options)
     if kind is TFRecord and options.get("on_error") != "skip":
         # Before the options, which may be another source's, are refused.
-        refuse_other_format(_core.File(os.fsencode(files[0])), "TFRecord")
+        refuse_other_format(file_at(files[0]), "TFRecord")
     return kind(files, **options)
 
 
@@ -59,7 +62,7 @@ def source_class(files: list[str], options: dict[str, Any]) -> Opener:
     """The first file that can tell decides. The source then reports those that do not fit it."""
     otherwise: Opener = TFRecord  # Its files may be empty, and may be read on after damage.
     for path in files[:_MOST_ASKED]:
-        file = _core.File(os.fsencode(path))
+        file = file_at(path)
         if reader := next((found.reader for found in formats_of(file) if found.reader), None):
             otherwise, choose = _READERS[reader]
             if kind := choose(file, options) if choose else otherwise:

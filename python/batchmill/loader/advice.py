@@ -7,6 +7,7 @@ from batchmill.base.messages import warn
 
 # With fewer blocks than this in a window, batches of sorted data are visibly skewed.
 _FEW_BLOCKS = 32
+_WASTEFUL = 4  # Bytes read from disk for each byte delivered.
 
 
 def warn_about_order(
@@ -90,6 +91,33 @@ def _costly_layout(order: _core.Order, layouts: list[_core.Layout]) -> str:
             "data in chunks of fewer rows."
         )
     return ""
+
+
+class DiskWatch:
+    """Warns once if a uniform shuffle of data that cannot stay in memory waits for the disk."""
+
+    def __init__(self, order: _core.Order, pools: list[_core.Source]) -> None:
+        is_watched = order.options.shuffle and not order.options.window_given
+        layouts = [order.layout(pool) for pool in range(len(pools) if is_watched else 0)]
+        self._pools = [
+            p
+            for p, each in zip(pools, layouts, strict=False)
+            if not (each.compressed or each.remote)
+        ]
+
+    def look_at(self, stats: dict[str, Any], room: int) -> None:
+        """Up to `room` bytes are read in large pieces, which soon ends the waiting."""
+        fetched, rows = stats["bytes_fetched"], stats["rows"]
+        if not self._pools or not rows or stats["requests"] or fetched < _WASTEFUL * stats["bytes"]:
+            return
+        pools, self._pools = self._pools, []
+        if sum(pool.layout().bytes for pool in pools) > room:
+            warn(
+                f"Shuffling these small rows uniformly reads {fetched / rows:,.0f} bytes from disk "
+                f"for each row of {stats['bytes'] / rows:,.0f}, and gives "
+                f"{rows / stats['elapsed_seconds']:,.0f} rows a second. Set "
+                'shuffle_window="256MB" to read them in large pieces.'
+            )
 
 
 def _size(count: int) -> str:

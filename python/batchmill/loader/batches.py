@@ -67,12 +67,13 @@ class _Engine:
         with contextlib.suppress(KeyError):
             self.retire(self.parked.popitem()[1])
 
-    def stats(self) -> Stats:
+    def stats(self, map_seconds: float) -> Stats:
         totals: Any = self.totals.copy()
         for reader in list(self.readers):
             self._add(reader, totals)
         totals["handover_seconds"] = max(0.0, totals["next_seconds"] - totals["wait_seconds"])
         totals["first_batch_seconds"] = self.first_batch
+        totals["map_seconds"] = map_seconds
         return Stats.of(totals, self.threads, self.feed.slow_paths)
 
     def _add(self, reader: Reader, totals: Counter[str]) -> None:
@@ -224,7 +225,7 @@ class Batches(Root):
 
     def load_state_dict(self, state: Mapping[str, Any], *, resumed: bool) -> None:
         feed = self.engine().feed
-        bookmark = read_state(state, feed.fingerprint)
+        bookmark = read_state(state, feed.fingerprint, feed.window_for)
         cursor = self.locate(bookmark)
         steps = feed.steps(cursor)
         if cursor.step > steps and self.settings.even:  # Otherwise another rank may have more.

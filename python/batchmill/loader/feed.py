@@ -1,14 +1,20 @@
 """A loader's order over its data, and the way from there to native readers."""
 
-from collections.abc import Mapping
+import functools
+import time
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from batchmill import _core
+from batchmill.base.arguments import as_bytes
 from batchmill.base.digest import digest
 from batchmill.base.threads import local_ranks
+from batchmill.loader.advice import DiskWatch
 from batchmill.sources.handover import MakeHandover, array_handover
 from batchmill.sources.source import Source
 from batchmill.streams.epochs import Cursor
+
+_SEARCH_SECONDS = 1.0
 
 
 class Feed:
@@ -30,6 +36,7 @@ class Feed:
         self.fingerprint = _fingerprint(self.order, self._sources)
         reasons = (r for s in self._sources for r in s._slow_paths(list(s._schema)))
         self.slow_paths = list(dict.fromkeys(reasons))
+        self._disk = DiskWatch(self.order, [source._native for source in self._sources])
 
     def steps(self, cursor: Cursor) -> int:
         """The rank's batches in what the cursor's history leaves of its epoch."""
@@ -46,6 +53,8 @@ class Feed:
         self.check_open()
         # The rest is for the batches that the caller holds, for decoded blocks and for the model.
         budget = _core.memory_limit() // 8 // local_ranks() // cursor.workers
+        # The page cache is worth filling in large pieces if this host will need all of the data.
+        room = _core.memory_limit() // 2 if cursor.world_size <= local_ranks() else 0
         return _core.Reader(
             self._native,
             cursor,
@@ -54,7 +63,21 @@ class Feed:
             threads=threads,
             read_ahead=read_ahead,
             batch_budget=budget,
+            cache_budget=room,
+            on_wait=functools.partial(self._disk.look_at, room=room),
         )
+
+    def window_for(self, fingerprint: str) -> str | None:
+        """The `shuffle_window` that would give this fingerprint, if it is a round number."""
+        natives, options = [source._native for source in self._sources], self.order.options.copy()
+        deadline = time.monotonic() + _SEARCH_SECONDS
+        for size in _round_sizes() if options.shuffle else ():
+            options.window_bytes, options.window_given = as_bytes(size, "shuffle_window"), True
+            if _fingerprint(_core.Feed(natives, options).order, self._sources) == fingerprint:
+                return size
+            if time.monotonic() > deadline:
+                break
+        return None
 
     def check_open(self) -> None:
         for source in self._sources:
@@ -77,4 +100,11 @@ def _fingerprint(order: _core.Order, sources: list[Source]) -> str:
     options = order.options
     shuffling = (options.shuffle, options.seed, options.drop_last, options.even)
     schedule = (options.rule.name, order.max_active, options.weights, options.steps)
-    return digest(pools, shuffling, schedule)
+    return digest(pools, shuffling, schedule, *["spans"] * options.spans)
+
+
+def _round_sizes() -> Iterator[str]:
+    """The likeliest first. Where several give one order, the first is as good as any."""
+    yield "256MB"
+    yield from (f"{1 << power}{unit}" for unit in ("MB", "GB", "KB", "TB") for power in range(10))
+    yield from (f"{count}{unit}" for count in range(1, 1024) for unit in ("MB", "GB", "KB"))

@@ -36,6 +36,7 @@ class Loader(Stream):
         rank: Which of the `world_size` shares to read.
         world_size: The number of processes that divide each epoch.
         even: Whether all ranks take the same number of steps, which may repeat a few rows.
+        shard: Without `shuffle`, ranks take `"batches"` in turn, or `"spans"` of rows, one each.
 
     Example:
         >>> loader = bm.Loader(bm.Arrays({"x": np.arange(5)}), batch_size=2)
@@ -57,9 +58,10 @@ class Loader(Stream):
         rank: int | None = None,
         world_size: int | None = None,
         even: bool = True,
+        shard: str = "batches",
     ) -> None:
         self._stage = self._batches = self._make_batches(
-            Settings(data, batch_size, shuffle, seed, drop_last, shuffle_window, even),
+            Settings(data, batch_size, shuffle, seed, drop_last, shuffle_window, even, shard),
             None if rank is None else as_count(rank, "rank", 0),
             None if world_size is None else as_count(world_size, "world_size"),
             None if num_threads is None else as_count(num_threads, "num_threads"),
@@ -118,7 +120,7 @@ class Loader(Stream):
             >>> loader.stats()["rows"]
             5
         """
-        return self._batches.engine().stats()
+        return self._batches.engine().stats(self._batches.map_seconds)
 
     def filter(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Raises `TypeError`, as a loader's items are batches: use `rows().filter(...)`."""

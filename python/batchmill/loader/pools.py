@@ -8,12 +8,14 @@ from typing import Any, Self
 
 from batchmill.base.arguments import as_count
 from batchmill.base.digest import digest
-from batchmill.base.progress import with_progress
+from batchmill.base.progress import REMOTE_WORK, map_files, with_progress
 from batchmill.errors import Error
 from batchmill.formats.open import open
 from batchmill.loader.grouping import subsets_by_length, subsets_by_value
 from batchmill.sources.source import Skipped, Source
 from batchmill.sources.stored import skips_damage, warn_skipped
+from batchmill.storage.access import Access, IndexPlace, StorageOptions, is_remote
+from batchmill.storage.disk_cache import DiskCache
 from batchmill.storage.paths import Paths, expand_paths
 
 SCHEDULES = ("interleave", "sequential", "proportional", "longest", "weighted")
@@ -74,6 +76,9 @@ class Pools(Mapping[Any, Source]):
         open: Callable[[str], Source] = open,
         *,
         on_error: str = "raise",
+        storage_options: StorageOptions = None,
+        disk_cache: DiskCache | None = None,
+        index: IndexPlace = None,
         **options: Any,
     ) -> Self:
         """A pool for each file, keyed by its path.
@@ -84,21 +89,27 @@ class Pools(Mapping[Any, Source]):
         >>> sessions = bm.Pools.from_files("sessions/*.pt", max_active=8)
         """
         skip = skips_damage(on_error)
-        files = list(dict.fromkeys(expand_paths(paths, apart=True)))
-        sources: dict[str, Source] = {}
-        left_out = []
-        for path in with_progress(files, len(files), "Opening"):
+        access = Access(storage_options, disk_cache, index)
+        found = list(dict.fromkeys(expand_paths(paths, access, apart=True)))
+
+        def opened(path: str, _: object = None) -> Source | Skipped:
             try:
                 source = open(path)
             except (Error, OSError) as error:
-                if not skip:
+                # A network's failure says nothing of the file, and other ranks may not share it.
+                if not skip or (is_remote(path) and isinstance(error, OSError)):
                     raise
-                left_out.append(Skipped(path, str(error)))
-                continue
-            if skip and isinstance(source, Source) and len(source) == 0:
-                left_out.append(Skipped(path, "it has no rows"))
-            else:
-                sources[path] = source
+                return Skipped(str(path), str(error))
+            is_empty = skip and isinstance(source, Source) and len(source) == 0
+            return Skipped(str(path), "it has no rows") if is_empty else source
+
+        if any(map(is_remote, found)):
+            results = map_files(opened, found, [REMOTE_WORK], "Opening")
+        else:
+            results = [opened(path) for path in with_progress(found, len(found), "Opening")]
+        files = list(map(str, found))
+        left_out = [each for each in results if isinstance(each, Skipped)]
+        sources = {p: r for p, r in zip(files, results, strict=True) if not isinstance(r, Skipped)}
         if not sources:
             raise Error(f"none of the {len(files)} files can be used: {': '.join(left_out[0])}")
         warn_skipped(left_out)

@@ -21,6 +21,7 @@ class Settings:
         drop_last: bool,
         shuffle_window: int | str | None,
         even: bool,
+        shard: str,
     ) -> None:
         if not isinstance(data, Source | Pools):
             hint = "; wrap a mapping in bm.Pools or bm.Arrays" if isinstance(data, Mapping) else ""
@@ -39,6 +40,9 @@ class Settings:
             None if shuffle_window is None else as_bytes(shuffle_window, "shuffle_window")
         )
         self.even = bool(even)
+        if shard not in ("batches", "spans"):
+            raise ValueError(f'shard must be "batches" or "spans", not {shard!r}')
+        self.spans = shard == "spans" and not self.shuffle
 
     def order_options(self) -> _core.OrderOptions:
         options = _core.OrderOptions()
@@ -46,6 +50,7 @@ class Settings:
         options.seed = self.seed if self.shuffle else 0
         options.drop_last = self.drop_last
         options.even = self.even
+        options.spans = self.spans
         if self.shuffle_window is not None:
             options.window_bytes = self.shuffle_window
             options.window_given = True

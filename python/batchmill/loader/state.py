@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from batchmill.errors import UnsupportedError
@@ -28,7 +28,10 @@ def write_state(bookmark: Bookmark, fingerprint: str) -> dict[str, Any]:
     return state
 
 
-def read_state(state: Mapping[str, Any], fingerprint: str) -> Bookmark:
+def read_state(
+    state: Mapping[str, Any], fingerprint: str, window_for: Callable[[str], str | None]
+) -> Bookmark:
+    """`window_for` finds the `shuffle_window` that another fingerprint was made with."""
     if not isinstance(state, Mapping):
         raise TypeError(f"a state is the dict that state_dict() gave, not {type(state).__name__}")
     try:
@@ -49,10 +52,15 @@ def read_state(state: Mapping[str, Any], fingerprint: str) -> Bookmark:
     except (TypeError, ValueError) as error:
         raise ValueError(f"this state is damaged: {error}") from None
     if saved != fingerprint:
+        if window := window_for(saved):
+            raise ValueError(
+                "this state is of another order: it was shuffled within other windows. Pass "
+                f'shuffle_window="{window}" to resume from it.'
+            )
         raise ValueError(
             f"this state is of other data or another order (fingerprint {saved}; this loader has "
             f"{fingerprint}). The files' rows, the selection, seed, shuffle, shuffle_window, "
-            "drop_last, even and the pool schedule must be as they were; world_size and "
+            "drop_last, even, shard and the pool schedule must be as they were; world_size and "
             "batch_size may change."
         )
     return bookmark

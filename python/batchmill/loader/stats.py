@@ -2,21 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-COUNTERS = ("batches", "rows", "bytes", "blocks_decoded", "bytes_decoded")
+COUNTERS = (
+    "batches",
+    "rows",
+    "bytes",
+    "blocks_decoded",
+    "bytes_decoded",
+    "bytes_fetched",
+    "requests",
+    "retries",
+    "cache_hits",
+)
 TIMERS = (
+    "fetch_seconds",
     "decode_seconds",
     "fill_seconds",
     "wait_seconds",
     "handover_seconds",
+    "map_seconds",
     "first_batch_seconds",
     "elapsed_seconds",
 )
 
 _NOTICEABLE_WAIT = 0.1  # As a share of the time after the first batch.
 _IDLE_THREADS = 0.5  # Threads that work less than this share of the time are short of work.
+_MOSTLY = 0.5
 _WASTEFUL_DECODING = 4  # Bytes decoded for each byte delivered.
 
 
@@ -43,6 +56,7 @@ class Stats(dict[str, Any]):
             f"caller: waited {self['wait_seconds']:.3f} s, and spent "
             f"{self['handover_seconds']:.3f} s taking batches over; the first took "
             f"{self['first_batch_seconds']:.3f} s",
+            *self._storage(),
             *(f"Python runs for each batch: {reason}" for reason in self["slow_paths"]),
         ]
         share = f"it held the caller up for {self._held_up():.0%} of the time"
@@ -50,7 +64,20 @@ class Stats(dict[str, Any]):
             lines.append(f"The loader is the bottleneck: {share}. {self._advice()}")
         else:
             lines.append(f"The loader is not the bottleneck: {share}.")
+        if (mapping := self["map_seconds"]) > _MOSTLY * elapsed:
+            lines.append(
+                f"Your own map() ran for {min(mapping / elapsed, 1):.0%} of the time: give it "
+                "num_threads, or do that work on the device."
+            )
         return "\n".join(lines)
+
+    def _storage(self) -> Iterator[str]:
+        if self["bytes_fetched"] or self["cache_hits"]:
+            yield (
+                f"storage: {self['bytes_fetched'] / 1e6:,.1f} MB fetched in "
+                f"{self['fetch_seconds']:.3f} s, with {self['requests']:,} requests, "
+                f"{self['retries']:,} retries and {self['cache_hits']:,} cache hits"
+            )
 
     def _held_up(self) -> float:
         # The first batch cannot be read ahead, so it says nothing about keeping up.
@@ -70,13 +97,13 @@ class Stats(dict[str, Any]):
             )
         working = self["decode_seconds"] + self["fill_seconds"]
         if working < _IDLE_THREADS * self["threads"] * self["elapsed_seconds"]:
+            if self["fetch_seconds"] > working:
+                cure = "add a disk_cache" if self["requests"] else "set shuffle_window to shuffle"
+                return f"It waits for storage: {cure}, select() fewer columns, or move the data."
             return "Its threads were often idle: raise read_ahead or batch_size."
         if self["decode_seconds"] > self["fill_seconds"]:
             return (
                 "Most work is decompression: raise num_threads, raise shuffle_window until the "
                 "data stays decoded, or store it with a faster codec."
             )
-        return (
-            "Most work is reading and parsing: raise num_threads or select() fewer columns; to "
-            "shuffle on a slow disk, set shuffle_window."
-        )
+        return "Most work is reading and parsing: raise num_threads or select() fewer columns."

@@ -34,13 +34,16 @@ class CacheEntry:
     """
 
     def __init__(self, file: _core.File, options: object, checked: bool) -> None:
-        name = digest(os.path.realpath(file.location), options)
+        name = digest(file.location if file.remote else os.path.realpath(file.location), options)
         self._file, self._checked = file, checked
         self._path = os.path.join(cache_folder(), f"{name}.index")
-        with OpenFile(file) as data:
-            edges = data.at(0, _SAMPLED) + data.at(max(0, file.size - _SAMPLED), _SAMPLED)
-        self._facts = (name, file.version[1:], _core.crc32c(edges))
-        self._status = os.stat(file.location)
+        self._facts: tuple[object, ...] = (name, file.version[1:])
+        self._marks = (0, 0)  # A remote object's version says it all.
+        if not file.remote:
+            with OpenFile(file) as data:
+                self._facts += (data.edges(),)
+            status = os.stat(file.location)
+            self._marks = (status.st_ino, status.st_ctime_ns)
 
     def load(self) -> _core.RecordIndex | None:
         try:
@@ -56,7 +59,7 @@ class CacheEntry:
         """Gives whether it could."""
         partial = f"{self._path}.{os.urandom(6).hex()}"
         try:
-            marks = (self._status.st_ino, self._status.st_ctime_ns, self._checksum())
+            marks = (*self._marks, 0 if self._file.remote else self._checksum())
             with open(partial, "xb") as out:
                 out.write(index)
                 out.write(self._trailer(*marks))
@@ -72,10 +75,10 @@ class CacheEntry:
 
     def _is_same_file(self, index: _core.RecordIndex, inode: int, changed: int, crc: int) -> bool:
         # Tools can restore the modification time, but not the change time.
-        if (inode, changed) == (self._status.st_ino, self._status.st_ctime_ns):
+        if (inode, changed) == self._marks:
             return True
         # Samples will do for a renumbered file, if reading would show up a stale index.
-        renumbered = inode != self._status.st_ino and self._checked and not index.damage
+        renumbered = inode != self._marks[0] and self._checked and not index.damage
         return (renumbered or self._file.size <= _COMPARED_WHOLE) and crc == self._checksum()
 
     def _checksum(self) -> int:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from batchmill import _core
 from batchmill.base.progress import map_files
 from batchmill.errors import UnsupportedError
-from batchmill.storage.files import OpenFile
+from batchmill.storage.files import OpenFile, as_remote, cost_of
 
 _HEAD = 4096
 _HDF5_MARK = b"\x89HDF\r\n\x1a\n"
@@ -97,7 +97,8 @@ _FORMATS = (
     _loaded_by(rb".{128}DICM", "a DICOM file", "pydicom"),
     _loaded_by(rb".{344}n[+i]1\0", "a NIfTI file", "nibabel"),
     _loaded_by(
-        rb"\x80[\x02\x03][(\]})cXCB]|\x80[\x04\x05][\x95(\]}\x8c]|\([dl]p[01]\n|c[\w.]+\n\w+\n[pq]",
+        rb"\x80[\x02\x03][(\]})cXCB]|\x80[\x04\x05][\x95(\]}\x8c]|\([dl]p[01]\n|c[\w.]+\n\w+\n[pq]"
+        rb"|[}\]]q[\0\1][(XU]",
         "a pickle",
         "pickle or joblib if you trust it",
     ),
@@ -108,7 +109,7 @@ _FORMATS = (
     Format(rb"\x89PNG\r\n", "a PNG image", _DECODE),
     Format(rb"\xff\xd8\xff[\xc0-\xfe]", "a JPEG image", _DECODE),
     Format(rb"GIF8[79]a", "a GIF image", _DECODE),
-    Format(rb"II[*+]\0(?!\0{4})|MM\0[*+]", "a TIFF image", _DECODE),
+    Format(rb"II[*+]\0(?!\0{4})....|MM\0[*+]", "a TIFF image", _DECODE),
     Format(rb"BM....\0{4}....[\x0c\x28\x6c\x7c]\0\0\0", "a BMP image", _DECODE),
     Format(rb"RIFF....WEBP", "a WebP image", _DECODE),
     Format(rb"RIFF....WAVE", "WAV audio", _DECODE),
@@ -130,6 +131,8 @@ _ZLIB = _compressed(b"", "zlib")
 
 def formats_of(file: _core.File) -> Iterator[Format]:
     """What the file could be, the likeliest first. One format may begin with another."""
+    if (remote := as_remote(file)) and remote.published and remote.published.records:
+        yield _TFRECORD
     with OpenFile(file) as data:
         head = data.at(0, _HEAD)
         yield from _starting_with(head)
@@ -170,8 +173,8 @@ def refuse_other_format(file: _core.File, expected: str) -> None:
 
 def stray_files(files: list[_core.File], expected: str, skip: bool) -> dict[_core.File, str]:
     """The files of other formats, with reasons. They are an error unless `skip` leaves some."""
-    sizes = [file.size for file in files]
-    reasons = map_files(lambda file, _: other_format(file, expected), files, sizes, "Opening")
+    costs = [cost_of(file) for file in files]
+    reasons = map_files(lambda file, _: other_format(file, expected), files, costs, "Opening")
     strays = {file: reason for file, reason in zip(files, reasons, strict=True) if reason}
     if strays and (not skip or all(reasons)):
         refuse_other_format(next(iter(strays)), expected)

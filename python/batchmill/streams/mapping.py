@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
+import time
 from collections.abc import Callable
 from contextlib import closing
 from queue import SimpleQueue
@@ -13,7 +15,7 @@ import numpy as np
 from batchmill.streams.background import run_ahead
 from batchmill.streams.crew import Crew, stopped_error
 from batchmill.streams.epochs import Cursor
-from batchmill.streams.stage import Follower, Items, Stage
+from batchmill.streams.stage import Follower, Items, Root, Stage
 
 _Outcome: TypeAlias = "SimpleQueue[tuple[bool, Any]]"
 _CALLS_PER_THREAD = 2  # Keeps the threads busy while the consumer waits for one slow call.
@@ -36,9 +38,17 @@ class Map(Follower):
             function, items = self._function, self.upstream.items(cursor)
         else:
             function, items = self._call_with_generator, self._with_keys(cursor)
+        if self.resumable:
+            function = functools.partial(self._timed, function, self.root)
         if self._threads == 1:
             return _in_turn(function, items)
         return _on_threads(function, items, self._threads)
+
+    def _timed(self, function: Callable[[Any], Any], root: Root, item: Any) -> Any:
+        began = time.perf_counter()
+        result = function(item)
+        root.map_seconds += (time.perf_counter() - began) / self._threads
+        return result
 
     def _with_keys(self, cursor: Cursor) -> Items:
         numbers = itertools.count(cursor.skip, cursor.workers)

@@ -59,6 +59,7 @@ class Root(Stage):
 
     def __init__(self, epochs: Epochs) -> None:
         self.epochs = epochs
+        self.map_seconds = 0.0  # In functions mapped over a loader's batches, for each thread.
 
     @property
     def root(self) -> Root:

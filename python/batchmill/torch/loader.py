@@ -45,6 +45,7 @@ class Loader(loader.Loader, Stream):
         rank: int | None = None,
         world_size: int | None = None,
         even: bool = True,
+        shard: str = "batches",
         device: torch.device | str | int | None = None,
     ) -> None:
         super().__init__(
@@ -59,6 +60,7 @@ class Loader(loader.Loader, Stream):
             rank=rank,
             world_size=world_size,
             even=even,
+            shard=shard,
         )
         if device is not None:
             self._stage = ToDevice(self._batches, torch.device(device))

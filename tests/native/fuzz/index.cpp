@@ -42,7 +42,7 @@ void try_reading(const Source& source) {
     const Range rows{row, 1};
     Needs needs(Needs::Detail::kExtents);
     source.needs({&rows, 1}, needs);
-    for (const auto& [file, offset, size] : needs.extents()) file->map()->read_ahead(offset, size);
+    for (const auto& [file, offset, size] : needs.extents()) file->read_ahead(offset, size);
     accepts([&] { read_batch(source, {&rows, 1}); });
   }
 }

@@ -110,6 +110,11 @@ def example():
         yield bytes([15 if is_list else 0]) + specs + field(1 + is_list, entries)
 
 
+def published():
+    for options, seed in itertools.product(range(4), index()):
+        yield bytes([options, 0, 0]) + seed[3 + seed[2] :]
+
+
 def filters():
     pipelines = [
         {"compression": "gzip", "shuffle": True, "fletcher32": True},
@@ -136,7 +141,7 @@ def filters():
 
 
 if __name__ == "__main__":
-    for target in frames, compressed, index, example, filters:
+    for target in frames, compressed, index, published, example, filters:
         folder = Path(sys.argv[1], target.__name__)
         folder.mkdir(parents=True, exist_ok=True)
         for number, seed in enumerate(target()):

@@ -13,7 +13,10 @@ from numpy.typing import NDArray
 from batchmill import _core
 from batchmill.base.arguments import as_count
 from batchmill.errors import CorruptDataError, UnsupportedError
+from batchmill.sources.records.frames import index_frames
 from batchmill.sources.records.indexing import index_files
+from batchmill.storage.access import Access
+from batchmill.storage.files import OpenFile
 from batchmill.storage.signatures import wrapper_of
 
 FramingFunction: TypeAlias = Callable[[NDArray[np.uint8]], tuple[Any, Any]]
@@ -29,7 +32,9 @@ class Framing(abc.ABC):
     def _native(self) -> _core.Framing: ...
 
     @abc.abstractmethod
-    def _index(self, files: list[_core.File], skip: bool) -> list[_core.RecordIndex]: ...
+    def _index(
+        self, files: list[_core.File], skip: bool, access: Access
+    ) -> list[_core.RecordIndex]: ...
 
     def _keep_count(self, name: str, minimum: int = 0) -> None:
         object.__setattr__(self, name, as_count(getattr(self, name), name, minimum))
@@ -37,7 +42,7 @@ class Framing(abc.ABC):
 
 @dataclass(frozen=True)
 class FixedSize(Framing):
-    """Records of `size` bytes each, after `header` bytes. Opening reads nothing and builds nothing.
+    """Records of `size` bytes each, after `header` bytes. It needs no scan and no index.
 
     >>> bm.Records("data_batch_*.bin", bm.FixedSize(3073))
     """
@@ -56,7 +61,9 @@ class FixedSize(Framing):
     def _native(self) -> _core.Framing:
         return _core.fixed_size_framing(self.size, self.header)
 
-    def _index(self, files: list[_core.File], skip: bool) -> list[_core.RecordIndex]:
+    def _index(
+        self, files: list[_core.File], skip: bool, access: Access
+    ) -> list[_core.RecordIndex]:
         _refuse_compressed(files)
         framing, stop = self._native(), _core.Stop()
         return [_core.scan(file, framing, skip, stop) for file in files]
@@ -90,7 +97,9 @@ class LengthPrefixed(Framing):
         width, big_endian = struct.calcsize(self.format), self.format[0] in ">!"
         return _core.length_prefixed_framing(width, big_endian, self.format.islower(), self.header)
 
-    def _index(self, files: list[_core.File], skip: bool) -> list[_core.RecordIndex]:
+    def _index(
+        self, files: list[_core.File], skip: bool, access: Access
+    ) -> list[_core.RecordIndex]:
         _refuse_compressed(files)
         return index_files(files, self._native(), self, skip)
 
@@ -137,7 +146,9 @@ class Delimited(Framing):
             return _core.lines_framing(self.header, self.header_lines)
         return _core.delimited_framing(self.delimiter, self.header, self.header_lines)
 
-    def _index(self, files: list[_core.File], skip: bool) -> list[_core.RecordIndex]:
+    def _index(
+        self, files: list[_core.File], skip: bool, access: Access
+    ) -> list[_core.RecordIndex]:
         _refuse_compressed(files, whatever_the_name=not self.header)
         return index_files(files, self._native(), self, skip)
 
@@ -154,8 +165,10 @@ class TFRecordFraming(Framing):
     def _native(self) -> _core.Framing:
         return _core.tfrecord_framing(None, True)
 
-    def _index(self, files: list[_core.File], skip: bool) -> list[_core.RecordIndex]:
-        return index_files(files, self._native(), ("tfrecord", "auto"), skip)
+    def _index(
+        self, files: list[_core.File], skip: bool, access: Access
+    ) -> list[_core.RecordIndex]:
+        return index_frames(files, self._native(), "auto", skip, access)
 
 
 @dataclass(frozen=True)
@@ -167,13 +180,17 @@ class FoundBy(Framing):
     def _native(self) -> _core.Framing:
         return _core.listed_framing(np.zeros(0, np.int64), np.zeros(0, np.int64))
 
-    def _index(self, files: list[_core.File], skip: bool) -> list[_core.RecordIndex]:
+    def _index(
+        self, files: list[_core.File], skip: bool, access: Access
+    ) -> list[_core.RecordIndex]:
         return [_core.scan(file, self._list(file), skip, _core.Stop()) for file in files]
 
     def _list(self, file: _core.File) -> _core.Framing:
         if file.size == 0:
             return self._native()
-        data = _core.mapped_array(file)
+        if (data := _core.mapped_array(file)) is None:
+            with OpenFile(file) as opened:
+                data = np.frombuffer(opened.at(0, file.size), np.uint8)
         try:
             found = self.function(data)
         except MemoryError:

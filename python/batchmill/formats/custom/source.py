@@ -23,6 +23,8 @@ from batchmill.formats.custom.python_parser import PythonParser
 from batchmill.sources.arrays import native
 from batchmill.sources.arrays.tables import Array, Part, item_column
 from batchmill.sources.records.source import RecordSource
+from batchmill.storage.access import Access, IndexPlace, StorageOptions
+from batchmill.storage.disk_cache import DiskCache
 from batchmill.storage.files import StoredBytes
 from batchmill.storage.paths import Paths, expand_paths
 
@@ -51,6 +53,9 @@ class Records(RecordSource):
         parser: DTypeLike | Callable[[Bytes], Batch] | NativeParser | None = None,
         *,
         on_error: str = "raise",
+        storage_options: StorageOptions = None,
+        disk_cache: DiskCache | None = None,
+        index: IndexPlace = None,
     ) -> None:
         self._frames = as_framing(framing)
         self._parser = _as_parser(parser)
@@ -62,7 +67,7 @@ class Records(RecordSource):
                     'np.dtype "offsets" and an "itemsize"'
                 )
         super().__init__(
-            expand_paths(paths, text_is_data=True),
+            expand_paths(paths, Access(storage_options, disk_cache, index), text_is_data=True),
             on_error,
             lambda: self._parser._find_schema(self._parsed_by),
             "TFRecord" if isinstance(self._frames, TFRecordFraming) else None,
@@ -72,7 +77,7 @@ class Records(RecordSource):
         return self._frames._native()
 
     def _index(self, files: list[_core.File]) -> list[_core.RecordIndex]:
-        return self._frames._index(files, self._skip)
+        return self._frames._index(files, self._skip, self._access)
 
     def _build(self, names: list[str]) -> _core.Source:
         if not names:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from batchmill import _core
 from batchmill.errors import CorruptDataError, UnsupportedError
-from batchmill.formats.hdf5.file import follow, holder_of, opened
+from batchmill.formats.hdf5.file import ELSEWHERE, follow, holder_of, opened
 from batchmill.formats.hdf5.selections import holds, series_of
 from batchmill.formats.hdf5.storage import filters_of
 from batchmill.sources.arrays.tables import Unreadable
@@ -34,6 +34,8 @@ class Loan:
 
 def loans(place: str, file: _core.File, dataset: Any) -> list[Loan]:
     """Raises unless all the dataset's values are there. `file` holds the dataset."""
+    if file.remote and (dataset.is_virtual or dataset.external):
+        raise UnsupportedError(f"{place}: {ELSEWHERE}")
     return _Search(place).loans(file, dataset, 0)
 
 

@@ -11,8 +11,9 @@ import numpy as np
 
 from batchmill import _core
 from batchmill.errors import CorruptDataError, UnsupportedError
-from batchmill.formats.hdf5.handles import detached, let_go
+from batchmill.formats.hdf5.handles import REMOTE_NAME, detached, let_go
 from batchmill.sources.arrays.tables import Unreadable, join
+from batchmill.storage.files import as_remote
 
 _MAX_DEPTH = 64
 _MAX_PATHS = 1 << 20
@@ -26,12 +27,23 @@ _BEYOND_LIBRARY = re.compile(
     "bad (superblock )?version number|unknown datatype class|driver should be used|"
     "conversion path|is not registered|from NULL pointer"
 )
+ELSEWHERE = (
+    "its values lie in other files, which are not followed over a network. Open those by their own "
+    "URLs, or copy all to a local disk"
+)
 _NEWER = "this libhdf5 cannot read it ({}). Upgrade h5py, or write it again in an older format"
 
 
 @contextlib.contextmanager
 def opened(file: _core.File, place: str | None = None) -> Iterator[Any]:
     """The `h5py.File`, unless a writer has it."""
+    if remote := as_remote(file):
+        from batchmill.formats.hdf5.remote import Stream
+
+        stream = Stream(remote, describes=True)
+        with stream.in_use(), explained(file, place), stream.root(REMOTE_NAME) as root:
+            yield root
+        return
     let_go()  # libhdf5 would reuse what they know of a file that has been rewritten since.
     with explained(file, place), _without_writer(file), detached(file.location) as root:
         yield root
@@ -87,8 +99,10 @@ def holder_of(file: _core.File, dataset: Any) -> _core.File:
     from h5py import h5f
 
     name = h5f.get_name(dataset.id)
-    if name == os.fsencode(file.location):
+    if name == os.fsencode(file.location) or name == REMOTE_NAME:
         return file
+    if file.remote:
+        raise UnsupportedError(f"{file.path}: {ELSEWHERE}")
     holder = _core.File(name)
     with explained(holder), _without_writer(holder):
         return holder
@@ -137,6 +151,9 @@ def follow(group: Any, name: str | bytes) -> Any:
     libhdf5 is too old for it or a writer has its file. Damage raises."""
     import h5py
 
+    is_remote = h5py.h5f.get_name(group.id) == REMOTE_NAME
+    if is_remote and isinstance(group.get(name, getlink=True), h5py.ExternalLink):
+        return Unreadable(ELSEWHERE)  # libhdf5 would take this same stream for the other file.
     try:
         return group[name]
     except KeyError as error:

@@ -1,5 +1,6 @@
 """Handles on HDF5 files that are in nobody's way, and the few that stay open between batches."""
 
+import atexit
 import contextlib
 import functools
 import os
@@ -10,14 +11,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from batchmill import _core
+from batchmill.storage.files import as_remote
 
 MOST_FILES = 32
+REMOTE_NAME = b"<remote>"  # What libhdf5 calls any remote file.
 
 
 @dataclass(slots=True)
 class _Held:
     root: Any
     dataset: Any
+    stream: Any = None
     # The files that libhdf5 may have opened for it: by location, their inode and version.
     files: dict[str, tuple[int, Any]] = field(default_factory=dict)
 
@@ -46,6 +50,7 @@ def _access() -> Any:
     os.register_at_fork(
         before=_before_fork, after_in_parent=_lock.release, after_in_child=_lock.release
     )
+    atexit.register(let_go)  # Later on, libhdf5 would close a stream with no Python to do it.
     return access
 
 
@@ -64,10 +69,20 @@ def held(owner: object, path: bytes, files: list[_core.File]) -> Iterator[Any]:
         entry = _held.pop(owner, None) or _Held(None, None)
         try:
             _make_room(entry, files)
-            if entry.root is None:
-                entry.root = detached(files[0].location)
-                entry.dataset = entry.root[path]
-            yield entry.dataset
+            if entry.root is None and (remote := as_remote(files[0])):
+                from batchmill.formats.hdf5.remote import Stream
+
+                _access()  # For what it registers.
+                entry.stream = Stream(remote, describes=False)
+            with entry.stream.in_use() if entry.stream else contextlib.nullcontext():
+                if entry.root is None:
+                    entry.root = (
+                        entry.stream.root(REMOTE_NAME)
+                        if entry.stream
+                        else detached(files[0].location)
+                    )
+                    entry.dataset = entry.root[path]
+                yield entry.dataset
         except BaseException:
             _close(entry)
             raise
@@ -87,7 +102,7 @@ def let_go(locations: Collection[str] | None = None) -> None:
 
 def _make_room(entry: _Held, files: list[_core.File]) -> None:
     new = {
-        file.location: (os.stat(file.location).st_ino, file.version)
+        file.location: (-file.key if file.remote else os.stat(file.location).st_ino, file.version)
         for file in files
         if file.location not in entry.files
     }

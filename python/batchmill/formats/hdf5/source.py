@@ -17,6 +17,8 @@ from batchmill.sources.arrays.agreement import on_request, part_of, readable
 from batchmill.sources.arrays.source import ArraySource, describe_files
 from batchmill.sources.arrays.tables import Part, Unreadable
 from batchmill.sources.stored import skips_damage
+from batchmill.storage.access import Access, IndexPlace, StorageOptions
+from batchmill.storage.disk_cache import DiskCache
 from batchmill.storage.paths import Paths, expand_paths
 
 _CURE = "Name the datasets to read with datasets=[...]"
@@ -47,12 +49,14 @@ class HDF5(HDF5Files):
         datasets: str | Iterable[str] | Mapping[str, str] | None = None,
         *,
         on_error: str = "raise",
+        storage_options: StorageOptions = None,
+        disk_cache: DiskCache | None = None,
+        index: IndexPlace = None,
     ) -> None:
         skip, wanted = skips_damage(on_error), _by_column(datasets)
         describe = functools.partial(_describe, wanted=wanted)
-        super().__init__(
-            *describe_files(expand_paths(paths), describe, "HDF5", skip), _CURE, wanted
-        )
+        files = expand_paths(paths, Access(storage_options, disk_cache, index))
+        super().__init__(*describe_files(files, describe, "HDF5", skip), _CURE, wanted)
 
 
 def _by_column(datasets: Any) -> dict[str, str] | None:

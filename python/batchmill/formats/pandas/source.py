@@ -18,6 +18,8 @@ from batchmill.sources.arrays.agreement import Refused, chosen, column_names
 from batchmill.sources.arrays.source import describe_files
 from batchmill.sources.arrays.tables import Described, Entry, OnRequest, Part, Unreadable
 from batchmill.sources.stored import skips_damage
+from batchmill.storage.access import Access, IndexPlace, StorageOptions
+from batchmill.storage.disk_cache import DiskCache
 from batchmill.storage.paths import Paths, expand_paths
 
 _CURE = "Name the columns to read with columns=[...]"
@@ -53,12 +55,16 @@ class PandasHDF(HDF5Files):
         *,
         columns: Iterable[str | int] | None = None,
         on_error: str = "raise",
+        storage_options: StorageOptions = None,
+        disk_cache: DiskCache | None = None,
+        index: IndexPlace = None,
     ) -> None:
         if not isinstance(key, str | None):
             raise TypeError(f"key must be the name of one frame or None, not {key!r}")
         skip = skips_damage(on_error)
         describe = functools.partial(describe_frame, key=key, names=column_names(columns))
-        super().__init__(*describe_files(expand_paths(paths), describe, "HDF5", skip), _CURE, key)
+        files = expand_paths(paths, Access(storage_options, disk_cache, index))
+        super().__init__(*describe_files(files, describe, "HDF5", skip), _CURE, key)
 
 
 def frame_keys(file: _core.File, root: Any) -> list[str]:

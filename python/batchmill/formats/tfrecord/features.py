@@ -14,6 +14,7 @@ from batchmill.schema import (
     is_bytes,
     value_bytes,
 )
+from batchmill.sources.records.source import IndexedFile
 
 # None stands for a spec that is to be inferred.
 Features = dict[str, Spec | None]
@@ -39,7 +40,7 @@ def example_parser(
     schema: dict[str, Spec],
     names: list[str],
     given: Features | None,
-    files: list[_core.RecordFile],
+    files: list[IndexedFile],
     framing: _core.Framing,
 ) -> _core.Parser:
     """A parser of `names`. Its errors look at `files`, to advise on all of the schema."""

@@ -6,13 +6,14 @@ from batchmill.errors import CorruptDataError, SchemaError
 from batchmill.formats.tfrecord.features import Features
 from batchmill.formats.tfrecord.sample import Sample, take_sample
 from batchmill.schema import Fixed, Sequence, Spec, VarLen
+from batchmill.sources.records.source import IndexedFile
 
 # A source up to this size is read whole before a feature is called absent.
 _SEARCHED_BYTES = 64 << 20
 
 
 def infer_features(
-    files: list[_core.RecordFile], framing: _core.Framing, given: Features | None
+    files: list[IndexedFile], framing: _core.Framing, given: Features | None
 ) -> dict[str, Spec]:
     """Fills in what `given` leaves open; with None, every feature in the order of their names."""
     files = [file for file in files if file.index.records]
@@ -39,7 +40,7 @@ def infer_features(
     return {name: spec or _infer(name, sample) for name, spec in wanted.items()}
 
 
-def warn_of_absent(files: list[_core.RecordFile], framing: _core.Framing, given: Features) -> None:
+def warn_of_absent(files: list[IndexedFile], framing: _core.Framing, given: Features) -> None:
     """Warns of each feature that no record has, if its spec would read that as no values."""
     files = [file for file in files if file.index.records]
     absent = {

@@ -2,9 +2,12 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
 from batchmill import _core
-from batchmill.base.progress import map_files
+from batchmill.base.progress import REMOTE_WORK, map_files
+from batchmill.sources.records.source import IndexedFile
+from batchmill.storage.files import as_remote
 
 # A source up to this size is read whole. Otherwise the sample is runs of consecutive records, which
 # cost a compressed file one block each.
@@ -13,6 +16,9 @@ _RUNS = 16
 _RUN_RECORDS = 64
 _RUN_BYTES = 256 << 10
 _MOST_FILES = 4096
+
+# One file's sample, as a manifest stores it. Its places follow the file's path.
+_Survey: TypeAlias = tuple[Any, ...]
 
 
 @dataclass
@@ -35,35 +41,63 @@ class Sample:
 
 
 def take_sample(
-    files: list[_core.RecordFile], framing: _core.Framing, small: int = _SMALL_BYTES
+    files: list[IndexedFile], framing: _core.Framing, small: int = _SMALL_BYTES
 ) -> Sample:
     """Of files that have records. All of them are read if they have up to `small` bytes."""
     whole = sum(file.bytes for file in files) <= small
     files = files[:: max(1, math.ceil(len(files) / _MOST_FILES))]
 
-    def survey(file: _core.RecordFile, stop: _core.Stop) -> _core.Survey:
-        records = file.index.records
-        runs = math.ceil(_RUNS / len(files))
-        length = max(1, min(_RUN_RECORDS, _RUN_BYTES * records // file.bytes))
-        if whole or records <= runs * length:
-            return _core.survey(file, framing, [(0, records)], stop)
-        starts = [(records - length) * run // max(1, runs - 1) for run in range(runs)]
-        return _core.survey(file, framing, [(start, length) for start in starts], stop)
+    def survey(file: IndexedFile, stop: _core.Stop) -> _Survey:
+        remote = as_remote(file.file)
+        if remote and remote.published and remote.published.records:
+            return remote.published.records.survey
+        return _survey(file, framing, whole, math.ceil(_RUNS / len(files)), stop)
 
     sample = Sample()
     found: dict[tuple[str, bool], Seen] = {}
-    sizes = [file.bytes if whole or file.index.blocks else 0 for file in files]
-    for surveyed in map_files(survey, files, sizes, "Sampling"):
-        sample.records += surveyed.records
-        sample.foreign |= surveyed.foreign
-        sample.first_error = sample.first_error or surveyed.first_error
-        for feature in surveyed.features:
-            seen = found.setdefault((feature.name, feature.is_list), Seen())
-            seen.records += feature.records
-            seen.fewest, seen.most = min(seen.fewest, feature.fewest), max(seen.most, feature.most)
-            seen.places = feature.places | seen.places
+    sizes = [
+        REMOTE_WORK if f.file.remote else f.bytes * bool(whole or f.index.blocks) for f in files
+    ]
+    for file, surveyed in zip(files, map_files(survey, files, sizes, "Sampling"), strict=True):
+        records, foreign, first_error, features = surveyed
+        sample.records += records
+        sample.foreign |= foreign
+        sample.first_error = sample.first_error or (first_error and file.path + first_error)
+        for name, is_list, having, fewest, most, places in features:
+            seen = found.setdefault((name, is_list), Seen())
+            seen.records += having
+            seen.fewest, seen.most = min(seen.fewest, fewest), max(seen.most, most)
+            seen.places = {dtype: file.path + place for dtype, place in places} | seen.places
     for (name, is_list), seen in found.items():
         if seen.places:
             sample.features.setdefault(name, {})[is_list] = seen
     sample.keys = set(found)
     return sample
+
+
+def stored_survey(file: IndexedFile, framing: _core.Framing) -> _Survey:
+    """The sample that the file would get if it were opened alone."""
+    return _survey(file, framing, file.bytes <= _SMALL_BYTES, _RUNS, _core.Stop())
+
+
+def _survey(
+    file: IndexedFile, framing: _core.Framing, whole: bool, runs: int, stop: _core.Stop
+) -> _Survey:
+    records = file.index.records
+    length = max(1, min(_RUN_RECORDS, _RUN_BYTES * records // max(file.bytes, 1)))
+    stretches = [(0, records)] if records else []
+    if not whole and records > runs * length:
+        stretches = [((records - length) * run // max(1, runs - 1), length) for run in range(runs)]
+    found, skipped = _core.survey(file, framing, stretches, stop), len(file.path)
+    features = [
+        (
+            f.name,
+            f.is_list,
+            f.records,
+            f.fewest,
+            f.most,
+            [(d, at[skipped:]) for d, at in f.places.items()],
+        )
+        for f in found.features
+    ]
+    return found.records, found.foreign, found.first_error[skipped:], features

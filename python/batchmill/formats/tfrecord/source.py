@@ -7,8 +7,10 @@ from batchmill import _core
 from batchmill.formats.tfrecord.features import example_parser, named_features
 from batchmill.formats.tfrecord.inference import infer_features, warn_of_absent
 from batchmill.schema import Fixed, Spec
-from batchmill.sources.records.indexing import index_files
+from batchmill.sources.records.frames import index_frames
 from batchmill.sources.records.source import RecordSource
+from batchmill.storage.access import Access, IndexPlace, StorageOptions
+from batchmill.storage.disk_cache import DiskCache
 from batchmill.storage.paths import Paths, expand_paths
 
 
@@ -37,6 +39,9 @@ class TFRecord(RecordSource):
         raw: bool = False,
         verify: bool = True,
         on_error: str = "raise",
+        storage_options: StorageOptions = None,
+        disk_cache: DiskCache | None = None,
+        index: IndexPlace = None,
     ) -> None:
         if raw and features is not None:
             raise ValueError("raw=True gives the records unparsed, so it takes no features")
@@ -44,7 +49,8 @@ class TFRecord(RecordSource):
         self._raw = raw
         self._verify = bool(verify)
         self._given = None if features is None else named_features(features)
-        super().__init__(expand_paths(paths), on_error, self._find_schema, "TFRecord")
+        files = expand_paths(paths, Access(storage_options, disk_cache, index))
+        super().__init__(files, on_error, self._find_schema, "TFRecord")
 
     def _find_schema(self) -> dict[str, Spec]:
         if self._raw:
@@ -59,7 +65,7 @@ class TFRecord(RecordSource):
         )
 
     def _index(self, files: list[_core.File]) -> list[_core.RecordIndex]:
-        return index_files(files, self._framing(), ("tfrecord", self._compression), self._skip)
+        return index_frames(files, self._framing(), self._compression, self._skip, self._access)
 
     def _build(self, names: list[str]) -> _core.Source:
         if self._raw and names:

@@ -1,8 +1,7 @@
 """The source over the tables of many files."""
 
 import copy
-import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,42 +9,72 @@ import numpy as np
 from batchmill import _core
 from batchmill.base.digest import digest
 from batchmill.base.messages import warn
+from batchmill.base.progress import REMOTE_WORK, map_files
 from batchmill.errors import CorruptDataError, SchemaError, UnsupportedError
 from batchmill.schema import as_dtype, is_real, with_dtype
 from batchmill.sources.arrays import native
 from batchmill.sources.arrays.agreement import Refused, caveats, common_schema, including
-from batchmill.sources.arrays.tables import Column, Part, SlowColumn
+from batchmill.sources.arrays.tables import Column, OnRequest, Part, SlowColumn, Unreadable
 from batchmill.sources.source import Skipped, Source
 from batchmill.sources.stored import StoredSource
 from batchmill.sources.views.select import Casts
+from batchmill.storage.access import file_at, is_remote
+from batchmill.storage.files import as_remote
 from batchmill.storage.signatures import other_format
 
 
 def describe_files(
-    paths: Iterable[str], describe: Callable[[_core.File], Part], expected: str, skip: bool
+    paths: list[str], describe: Callable[[_core.File], Part], expected: str, skip: bool
 ) -> tuple[list[Part], list[Skipped]]:
     """Describes each file of the `expected` format. With `skip`, those that are damaged, or of
     another format than the rest, are listed instead."""
-    parts, skipped, strays = [], [], []
-    for path in paths:
-        file = _core.File(os.fsencode(path))
+    strays = []
+
+    def sound_part(file: _core.File) -> Part:
+        part = describe(file)
+        for entry in part.columns.values() if skip else ():
+            # Else one file's damage would cost every file that column.
+            if isinstance(entry, Refused) and isinstance(entry.error, CorruptDataError):
+                raise entry.error
+        return part
+
+    def described(path: str, _: object = None) -> Part | Skipped:
+        remote = as_remote(file := file_at(path))
         try:
-            part = describe(file)
-            for entry in part.columns.values() if skip else ():
-                # Else one file's damage would cost every file that column.
-                if isinstance(entry, Refused) and isinstance(entry.error, CorruptDataError):
-                    raise entry.error
-            parts.append(part)
+            return (
+                remote.opening(lambda: sound_part(file), _is_all_fetched)
+                if remote
+                else sound_part(file)
+            )
         except CorruptDataError as error:
             other = other_format(file, expected)
             if other:
-                strays.append(UnsupportedError(f"{path}: {other}"))
+                strays.append(stray := UnsupportedError(f"{path}: {other}"))
             if not skip:
-                raise strays[0] if other else error from error.__cause__
-            skipped.append(Skipped(path, other or str(error)))
+                raise stray if other else error from error.__cause__
+            return Skipped(str(path), other or str(error))
+        finally:
+            if remote:
+                remote.release()
+
+    if any(map(is_remote, paths)):
+        results = map_files(described, paths, [REMOTE_WORK], "Opening")
+    else:
+        results = [described(path) for path in paths]
+    parts = [each for each in results if isinstance(each, Part)]
+    skipped = [each for each in results if isinstance(each, Skipped)]
     if strays and len(strays) == len(skipped) and not parts:
         raise strays[0]
     return parts, skipped
+
+
+def _is_all_fetched(part: Part) -> bool:
+    """Whether none of its values came from the metadata."""
+    return all(
+        isinstance(entry, Unreadable | OnRequest)
+        or (isinstance(entry, Column) and entry.array.file)
+        for entry in part.columns.values()
+    )
 
 
 class ArraySource(StoredSource):

@@ -1,10 +1,11 @@
 """Finding the records of many files, with the cache and with other ranks' help."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from batchmill import _core
 from batchmill.base.progress import map_files
+from batchmill.storage.files import cost_of
 from batchmill.storage.index_cache import CacheEntry
 
 # Below these sizes a file is scanned quicker than its index is looked up. A data set of very many
@@ -19,15 +20,22 @@ _SLOW_BYTES_PER_SECOND = 10e6
 
 
 def index_files(
-    files: Sequence[_core.File], framing: _core.Framing, framing_key: object, skip: bool
+    files: Sequence[_core.File],
+    framing: _core.Framing,
+    framing_key: object,
+    skip: bool,
+    listing: Callable[[_core.File], _core.Framing | None] | None = None,
 ) -> list[_core.RecordIndex]:
-    """Each file's index. `framing_key` tells framings apart in the cache; None bypasses it."""
+    """Each file's index. `framing_key` tells framings apart in the cache; None bypasses it.
+
+    `listing` may give a framing that knows a file's records without reading it.
+    """
     smallest = _CACHED_FROM if len(files) <= _MANY_FILES else _CACHED_FROM_AMONG_MANY
     indexes: dict[_core.File, _core.RecordIndex] = {}
     deadline = float("inf")
 
     def index_unless_claimed(file: _core.File, stop: _core.Stop) -> None:
-        if framing_key is None or file.size < smallest:
+        if framing_key is None or cost_of(file) < smallest:
             indexes[file] = _core.scan(file, framing, skip, stop)
             return
         entry = CacheEntry(file, (framing_key, skip), framing.checks_frames)
@@ -36,12 +44,14 @@ def index_files(
             with entry.claim() as claimed:
                 if not claimed and time.monotonic() < deadline:
                     return
-                index = entry.load() or _scan_and_store(file, framing, skip, stop, entry)
+                if (index := entry.load()) is None:
+                    finder = (listing and listing(file)) or framing
+                    index = _scan_and_store(file, finder, skip, stop, entry)
         indexes[file] = index
 
     pending = list(files)
     while True:
-        map_files(index_unless_claimed, pending, [file.size for file in pending], "Indexing")
+        map_files(index_unless_claimed, pending, [cost_of(file) for file in pending], "Indexing")
         pending = [file for file in pending if file not in indexes]
         if not pending:
             return [indexes[file] for file in files]

@@ -1,7 +1,6 @@
 """What sources over files of records have in common."""
 
 import abc
-import os
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -12,7 +11,17 @@ from batchmill.errors import CorruptDataError
 from batchmill.schema import Spec
 from batchmill.sources.source import Skipped
 from batchmill.sources.stored import StoredSource, skips_damage
+from batchmill.storage.access import Access, Found, file_at
+from batchmill.storage.files import as_remote
 from batchmill.storage.signatures import stray_files
+
+
+class IndexedFile(_core.RecordFile):
+    """It keeps the Python object of its file, which a remote one needs to be read."""
+
+    def __init__(self, file: _core.File, index: _core.RecordIndex, framing: _core.Framing) -> None:
+        super().__init__(file, index, framing)
+        self.file = file
 
 
 class RecordSource(StoredSource):
@@ -30,7 +39,8 @@ class RecordSource(StoredSource):
         """`find_schema` is called once `_record_files` can be used. `expected` names the format of
         the files, if it is a well-known one."""
         self._skip = skips_damage(on_error)
-        files = [_core.File(os.fsencode(path)) for path in paths]
+        self._access = next((path.access for path in paths if isinstance(path, Found)), Access())
+        files = [file_at(path) for path in paths]
         strays = stray_files(files, expected, self._skip) if expected else {}
         own = [file for file in files if file not in strays]
         indexed = list(zip(own, self._index(own), strict=True))
@@ -39,9 +49,11 @@ class RecordSource(StoredSource):
         skipped = [Skipped(file.path, note) for file in files for note in notes[file]]
         indexed = [(file, index) for file, index in indexed if index.records or not index.damage]
         framing = self._framing()
-        self._record_files = [_core.RecordFile(file, index, framing) for file, index in indexed]
+        self._record_files = [IndexedFile(file, index, framing) for file, index in indexed]
         self._file_bytes = [file.bytes for file in self._record_files]
         super().__init__(find_schema(), [(file, index.records) for file, index in indexed], skipped)
+        for file in filter(as_remote, files):
+            file.release()
 
     @abc.abstractmethod
     def _framing(self) -> _core.Framing: ...
@@ -50,7 +62,7 @@ class RecordSource(StoredSource):
     def _index(self, files: list[_core.File]) -> list[_core.RecordIndex]: ...
 
     @cached_property
-    def _record_files(self) -> list[_core.RecordFile]:
+    def _record_files(self) -> list[IndexedFile]:
         files = [file for file, _ in self._parts if file is not None]
         record_files = []
         for file, index, (_, rows) in zip(files, self._index(files), self._parts, strict=True):
@@ -59,7 +71,7 @@ class RecordSource(StoredSource):
                     f"{file.path}: it has {index.records} records, but had {rows} when the source "
                     "was opened. Open the source again"
                 )
-            record_files.append(_core.RecordFile(file, index, self._framing()))
+            record_files.append(IndexedFile(file, index, self._framing()))
         return record_files
 
     def _parsed_by(self, parser: _core.Parser) -> _core.Source:

@@ -1,0 +1,114 @@
+"""What names say: which files are data, and which ones a range or a shard spec stands for."""
+
+import fnmatch
+import itertools
+import math
+import os
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from batchmill.base.messages import warn
+
+_SHARDS = re.compile(r"(.+)@([1-9][0-9]*)(\..*)?")
+# What jobs, indexers and copying tools leave beside data.
+_SIDE_FILE = re.compile(
+    r"\..*|_(SUCCESS|metadata|common_metadata|started_.*|committed_.*)"
+    r"|.*\.(crc|idx|index|tfindex|tfidx|(md5|sha1|sha256|sha512)(sum)?|lock|aria2|dvc)"
+    r"|(MD5|SHA1|SHA256|SHA512)SUMS|Thumbs\.db|desktop\.ini|.*(_\$folder\$|:Zone\.Identifier)"
+)
+# Where Hadoop, Spark, Hive, Beam, TFDS and copying tools keep what is not yet committed.
+_UNCOMMITTED = re.compile(
+    r"_temporary|_staging|__magic.*|_(task_)?tmp\..*|beam-temp-.*|\.temp-beam.*"
+    r"|\.(spark-|hive-)?staging.*|incomplete\.\w+_.*|.*\.incomplete\w*"
+    r"|.*\.(_COPYING_|gstmp|crdownload|inprogress)"
+)
+_DOCUMENT = re.compile(r"(README|LICEN[CS]E)(\..*)?|.*\.(json|md|txt|ya?ml|pbtxt)")
+_BRACES = re.compile(r"\{(\d+\.\.\d+|[^{},]*(?:,[^{},]*)+)\}")
+_MOST_NAMES = 1 << 22
+
+
+class Matches(NamedTuple):
+    """The files and folders that one path stands for."""
+
+    paths: list[str]
+    pattern: str | None = None  # What their names matched, unless they were named outright.
+    is_file: Callable[[str], bool] = os.path.isfile
+    is_folder: bool = False
+
+    @classmethod
+    def joined(cls, many: list["Matches"]) -> "Matches":
+        patterns = [each for each in many if each.pattern]
+        paths = [path for each in many for path in each.paths]
+        return patterns[0]._replace(paths=paths) if patterns else cls(paths)
+
+    def data_files(self, given: str, text_is_data: bool) -> list[str]:
+        """Without folders, side files and uncommitted output, if there was a pattern."""
+        if self.pattern is None:
+            return self.paths
+
+        def is_data(path: str) -> bool:
+            name = os.path.basename(path)
+            if _SIDE_FILE.fullmatch(name) or (not text_is_data and _DOCUMENT.fullmatch(name)):
+                return False
+            # A broken link stays, to be reported as missing.
+            return self.is_file(path) or (os.path.lexists(path) and not os.path.isdir(path))
+
+        committed = self._committed(given)
+        files = sorted(filter(is_data, committed))
+        # A pattern that matches nothing else means its side files.
+        return files if files or self.is_folder else sorted(filter(self.is_file, committed))
+
+    def _committed(self, given: str) -> list[str]:
+        """Without the uncommitted output that `given` does not ask for by name."""
+        asked = [part for part in given.split(os.sep) if _UNCOMMITTED.fullmatch(part)]
+        kept, places = [], set()
+        for path in self.paths:
+            parts = path.split(os.sep)
+            for depth, part in enumerate(parts):
+                if _UNCOMMITTED.fullmatch(part) and not any(
+                    part == name or fnmatch.fnmatchcase(part, name) for name in asked
+                ):
+                    places.add(os.sep.join(parts[: depth + 1]))
+                    break
+            else:
+                kept.append(path)
+        for place in sorted(places):
+            if not self.is_file(os.path.join(os.path.dirname(place), "_SUCCESS")):
+                warn(
+                    f"Left out {place}, which is uncommitted. The job or copy that wrote it is "
+                    "running or has failed, so rows may be missing. If it is a leftover, delete it"
+                )
+                break
+        return kept
+
+
+def names_in(path: str) -> list[str]:
+    """What its braces or its shard spec stand for, in order. Nothing, if it has neither."""
+    pieces = _BRACES.split(path)
+    if len(pieces) > 1:
+        choices = [_choices(piece) if at % 2 else [piece] for at, piece in enumerate(pieces)]
+        _check_count(math.prod(map(len, choices)))
+        return list(map("".join, itertools.product(*choices)))
+    folder, slash, name = path.rpartition("/")
+    if not (shards := _SHARDS.fullmatch(name)):
+        return []
+    _check_count(count := int(shards[2]))
+    base, width = folder + slash + shards[1], max(5, len(str(count)))
+    return [f"{base}-{n:0{width}}-of-{count:0{width}}{shards[3] or ''}" for n in range(count)]
+
+
+def _choices(inside: str) -> list[str]:
+    if "," in inside:
+        return inside.split(",")
+    ends = inside.split("..")
+    first, last = map(int, ends)
+    _check_count(abs(last - first))
+    width = max(map(len, ends)) if any(len(end) > 1 and end[0] == "0" for end in ends) else 0
+    step = 1 if first <= last else -1
+    return [f"{number:0{width}}" for number in range(first, last + step, step)]
+
+
+def _check_count(count: int) -> None:
+    if count > _MOST_NAMES:
+        raise ValueError(f"a range of names may stand for at most {_MOST_NAMES:,} files")

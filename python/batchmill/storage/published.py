@@ -1,0 +1,113 @@
+"""Finding the published index of some files, and their entries in it."""
+
+import errno
+import functools
+import os
+from collections.abc import Callable, Iterable, Iterator
+
+from batchmill import _core
+from batchmill.base.messages import warn
+from batchmill.storage import manifest
+from batchmill.storage.access import Access
+from batchmill.storage.manifest import Entry
+from batchmill.storage.urls import folder_and_name, is_url, shown
+
+FOLDER = ".batchmill/"
+
+
+def published_entries(files: list[tuple[str, int]], access: Access) -> list[Entry | None]:
+    """For each path or URL, its entry if that has its size."""
+    if not access.uses_index:
+        return [None] * len(files)
+    given = None if access.index is None else as_folder(access.index)
+    places = [folder_and_name(path) for path, _ in files]
+    homes = [given or folder + FOLDER for folder, _ in places]
+    manifests = read_manifests(set(homes), access, required=given is not None)
+    entries = [
+        next(filter(None, map(manifests[home].get, _endings(*place))), None)
+        if manifests[home]
+        else None
+        for home, place in zip(homes, places, strict=True)
+    ]
+    entries = [
+        e if e and e.size == size else None for e, (_, size) in zip(entries, files, strict=True)
+    ]
+
+    names = [
+        entry and entry.records and home + entry.records.tables
+        for home, entry in zip(homes, entries, strict=True)
+    ]
+    tables = _tables(filter(None, names), access)
+    for at, (name, entry) in enumerate(zip(names, entries, strict=True)):
+        if name and entry and entry.records:
+            is_there = name in tables and tables[name].size == entry.records.tables_size
+            entries[at] = entry._replace(tables=tables[name]) if is_there else None
+            if not is_there:
+                warn(f"{shown(name)} is missing or cut, so its index is not used. Publish it again")
+    return entries
+
+
+def as_folder(place: str | os.PathLike[str]) -> str:
+    path = os.fspath(place)
+    return (path if is_url(path) else os.path.abspath(os.path.expanduser(path))).rstrip("/") + "/"
+
+
+def read_manifests(homes: set[str], access: Access, required: bool) -> dict[str, dict[str, Entry]]:
+    """The entries in each of these folders. Where there is no sound manifest, there are none."""
+    readers: dict[str, Callable[[], dict[str, Entry]]] = {
+        home: functools.partial(_read_local, home + manifest.NAME) for home in homes
+    }
+    if urls := [home for home in homes if is_url(home)]:
+        from batchmill.storage.remote.objects import download_all
+
+        found = download_all([home + manifest.NAME for home in urls], access, manifest.LARGEST)
+        readers |= {
+            home: functools.partial(_decoded, data) for home, data in zip(urls, found, strict=True)
+        }
+    manifests: dict[str, dict[str, Entry]] = {home: {} for home in homes}
+    for home, read in readers.items():
+        try:
+            manifests[home] = read()
+        except OSError as error:
+            if required:
+                error.add_note("index= names a folder that `batchmill index --publish` wrote.")
+                raise
+        except ValueError as error:
+            warn(f"{shown(home)}{manifest.NAME} is not used: {error}")
+    return manifests
+
+
+def _decoded(data: bytes | OSError) -> dict[str, Entry]:
+    if isinstance(data, OSError):
+        raise data
+    return manifest.decode(data)
+
+
+def _read_local(path: str) -> dict[str, Entry]:
+    status = os.stat(path)
+    if status.st_size > manifest.LARGEST or not os.path.isfile(path):
+        raise OSError(errno.EFBIG, "This is no published index", path)
+    return _read_version(path, (status.st_ino, status.st_size, status.st_ctime_ns))
+
+
+@functools.lru_cache(1)  # Each of many pools asks for the same one.
+def _read_version(path: str, version: object) -> dict[str, Entry]:
+    with open(path, "rb") as file:
+        return manifest.decode(file.read())
+
+
+def _endings(folder: str, name: str) -> Iterator[str]:
+    """The names that a file may have been published under, the longest first."""
+    parts = [*(folder if is_url(folder) else os.path.abspath(folder) + "/").split("/")[:-1], name]
+    return ("/".join(parts[at:]) for at in range(len(parts)))
+
+
+def _tables(paths: Iterable[str], access: Access) -> dict[str, _core.File]:
+    """Those that exist."""
+    wanted = set(paths)
+    found = {path: _core.File(os.fsencode(path)) for path in wanted if os.path.isfile(path)}
+    if urls := list(filter(is_url, wanted)):
+        from batchmill.storage.remote.objects import existing_files
+
+        found |= existing_files(urls, access)
+    return found

@@ -1,0 +1,168 @@
+"""Requests to one bucket or server, and trying them again. They all run on the event loop."""
+
+import asyncio
+import errno
+import functools
+import importlib.util
+import itertools
+import os
+import random
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, BinaryIO, NamedTuple, TypeVar
+
+from batchmill import _core
+from batchmill.base.arguments import as_count
+from batchmill.storage.remote.event_loop import event_loop
+from batchmill.storage.remote.failures import failure_of
+from batchmill.storage.remote.stores import make_store, normalised, with_credentials
+
+T = TypeVar("T")
+
+# How long a request may go without a byte. It starts with the first of these that is several times
+# the usual wait, and each timeout moves it on. The last try has the longest.
+_PATIENCE = (0.4, 1.5, 5.0, 15.0)
+_RETRIES = 10
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 8.0
+_SECONDS_PER_RETRY = 3.0  # It also gives up after this much time for each retry that is allowed.
+_MOST_AT_ONCE = 96
+
+
+class Stat(NamedTuple):
+    """One version of an object. `tag` is empty if the server tells versions apart in no way."""
+
+    size: int
+    tag: str
+
+    @classmethod
+    def of(cls, meta: Mapping[str, Any]) -> "Stat":
+        tag = (meta["e_tag"] or "").removeprefix("W/").strip('"')
+        return cls(meta["size"], tag or str(int(meta["last_modified"].timestamp()) or ""))
+
+
+class Client:
+    """`name` is what an error calls the object. Giving up is an `OSError`."""
+
+    def __init__(self, root: str, options: dict[str, Any]) -> None:
+        if importlib.util.find_spec("obstore") is None:
+            raise ImportError('Reading a URL needs obstore: pip install "batchmill[remote]"')
+        self.root, self._given = root, options
+        self._options = with_credentials(root, normalised(root, options))
+        self._retries = as_count(self._options.get("max_retries", _RETRIES), "max_retries", 0)
+        self._store = functools.cache(functools.partial(make_store, root, self._options))
+        self._store(_PATIENCE[1], 0)  # Checks the options.
+        self._places = asyncio.Semaphore(_MOST_AT_ONCE)
+        self._usual_wait = 0.25
+        self._is_down = False  # It has given up, and nothing has succeeded since.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return client_for, (self.root, self._given)
+
+    async def get(
+        self,
+        key: str,
+        name: str,
+        span: tuple[int, int] | None,
+        counts: _core.FetchCounts | None = None,
+        limit: int | None = None,
+    ) -> tuple[Stat, memoryview]:
+        """The bytes from and up to `span`, or all if there are at most `limit`."""
+
+        async def request(store: Any) -> tuple[Stat, memoryview]:
+            began = time.monotonic()
+            reply = await store.get_async(key, options={"range": span} if span else {})
+            self._usual_wait += (time.monotonic() - began - self._usual_wait) / 16
+            stat = Stat.of(reply.meta)
+            if limit is not None and stat.size > limit:
+                return stat, memoryview(b"")
+            return stat, memoryview(await reply.bytes_async())
+
+        return await self._trying(request, name, counts)
+
+    async def stat(self, key: str, name: str, head: int) -> tuple[Stat, bytes]:
+        """With its first bytes. Unlike HEAD, this works on a signed URL and says why it fails."""
+        try:
+            stat, data = await self.get(key, name, (0, head))
+        except OSError as error:
+            if error.errno not in (errno.ERANGE, errno.ENOTSUP):
+                raise
+            stat, data = await self.get(key, name, None, limit=0)
+            if stat.size > 0:  # An empty object has no range.
+                raise
+        return stat, bytes(data)
+
+    async def list(self, folder: str, name: str) -> dict[str, Stat | None]:
+        """What lies directly in it, by name. A folder's ends in a slash, and has no `Stat`."""
+        # obstore tries each page again, which a long listing needs to get anywhere.
+        found = await self._trying(lambda s: s.list_with_delimiter_async(folder), name, inner=3)
+        own = folder.rstrip("/")  # The marker of the folder itself is listed under this key.
+        files = {each["path"]: Stat.of(each) for each in found["objects"] if each["path"] != own}
+        folders = {f"{prefix}/": None for prefix in found["common_prefixes"]}
+        return {key[len(folder) :]: stat for key, stat in (files | folders).items()}
+
+    async def put(self, key: str, name: str, data: BinaryIO) -> None:
+        async def request(_: Any) -> None:
+            data.seek(0)
+            await self._store(600.0, 3).put_async(key, data)
+
+        await self._trying(request, name)
+
+    async def _trying(
+        self,
+        request: Callable[[Any], Awaitable[T]],
+        name: str,
+        counts: _core.FetchCounts | None = None,
+        inner: int = 0,
+    ) -> T:
+        counts = counts or _core.FetchCounts()
+        level = sum(5 * self._usual_wait > patience for patience in _PATIENCE[:-1])
+        failing = 0.0
+        for retry in itertools.count():
+            allowed = min(self._retries, 2) if self._is_down else self._retries
+            patience = _PATIENCE[
+                -1 if retry >= allowed else min(level + bool(inner), len(_PATIENCE) - 1)
+            ]
+            async with self._places:
+                began = time.monotonic()
+                store = self._store(patience, inner)
+                counts.requests += 1
+                try:
+                    result = await request(store)
+                except Exception as error:  # Its text must not stay as the next one's context.
+                    failure = failure_of(error)
+                else:
+                    self._is_down = False
+                    return result
+            pause = min(_FIRST_PAUSE * 2**retry, _LONGEST_PAUSE) * random.SystemRandom().uniform(
+                0.5, 1
+            )
+            failing += time.monotonic() - began + pause
+            if (
+                not failure.passing
+                or retry >= allowed
+                or failing > _SECONDS_PER_RETRY * (allowed + 1)
+            ):
+                break
+            level += failure.code == errno.ETIMEDOUT
+            counts.retries += 1
+            await asyncio.sleep(pause)
+        self._is_down |= failure.passing
+        tries = f", in the last of {retry + 1} tries" if retry else ""
+        raise OSError(failure.code, failure.cause + tries * failure.passing, name)
+
+
+def client_for(root: str, options: Mapping[str, Any]) -> Client:
+    """Sources with the same settings share one, and so its connections."""
+    event_loop()
+    variables = [item for item in os.environ.items() if item[0].startswith(_VARIABLES)]
+    key = repr((root, options, variables))
+    client = _clients.pop(key, None) or Client(root, dict(options))
+    _clients[key] = client
+    if len(_clients) > _MOST_CLIENTS:
+        _clients.pop(list(_clients)[0], None)  # noqa: RUF015  Other threads may change it.
+    return client
+
+
+_VARIABLES = ("AWS_", "GOOGLE_", "AZURE_", "HOME")
+_MOST_CLIENTS = 64
+_clients: dict[str, Client] = {}

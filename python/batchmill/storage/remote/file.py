@@ -1,0 +1,239 @@
+"""One version of one remote object, as a file that Python and the core can read."""
+
+import asyncio
+import contextvars
+import errno
+import itertools
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
+
+import numpy as np
+
+from batchmill import _core
+from batchmill.base.digest import digest
+from batchmill.errors import CorruptDataError, Error
+from batchmill.storage.disk_cache import Shelf
+from batchmill.storage.manifest import PAGE, Entry
+from batchmill.storage.remote.client import Stat
+from batchmill.storage.remote.event_loop import run, together
+from batchmill.storage.remote.fetcher import serve
+
+T = TypeVar("T")
+Extents: TypeAlias = list[tuple[int, int]]  # Each one's offset and size.
+
+_LARGEST_REQUEST = 8 << 20
+_REQUESTS_PER_FILL = 16
+# Metadata is read in at least this size, since more of it usually follows. What is larger than
+# the second is data, and is not kept.
+_LEAST_READ, _LARGEST_KEPT = 16 << 10, 256 << 10
+# An opening starts again after each miss, unless that has come to cost about a round trip.
+_MOST_RESTARTS, _CHEAP_RESTART = 32, 0.03
+
+may_wait = contextvars.ContextVar("may_wait", default=True)
+
+
+class AbsentError(Exception):
+    """These bytes have yet to be fetched, and the caller must not wait for them."""
+
+    def __init__(self, extents: Extents) -> None:
+        self.extents = extents
+
+
+class Getter(Protocol):
+    async def get(
+        self, key: str, name: str, span: tuple[int, int], counts: _core.FetchCounts
+    ) -> tuple[Stat, memoryview]: ...
+
+
+class RemoteObject(NamedTuple):
+    client: Getter
+    key: str
+    path: str  # Its URL, as it may be shown.
+    stat: Stat
+    identity: str  # Differs between any two objects or versions.
+
+
+class RemoteFile(_core.File):
+    """While it is being opened, it keeps the pages of metadata that are read. `published` may
+    supply them; they are then compared with the object before anything else of it is read."""
+
+    def __init__(
+        self, stored: RemoteObject, shelf: Shelf | None = None, published: Entry | None = None
+    ) -> None:
+        super().__init__(os.fsencode(stored.path), stored.stat.size, shelf.grain if shelf else 1)
+        self.stored, self.published, self._shelf = stored, published, shelf
+        self.pages_read: set[int] = set()
+        self._pages = published.pages() if published else {}
+        self._unconfirmed: tuple[list[int], str] | None = None
+        self._confirming = asyncio.Lock()
+        if published and self._pages and not (published.tag and published.tag == stored.stat.tag):
+            self._unconfirmed = (sorted(self._pages), _digest_of(self._pages))
+        if shelf:
+            shelf.touch()
+        serve(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        records = self.published if self.published and self.published.records else None
+        return RemoteFile, (self.stored, self._shelf, records), (self._unconfirmed,)
+
+    def __setstate__(self, state: tuple[Any]) -> None:
+        (self._unconfirmed,) = state
+
+    @property
+    def version(self) -> tuple[str, int, int]:
+        return self.path, self.size, int(self.stored.identity, 16)
+
+    def check(self) -> None:
+        """Every request does that."""
+
+    def release(self) -> None:
+        self._pages, self.pages_read = {}, set()
+
+    def opening(self, describe: Callable[[], T], will_fetch: Callable[[T], bool]) -> T:
+        """Gives `describe()`. `will_fetch` tells whether each of its rows takes a fetch."""
+        try:
+            described = self._without_waiting(describe)
+            if will_fetch(described) or run(self._is_as_published):
+                return described
+        except Error:
+            if run(self._is_as_published):
+                raise
+        self._pages, self._unconfirmed = {}, None
+        return self._without_waiting(describe)
+
+    def _without_waiting(self, describe: Callable[[], T]) -> T:
+        """h5py reads under a lock of the whole process. Waiting outside it lets many files open at
+        once."""
+        for _ in range(_MOST_RESTARTS):
+            began, token = time.thread_time(), may_wait.set(False)
+            try:
+                return describe()
+            except AbsentError as absent:
+                self.load(absent.extents)
+            finally:
+                may_wait.reset(token)
+            if time.thread_time() - began > _CHEAP_RESTART:
+                break
+        return describe()
+
+    def at(self, offset: int, size: int, *, wait: bool = True, keep: bool = True) -> bytes:
+        """These bytes, or as many as there are."""
+        size = min(size, self.size - offset)
+        if size <= 0 or offset < 0:
+            return b""
+        if not keep or (wait and size > _LARGEST_KEPT):
+            return bytes(run(self.read, offset, size))
+        pages, numbers = self._pages, self._numbers(offset, size)
+        if not all(number in pages for number in numbers):
+            pages = self.load([(offset, max(size, _LEAST_READ))], wait=wait)
+        self.pages_read.update(numbers)
+        return b"".join(pages[number] for number in numbers)[offset % PAGE :][:size]
+
+    def load(self, extents: Extents, *, wait: bool = True) -> dict[int, bytes]:
+        """Has these bytes at hand after one round trip. Gives all the pages that are."""
+        pages = self._pages
+        absent = {n for extent in extents for n in self._numbers(*extent) if n not in pages}
+        if absent and not wait:
+            raise AbsentError(extents)
+        if absent:
+            pages |= run(self._read_pages, sorted(absent), self.fill, _core.FetchCounts())
+        return pages
+
+    def remember(self, head: bytes) -> None:
+        """Takes the first bytes, which came with the answer to another question."""
+        if not self._pages:
+            self._pages = dict(_as_pages(0, head))
+
+    async def read(self, offset: int, size: int) -> bytearray:
+        out = bytearray(size)
+        await self.fill(offset, memoryview(out), _core.FetchCounts())
+        return out
+
+    async def fill(self, offset: int, out: memoryview, counts: _core.FetchCounts) -> None:
+        if self._unconfirmed and not await self._is_as_published(counts):
+            raise CorruptDataError(
+                f"{self.path}: it is not the file that the published index describes. Publish the "
+                "index again, and open the source again"
+            )
+        await self._fill(offset, out, counts)
+
+    async def _is_as_published(self, counts: _core.FetchCounts | None = None) -> bool:
+        async with self._confirming:
+            if self._unconfirmed and self._unconfirmed[0]:
+                numbers, expected = self._unconfirmed
+                pages = await self._read_pages(numbers, self._fill, counts or _core.FetchCounts())
+                self._unconfirmed = None if _digest_of(pages) == expected else ([], expected)
+        return self._unconfirmed is None
+
+    async def _read_pages(
+        self, numbers: list[int], fill: Any, counts: _core.FetchCounts
+    ) -> dict[int, bytes]:
+        runs = {
+            first: bytearray(min(end * PAGE, self.size) - first * PAGE)
+            for first, end in _runs(numbers)
+        }
+        await together(fill(first * PAGE, memoryview(out), counts) for first, out in runs.items())
+        return dict(page for first, out in runs.items() for page in _as_pages(first, bytes(out)))
+
+    async def _fill(self, offset: int, out: memoryview, counts: _core.FetchCounts) -> None:
+        if (shelf := self._shelf) is None:
+            return await self._download(offset, out, counts)
+        start, end = offset - offset % shelf.grain, offset + len(out)
+        end = min(end + -end % shelf.grain, self.size)
+        whole = out if end - start == len(out) else memoryview(bytearray(end - start))
+        gaps = await asyncio.to_thread(shelf.take, start, whole)
+        counts.cache_hits += sum(size for _, size in gaps) < len(whole)
+        pieces = {at: whole[at - start :][:size] for at, size in gaps}
+        if pieces:
+            await together(self._download(at, piece, counts) for at, piece in pieces.items())
+            await asyncio.to_thread(shelf.put, pieces)
+        if whole is not out:
+            out[:] = whole[offset - start :][: len(out)]
+
+    async def _download(self, offset: int, out: memoryview, counts: _core.FetchCounts) -> None:
+        client, key, path, opened, _ = self.stored
+        starts = iter(range(0, len(out), _LARGEST_REQUEST))
+
+        async def take_turns() -> None:
+            for start in starts:
+                end = min(start + _LARGEST_REQUEST, len(out))
+                try:
+                    found, data = await client.get(
+                        key, path, (offset + start, offset + end), counts
+                    )
+                except OSError as error:
+                    if error.errno != errno.ERANGE:
+                        raise
+                    found = None
+                if found != opened:
+                    raise CorruptDataError(
+                        f"{path}: the object was replaced after it was opened. Open the source "
+                        "again to read what is there now"
+                    )
+                out[start:end] = data
+                counts.bytes += len(data)
+
+        if len(out) <= _LARGEST_REQUEST:
+            await take_turns()
+        else:
+            await together(take_turns() for _ in range(_REQUESTS_PER_FILL))
+
+    def _numbers(self, offset: int, size: int) -> range:
+        return range(offset // PAGE, -(-min(offset + size, self.size) // PAGE))
+
+
+def _runs(numbers: Iterable[int]) -> Iterator[tuple[int, int]]:
+    """The start and the end of each run of consecutive ones."""
+    for _, group in itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]):
+        members = [number for _, number in group]
+        yield members[0], members[-1] + 1
+
+
+def _as_pages(first: int, data: bytes) -> Iterator[tuple[int, bytes]]:
+    return enumerate((data[at : at + PAGE] for at in range(0, len(data), PAGE)), first)
+
+
+def _digest_of(pages: dict[int, bytes]) -> str:
+    return digest(np.frombuffer(b"".join(pages[n] for n in sorted(pages)), np.uint8))

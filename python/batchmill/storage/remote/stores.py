@@ -1,0 +1,106 @@
+"""From `storage_options` to obstore's stores."""
+
+import os
+import re
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+# How pandas (through s3fs, gcsfs and adlfs) and polars spell what obstore calls otherwise.
+_SPELLINGS = {
+    "anon": "skip_signature",
+    "endpoint_url": "endpoint",
+    "headers": "default_headers",
+    "key": "access_key_id",
+    "profile_name": "profile",
+    "region_name": "region",
+    "requester_pays": "request_payer",
+    "sas_token": "sas_key",
+    "secret": "secret_access_key",
+}
+_BY_SERVICE = {
+    "s3": {"token": "session_token"},
+    "gs": {"endpoint": "base_url", "token": "application_credentials"},
+}
+_OF_THE_CONNECTION = re.compile(
+    r"allow_(http|invalid_certificates)|default_headers|(http[12]|pool|proxy)_.*|root_certificate"
+    r"|(connect_|read_)?timeout|randomize_addresses|user_agent"
+)
+_HEADER = re.compile(r"[A-Z][a-z0-9]*(-\w+)*")  # pandas sends such options as headers.
+_OURS = ("max_retries", "profile", "project")
+
+
+def normalised(root: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options in obstore's spelling."""
+    scheme = root.partition(":")[0]
+    given = {**options.get("client_kwargs", {}), **options.get("client_options", {}), **options}
+    found: dict[str, Any] = {}
+    for name, value in given.items():
+        if scheme.startswith("http") and _HEADER.fullmatch(name):
+            found["default_headers"] = {**found.get("default_headers", {}), name: value}
+        elif value is not None and name not in ("client_kwargs", "client_options"):
+            name = name.lower().removeprefix("aws_")
+            name = _SPELLINGS.get(name, name)
+            name = _BY_SERVICE.get(scheme, {}).get(name, name)
+            is_anonymous = (name, value) == ("application_credentials", "anon")
+            found |= {"skip_signature": True} if is_anonymous else {name: value}
+    return found
+
+
+def with_credentials(root: str, options: dict[str, Any]) -> dict[str, Any]:
+    """obstore reads the AWS variables but not the files, so those are left to botocore."""
+    is_settled = (
+        options.keys() & {"access_key_id", "credential_provider"}
+        or str(options.get("skip_signature")).lower() == "true"
+        or ("AWS_ACCESS_KEY_ID" in os.environ and "profile" not in options)
+    )
+    if not root.startswith("s3:") or is_settled:
+        return options
+    import botocore.exceptions
+    import botocore.session
+    from obstore.auth.boto3 import Boto3CredentialProvider
+
+    try:
+        session = botocore.session.Session(profile=options.get("profile"))
+        profile, has_keys = session.get_scoped_config(), session.get_credentials() is not None
+    except botocore.exceptions.BotoCoreError as error:
+        raise ValueError(f"{root}: {error}") from None
+    found: dict[str, Any] = {"skip_signature": True}
+    if has_keys:
+        found = {"credential_provider": Boto3CredentialProvider(session, ttl=timedelta(minutes=10))}
+    if "region" in profile and not os.environ.keys() & {"AWS_REGION", "AWS_DEFAULT_REGION"}:
+        found["region"] = profile["region"]
+    if "endpoint_url" in profile and "AWS_ENDPOINT_URL" not in os.environ:
+        found["endpoint"] = profile["endpoint_url"]
+    return (
+        options | found | {name: options[name] for name in options.keys() & {"region", "endpoint"}}
+    )
+
+
+def make_store(root: str, options: dict[str, Any], patience: float, retries: int) -> Any:
+    """A request fails once nothing has arrived for `patience` seconds."""
+    from obstore import exceptions, store
+
+    connection: Any = {
+        "allow_http": True,  # It takes an endpoint that says http://.
+        "connect_timeout": timedelta(seconds=patience),
+        "read_timeout": timedelta(seconds=patience),
+        "timeout": timedelta(days=1),
+    }
+    config: Any = {}
+    for name, value in options.items():
+        if _OF_THE_CONNECTION.fullmatch(name):
+            connection[name] = value
+        elif name not in _OURS and not root.startswith("http"):
+            config[name] = value
+    if "endpoint" in config and root.startswith("s3:"):  # Or AWS_ENDPOINT_URL_S3 would win.
+        config["config"] = {"aws_endpoint_url_s3": config["endpoint"]}
+    settings = {"client_options": connection, "retry_config": {"max_retries": retries}} | config
+    try:
+        if root.startswith("http"):
+            return store.HTTPStore(root, **settings)
+        kind = {"s3": store.S3Store, "gs": store.GCSStore, "az": store.AzureStore}[root[:2]]
+        return kind(root.partition("://")[2], **settings)
+    except exceptions.BaseError as error:
+        cause = str(error).partition("\n")[0].replace(root, "the URL")
+    raise ValueError(f"storage_options do not fit {root.partition(':')[0]}://: {cause}")
