@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 
 from benchmarks.cases import (
+    cold,
     custom,
     growth,
     hdf5,
     limits,
     loader,
     pools,
+    remote,
     scaling,
     streams,
     tables,
@@ -21,6 +23,7 @@ Data = dict[str, Dataset]
 ORDERS = {"in order": False, "shuffled": True}
 RECORDS = ["sparse", "wide", "tokens", "blobs", "sparse-zlib"]
 IMAGES = ["img-raw", "img-gzip", "img-lzf", "img-auto"]
+IN_A_BUCKET = ["blobs", "sparse", "img-gzip"]
 SOURCES = [*RECORDS, *IMAGES, "fixed", "table", "pools", "ticks"]
 
 
@@ -195,15 +198,56 @@ def _start(data: Data) -> Iterator[Comparison]:
             yield Comparison(f"{at}: a warm epoch", *times, at_most=2.5, unit="ms", notes=notes)
 
 
-def _cold(data: Data) -> Iterator[Comparison]:
-    for name in ["sparse", "blobs", "img-raw", "img-gzip", "fixed", "pools"]:
+def _link(data: Data) -> Iterator[Comparison]:
+    for name in IN_A_BUCKET:
+        plain = Run(remote.plain_reads, data[name])
+        notes = {"plain ranged reads {} MB/s": plain}
         for order, shuffle in ORDERS.items():
-            run, warm = (
-                Run(loader.cold_epoch, data[name], shuffle=shuffle),
-                ours(data[name], shuffle),
+            at, mine = f"Link/{name}, {order}", Run(remote.epochs, data[name], shuffle)
+            yield Comparison(
+                f"{at}: its total", mine, plain["total"], 0.9, unit="MB/s", notes=notes
             )
-            notes = {"disk {} MB/s": run["disk_mb_s"]}
-            yield Comparison(f"Cold page cache/{name}, {order}: warm", run, warm, notes=notes)
+            if name == "blobs":
+                run = Run(remote.epochs, data[name], shuffle, stalls=True)
+                yield Comparison(
+                    f"{at}, one request in 100 stalled: none", run, mine, 0.8, unit="MB/s"
+                )
+                run = Run(remote.epochs, data[name], shuffle, spin=True)
+                yield Comparison(
+                    f"{at}, the main thread spinning: idle", run, mine, 0.7, unit="MB/s"
+                )
+            run = Run(remote.one_rank, data[name], shuffle)
+            yield Comparison(
+                f"{at}, one rank of 8: its share",
+                run["mb"],
+                run["share_mb"],
+                at_most=1.1,
+                unit="MB",
+            )
+        rounds = Run(remote.opening, data[name])["rounds"]
+        yield Comparison(f"Link/{name}, opening and listing", rounds, at_most=7, unit="round trips")
+        mine, local = (Run(remote.cached, data[name], local=local) for local in (False, True))
+        notes = {"{} requests": mine["requests"]}
+        yield Comparison(f"Link/{name}, from a DiskCache: local", mine, local, 0.8, notes=notes)
+
+
+def _cold(setup: Setup, data: Data) -> Iterator[Comparison]:
+    many, few = (Run(cold.many_files, setup, files)["ns"] for files in (20_000, 2_000))
+    yield Comparison("Disk/20,000 warm files, CPU a row: 2,000", many, few, at_most=1.5, unit="ns")
+    for name in ["blobs", "sparse", "img-raw"]:
+        at, plain = f"Disk/{name}", Run(cold.plain_read, data[name])
+        for order, window in {"in order": None, "in windows": "64MB"}.items():
+            mine = Run(cold.epoch, data[name], window)
+            yield Comparison(f"{at}, {order}: plain reads", mine, plain, 0.9, unit="MB/s")
+        mine, peer = Run(cold.one_rank, data[name]), Run(cold.one_rank_by_pread, data[name])
+        yield Comparison(f"{at}, one rank of 32: random pread", mine, peer, 0.9)
+        yield Comparison(
+            f"{at}, one rank of 32: its pages", mine["mb"], peer["mb"], at_most=1.5, unit="MB"
+        )
+    for order, limit in {"in order": "direct", "windows": "direct", "uniform": "pread"}.items():
+        mine, peer = (Run(cold.larger_than_memory, setup, reader) for reader in (order, limit))
+        notes = {"it reads {} times its rows' bytes": mine["read"]}
+        yield Comparison(f"Disk/larger than memory, {order}: {limit}", mine, peer, 0.9, notes=notes)
 
 
 def comparisons(setup: Setup) -> Iterator[Comparison]:
@@ -220,4 +264,5 @@ def comparisons(setup: Setup) -> Iterator[Comparison]:
     yield from _growth(data)
     yield from _scaling(setup)
     yield from _start(data)
-    yield from _cold(data)
+    yield from _link(data)
+    yield from _cold(setup, data)

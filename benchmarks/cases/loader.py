@@ -1,6 +1,5 @@
 """batchmill's loader: its speed, warm and cold, and how it treats the thread that trains."""
 
-import gc
 import itertools
 import os
 import statistics
@@ -9,10 +8,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-import psutil
-
 from benchmarks.capped import Figures, Unavailable
-from benchmarks.checksum import count_rows
 from benchmarks.datasets import Dataset
 from benchmarks.timing import calls_a_second, drain, time_epochs, warm_calls_a_second
 
@@ -57,22 +53,6 @@ def first_epoch(data: Dataset, shuffle: bool) -> Figures:
             del loader
             time.sleep(0.1)  # It was reading the next epoch ahead.
     return {"epoch_ms": statistics.median(times), "open_ms": statistics.median(openings)}
-
-
-def cold_epoch(data: Dataset, shuffle: bool) -> Figures:
-    """The start of an epoch, opening included, with an index but no data in the page cache."""
-    data.open(data.paths)
-    gc.collect()  # Mapped pages are not dropped.
-    data.drop_pages()
-    before, start, rows = psutil.Process().io_counters().read_bytes, time.perf_counter(), 0
-    for batch in data.loader(shuffle=shuffle):
-        rows += count_rows(batch)
-        if time.perf_counter() - start > 2 * data.setup.seconds:
-            break
-    elapsed, read = time.perf_counter() - start, psutil.Process().io_counters().read_bytes - before
-    if not read:
-        raise Unavailable("this file system keeps the files in memory")
-    return {"rate": rows / elapsed, "disk_mb_s": read / elapsed / 1e6}
 
 
 def stalls(data: Dataset) -> Figures:

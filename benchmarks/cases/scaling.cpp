@@ -1,7 +1,6 @@
 // Preloaded into Python, it counts the calls into libc that would hold many threads up.
 #include <dlfcn.h>
 
-#include <atomic>
 #include <cstdint>
 
 // libc's own headers are left out, so each function is declared by the registers that it takes.
@@ -9,15 +8,15 @@ using Word = intptr_t;
 
 extern "C" {
 
-std::atomic<uint64_t> counted_locks;
-std::atomic<uint64_t> counted_stats;
-std::atomic<uint64_t> counted_others;
+uint64_t counted_locks;
+uint64_t counted_stats;
+uint64_t counted_others;
 
 #define COUNT(counter, name)                                              \
   Word name(Word a, Word b, Word c, Word d, Word e, Word f) {             \
     static decltype(&name) next = nullptr;                                \
     if (next == nullptr) next = (decltype(&name))dlsym(RTLD_NEXT, #name); \
-    ++counter;                                                            \
+    __atomic_add_fetch(&(counter), 1, __ATOMIC_RELAXED);                  \
     return next(a, b, c, d, e, f);                                        \
   }
 
