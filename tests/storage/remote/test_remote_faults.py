@@ -72,6 +72,34 @@ def test_a_failing_server_is_never_taken_for_damage(cloud, shards):
         bm.HDF5(f"{url}/*.h5", on_error="skip", storage_options=QUICK)
 
 
+def test_a_failure_at_any_read_of_hdf5_metadata_is_that_failure(cloud, tmp_path):
+    """libhdf5 sees it as a failed read, on paths that are seldom taken."""
+    with h5py.File(tmp_path / "a.h5", "w", libver="latest") as file:
+        for number in range(20):
+            file.create_dataset(f"x{number}", data=np.ones((9, 99)), chunks=(1, 99))
+            file["x0"].attrs[f"a{number}"] = "text"
+    script = """
+        import itertools, sys, batchmill as bm
+        from batchmill.storage.remote.file import RemoteFile
+        read = RemoteFile.at
+
+        def failing(*arguments, **options):
+            if next(reads) >= first_failure:
+                raise ConnectionResetError
+            return read(*arguments, **options)
+
+        RemoteFile.at = failing
+        for first_failure in itertools.count():
+            reads = itertools.count()
+            try:
+                print(first_failure > 50, len(bm.HDF5(sys.argv[1])))
+                break
+            except ConnectionResetError:
+                pass
+    """
+    assert run_script(script, cloud.upload(tmp_path)) == "True 9\n"
+
+
 @pytest.mark.parametrize("size", [1, 0.01, 2])
 def test_an_object_that_is_replaced_mid_epoch_is_an_error(cloud, shards, size):
     source, rows = bm.TFRecord(cloud.upload(shards)), []

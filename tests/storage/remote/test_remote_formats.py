@@ -212,6 +212,18 @@ def test_chunks_are_listed_in_a_few_round_trips(cloud, tmp_path, options):
     assert source[[7999, 5]]["x"][:, 0].tolist() == [7999, 5]
 
 
+@pytest.mark.parametrize("options", [{}, {"libver": "latest"}])
+def test_many_hdf5_files_open_at_once(cloud, tmp_path, options):
+    for shard in range(16):
+        with h5py.File(tmp_path / f"{shard}.h5", "w", **options) as file:
+            for name in ("a", "group/b", "group/inner/c", "d", "e", "f", "g"):
+                file.create_dataset(name, data=np.ones((100, 99)), chunks=(1, 99))
+    url = cloud.upload(tmp_path)
+    cloud.link.latency = 0.2
+    assert len(bm.HDF5(url)) == 1600
+    assert cloud.link.rounds() < 20
+
+
 def test_values_in_other_hdf5_files_are_refused_and_never_mistaken(cloud, tmp_path):
     with h5py.File(tmp_path / "other.h5", "w") as file:
         file["x"] = [7, 8]

@@ -129,6 +129,8 @@ def walk(file: _core.File, group: Any, prunes: Any = None) -> Iterator[tuple[str
     count = 0
     while stack:
         prefix, parent, ancestors = stack.pop()
+        # libhdf5 crashes if a read fails while it sorts a large group's names. This reads them.
+        parent.id.links.iterate(lambda name: None, order=h5py.h5.ITER_NATIVE)
         for name in parent:
             path, child = join(prefix, text(name)), follow(parent, name)
             count += 1

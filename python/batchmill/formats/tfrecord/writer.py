@@ -14,6 +14,7 @@ from batchmill.formats.custom.framings import LARGEST_RECORD
 from batchmill.formats.tfrecord.example_columns import column_to_write
 from batchmill.formats.tfrecord.source import compression_name
 from batchmill.storage.paths import Path
+from batchmill.storage.urls import is_url, shown
 
 _PENDING_BYTES = 1 << 20
 
@@ -34,6 +35,10 @@ class TFRecordWriter:
     def __init__(self, path: Path, compression: str | None = None) -> None:
         window_bits = {"gzip": 31, "zlib": 15}.get(compression_name(compression))
         self._compressor = zlib.compressobj(wbits=window_bits) if window_bits else None
+        if is_url(os.fsdecode(path)):
+            raise ValueError(
+                f"{shown(os.fsdecode(path))} is a URL. Write a local file, and upload that"
+            )
         self._path = os.path.realpath(path)
         folder, name = os.path.split(self._path)
         # Hidden, so that a glob over the folder does not read it meanwhile.

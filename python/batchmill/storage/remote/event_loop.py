@@ -30,6 +30,7 @@ def event_loop() -> asyncio.AbstractEventLoop:
 def run(function: Callable[..., Coroutine[Any, Any, T]], *arguments: Any) -> T:
     """Waits for it on any other thread. Ctrl-C ends the wait and the work."""
     loop = event_loop()
+    heed_stop()
     future = asyncio.run_coroutine_threadsafe(function(*arguments), loop)
     try:
         while not concurrent.futures.wait([future], _BETWEEN_HEEDS).done:
@@ -54,7 +55,7 @@ def _started() -> asyncio.AbstractEventLoop:
     global _owner
     _owner = os.getpid()
     loop = asyncio.SelectorEventLoop()
-    threading.Thread(target=loop.run_forever, name="batchmill-fetch", daemon=True).start()
+    threading.Thread(target=loop.run_forever, name="batchmill.remote", daemon=True).start()
     atexit.register(_stop, loop)
     return loop
 

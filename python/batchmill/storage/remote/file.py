@@ -1,11 +1,9 @@
 """One version of one remote object, as a file that Python and the core can read."""
 
 import asyncio
-import contextvars
 import errno
 import itertools
 import os
-import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
@@ -28,17 +26,6 @@ _REQUESTS_PER_FILL = 16
 # Metadata is read in at least this size, since more of it usually follows. What is larger than
 # the second is data, and is not kept.
 _LEAST_READ, _LARGEST_KEPT = 16 << 10, 256 << 10
-# An opening starts again after each miss, unless that has come to cost about a round trip.
-_MOST_RESTARTS, _CHEAP_RESTART = 32, 0.03
-
-may_wait = contextvars.ContextVar("may_wait", default=True)
-
-
-class AbsentError(Exception):
-    """These bytes have yet to be fetched, and the caller must not wait for them."""
-
-    def __init__(self, extents: Extents) -> None:
-        self.extents = extents
 
 
 class Getter(Protocol):
@@ -94,49 +81,32 @@ class RemoteFile(_core.File):
     def opening(self, describe: Callable[[], T], will_fetch: Callable[[T], bool]) -> T:
         """Gives `describe()`. `will_fetch` tells whether each of its rows takes a fetch."""
         try:
-            described = self._without_waiting(describe)
+            described = describe()
             if will_fetch(described) or run(self._is_as_published):
                 return described
         except Error:
             if run(self._is_as_published):
                 raise
         self._pages, self._unconfirmed = {}, None
-        return self._without_waiting(describe)
-
-    def _without_waiting(self, describe: Callable[[], T]) -> T:
-        """h5py reads under a lock of the whole process. Waiting outside it lets many files open at
-        once."""
-        for _ in range(_MOST_RESTARTS):
-            began, token = time.thread_time(), may_wait.set(False)
-            try:
-                return describe()
-            except AbsentError as absent:
-                self.load(absent.extents)
-            finally:
-                may_wait.reset(token)
-            if time.thread_time() - began > _CHEAP_RESTART:
-                break
         return describe()
 
-    def at(self, offset: int, size: int, *, wait: bool = True, keep: bool = True) -> bytes:
+    def at(self, offset: int, size: int, *, keep: bool = True) -> bytes:
         """These bytes, or as many as there are."""
         size = min(size, self.size - offset)
         if size <= 0 or offset < 0:
             return b""
-        if not keep or (wait and size > _LARGEST_KEPT):
+        if not keep or size > _LARGEST_KEPT:
             return bytes(run(self.read, offset, size))
         pages, numbers = self._pages, self._numbers(offset, size)
         if not all(number in pages for number in numbers):
-            pages = self.load([(offset, max(size, _LEAST_READ))], wait=wait)
+            pages = self.load([(offset, max(size, _LEAST_READ))])
         self.pages_read.update(numbers)
         return b"".join(pages[number] for number in numbers)[offset % PAGE :][:size]
 
-    def load(self, extents: Extents, *, wait: bool = True) -> dict[int, bytes]:
+    def load(self, extents: Extents) -> dict[int, bytes]:
         """Has these bytes at hand after one round trip. Gives all the pages that are."""
         pages = self._pages
         absent = {n for extent in extents for n in self._numbers(*extent) if n not in pages}
-        if absent and not wait:
-            raise AbsentError(extents)
         if absent:
             pages |= run(self._read_pages, sorted(absent), self.fill, _core.FetchCounts())
         return pages
