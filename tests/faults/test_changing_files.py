@@ -175,14 +175,14 @@ def test_sources_over_one_file_share_its_mapping_and_close_apart(tmp_path):
 
 
 def test_more_files_than_mappings(tmp_path):
-    files = 16_384 + 100
+    files = 22_000 + 100
     for shard in range(files):
         (tmp_path / f"{shard:05}").write_bytes(shard.to_bytes(4, "little"))
     loader = bm.Loader(bm.Records(tmp_path, bm.FixedSize(4), "<u4"), 2000, shuffle=True)
     for _ in range(2):
         assert sorted(np.concatenate([batch["data"] for batch in loader])) == list(range(files))
     with open("/proc/self/maps") as maps:
-        assert 16_000 < maps.read().count(str(tmp_path)) <= 16_384
+        assert 21_600 < maps.read().count(str(tmp_path)) <= 22_000
 
 
 @pytest.mark.parametrize("read", ["source[99_999]", "list(batches)"])

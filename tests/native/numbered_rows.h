@@ -48,6 +48,8 @@ class NumberedRows final : public Source, public BlockStore {
 
   uint64_t decoded_size(uint64_t /*block*/) const override { return kBlockSize; }
 
+  void add_stored(uint64_t /*block*/, std::vector<Extent>& /*extents*/) const override {}
+
   Buffer decode(uint64_t block, Inputs& /*inputs*/) const override {
     on_decode(block);
     Buffer decoded;

@@ -116,7 +116,7 @@ TEST_CASE("an epoch decodes each block once") {
       Feed feed({unsteady_rows()}, in_windows(7, shuffle));
       const Consumer consumer(feed, threads);
       consumer.read(kSteps);
-      CHECK(consumer->stats().decoded.blocks == kBlocks);
+      CHECK(consumer->stats().loaded.blocks == kBlocks);
       CHECK(consumer->stats().rows == kRows);
     }
   }

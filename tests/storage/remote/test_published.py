@@ -27,7 +27,9 @@ def write_records(folder, compression=None):
 
 def write_chunks(folder, _=None):
     for shard in range(6):
-        with h5py.File(folder / f"part-{shard}", "w") as file:
+        with h5py.File(
+            folder / f"part-{shard}", "w", libver=["earliest", "latest"][shard % 2]
+        ) as file:
             file["n"] = np.arange(300) + 300 * shard
             file.create_dataset("x", data=np.ones((300, 600)), chunks=(1, 600))
 

@@ -22,7 +22,8 @@ class Stream(io.RawIOBase):
         self._file, self._describes = file, describes
         self._at = self._base = 0
         self._error: BaseException | None = None
-        if describes:
+        self._foresees = describes and not file.published
+        if self._foresees:
             fetch_from_root(file)
 
     @contextlib.contextmanager
@@ -54,7 +55,7 @@ class Stream(io.RawIOBase):
             data = self._file.at(self._at, len(out), keep=self._describes)
             if data == SUPERBLOCK:
                 self._base = self._at
-            elif self._describes and (leads := list(index_leads(data))):
+            elif self._foresees and (leads := list(index_leads(data))):
                 fetch_below(self._file, self._base, leads)
         except BaseException as error:
             self._error = self._error or error

@@ -77,6 +77,8 @@ class RemoteFile(_core.File):
 
     def release(self) -> None:
         self._pages, self.pages_read = {}, set()
+        if self.published and not self.published.records:
+            self.published = None
 
     def opening(self, describe: Callable[[], T], will_fetch: Callable[[T], bool]) -> T:
         """Gives `describe()`. `will_fetch` tells whether each of its rows takes a fetch."""
@@ -87,7 +89,7 @@ class RemoteFile(_core.File):
         except Error:
             if run(self._is_as_published):
                 raise
-        self._pages, self._unconfirmed = {}, None
+        self._pages, self._unconfirmed, self.published = {}, None, None
         return describe()
 
     def at(self, offset: int, size: int, *, keep: bool = True) -> bytes:
