@@ -26,7 +26,7 @@ class NumberedRows final : public Source, public BlockStore {
   Layout layout() const override { return Layout::chunked(size(), kBlockRows, kBlockSize); }
 
   void needs(Rows rows, Needs& needs) const override {
-    on_needs();
+    if (!needs.wants_extents()) on_needs();  // Not when the reader probes the disk.
     for (const Range range : rows) {
       for (uint64_t i = range.first / kBlockRows; i * kBlockRows < range.end(); ++i) {
         needs.add(Block{this, i});
