@@ -27,6 +27,7 @@ add_library(batchmill_core STATIC ${core_sources})
 target_include_directories(batchmill_core PUBLIC csrc python/batchmill/include)
 target_compile_options(batchmill_core PUBLIC -Wall -Wextra)
 target_link_libraries(batchmill_core PUBLIC batchmill_codecs Threads::Threads)
+include(cmake/Images.cmake)
 
 if(BATCHMILL_EXTENSIONS)
   include(cmake/Extensions.cmake)

@@ -5,7 +5,7 @@ BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
 CPP_FILES = $(shell find csrc tests examples benchmarks python -name '*.cpp' -o -name '*.h')
-FUZZERS ?= frames example compressed filters index published
+FUZZERS ?= frames example compressed filters index published tar images
 FUZZ_SECONDS ?= 600
 
 .PHONY: test-native test-asan test-tsan test-aarch64 fuzz fuzz-cache build-asan build-tsan
@@ -21,7 +21,7 @@ demo-bucket: install .venv/has-demo .venv/has-bucket build/seaweedfs
 test: install .venv/has-test .venv/has-alone build/seaweedfs
 	$(BIN)/pytest $(ARGS)
 
-bench: install .venv/has-bench build/seaweedfs
+bench: install .venv/has-bench .venv/has-alone build/seaweedfs build/torchvision
 	$(BIN)/python -m benchmarks $(if $(QUICK),--quick) $(ARGS)
 
 lint: install .venv/has-test .venv/has-lint
@@ -82,6 +82,12 @@ install: .venv/has-build
 build/seaweedfs:
 	command -v weed || $(firstword $(shell command -v micromamba || command -v mamba) conda) \
 	  create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge seaweedfs
+
+# PyPI's torchvision needs a torch of its own, of several gigabytes. Tests skip without it.
+build/torchvision: | .venv
+	$(PYTHON) -m venv $@.partial
+	$(BIN)/pip --python $@.partial/bin/python install --quiet --group torchvision
+	mv $@.partial $@
 
 .venv/has-%: pyproject.toml | .venv
 	$(BIN)/pip install --quiet $(if $(filter alone,$*),--no-deps) --group $*

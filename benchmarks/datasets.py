@@ -9,9 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import batchmill as bm
+from batchmill import images
 from benchmarks.workloads import TICK
 
 FRAME_COLUMNS = {"labels": ["label"], "variables": [f"v{i}" for i in range(20)]}
+TRAINING = [images.RandomResizedCrop(224), images.RandomHorizontalFlip()]
+EVALUATION = [images.Resize(256), images.CenterCrop(224)]
 
 
 @dataclass(frozen=True)
@@ -30,13 +33,13 @@ class Setup:
         (self.folder / "derived").mkdir(exist_ok=True)
         return self.folder / "derived" / name
 
-    def compiled(self, source: Path) -> Path:
+    def compiled(self, source: Path, *libraries: str) -> Path:
         """A shared library of this C++ file, built for this machine."""
         library = self.derived(f"{source.stem}-{platform.node()}.so")
         if not library.exists() or library.stat().st_mtime < source.stat().st_mtime:
             native = "-march=native" if platform.machine() == "x86_64" else "-mcpu=native"
             options = ["-std=c++20", "-O3", native, "-shared", "-fPIC", "-o", library]
-            subprocess.run([os.environ.get("CXX", "c++"), *options, source], check=True)
+            subprocess.run([os.environ.get("CXX", "c++"), *options, source, *libraries], check=True)
         return library
 
 
@@ -63,7 +66,7 @@ class Dataset:
 
     def index_bytes(self, rows: int) -> int:
         """The memory that an index of this many rows is allowed."""
-        return 16 * rows if self.open is _records else 0
+        return 16 * rows if self.open in (_records, _tar) else 0
 
     def drop_pages(self) -> None:
         """Takes the files out of the page cache."""
@@ -104,6 +107,18 @@ def _ticks(paths: list[Path]) -> Any:
     return bm.Records(paths, bm.FixedSize(TICK.itemsize), TICK)
 
 
+def _tar(paths: list[Path]) -> Any:
+    return bm.Tar(paths).select({"image": "jpg", "label": "cls"})
+
+
+def _files(paths: list[Path]) -> Any:
+    return bm.Files(paths[0].parents[1]).select({"image": "data", "label": "label"})
+
+
+def _decoded(paths: list[Path]) -> Any:
+    return bm.TFRecord(paths).images("image", TRAINING)
+
+
 def datasets(setup: Setup) -> dict[str, Dataset]:
     listed = [
         Dataset(setup, "sparse", "sparse-*.tfrecord", _records, 1024),
@@ -120,5 +135,9 @@ def datasets(setup: Setup) -> dict[str, Dataset]:
         Dataset(setup, "pools", "pools/*.pt", _pools, 256),
         Dataset(setup, "one-pool", "one-pool.pt", _arrays, 256),
         Dataset(setup, "ticks", "day-*.ticks", _ticks, 1024),
+        Dataset(setup, "jpegs", "jpegs-*.tfrecord", _records, 256),
+        Dataset(setup, "tar", "jpegs-*.tar", _tar, 256),
+        Dataset(setup, "folder", "jpegs/*/*.jpg", _files, 256),
+        Dataset(setup, "decoded", "jpegs-*.tfrecord", _decoded, 256),
     ]
     return {dataset.name: dataset for dataset in listed}

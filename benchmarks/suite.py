@@ -7,6 +7,7 @@ from benchmarks.cases import (
     custom,
     growth,
     hdf5,
+    images,
     limits,
     loader,
     pools,
@@ -24,7 +25,7 @@ ORDERS = {"in order": False, "shuffled": True}
 RECORDS = ["sparse", "wide", "tokens", "blobs", "sparse-zlib"]
 IMAGES = ["img-raw", "img-gzip", "img-lzf", "img-auto"]
 IN_A_BUCKET = ["blobs", "sparse", "img-gzip"]
-SOURCES = [*RECORDS, *IMAGES, "fixed", "table", "pools", "ticks"]
+SOURCES = [*RECORDS, *IMAGES, "fixed", "table", "pools", "ticks", "tar", "decoded"]
 
 
 def ours(data: Dataset, shuffle: bool = True, threads: int | None = None) -> Run:
@@ -32,6 +33,8 @@ def ours(data: Dataset, shuffle: bool = True, threads: int | None = None) -> Run
 
 
 def limit(data: Dataset, threads: int, shuffle: bool = True) -> Run:
+    if data.name == "decoded":
+        return Run(images.decoder_alone, data, threads=threads)
     if data.window:
         return Run(limits.codec, data, threads=threads)
     if data.name in RECORDS:
@@ -96,6 +99,33 @@ def _pools(data: Data) -> Iterator[Comparison]:
         yield Comparison(f"{at}: one source of the same size", mine, one, 0.8)
     opening, loading = Run(loader.opening, many), Run(pools.torch_load, many)
     yield Comparison("Pools/opening: torch.load of each", opening, loading, 3, unit="files/s")
+
+
+def _images(setup: Setup, data: Data) -> Iterator[Comparison]:
+    jpegs, tar = data["jpegs"], data["tar"]
+    mine = Run(images.ours, jpegs)
+    headline = "JPEG training crops / DALI on the CPU"
+    peer = Run(images.dali, jpegs, "training")
+    yield Comparison("Images/training: DALI", mine, peer, 2.2, headline=headline)
+    both = (Run(reader, jpegs, "evaluation") for reader in (images.ours, images.dali))
+    yield Comparison("Images/evaluation: DALI", *both, 1.8)
+    yield Comparison("Images/training: tf.data", mine, Run(images.tf_data, jpegs), 2)
+    both = Run(images.ours, data["folder"]), Run(images.torchvision, data["folder"], "image_folder")
+    headline = "JPEG training crops / torchvision's ImageFolder"
+    yield Comparison("Images/training, a folder: ImageFolder", *both, 3.5, headline=headline)
+    both = Run(images.ours, tar), Run(images.torchvision, tar, "local_webdataset")
+    yield Comparison("Images/training, tar: WebDataset", *both, 3.5)
+    both = Run(images.ours, jpegs, threads=1), limit(data["decoded"], 1)
+    yield Comparison("Images/training, one thread: limit, libjpeg-turbo", *both, 0.85)
+    yield Comparison("Images/float32: uint8", Run(images.ours, jpegs, "float32"), mine, 0.85)
+    both = Run(images.small_arrays, setup), Run(images.torchvision, jpegs, "small_arrays")
+    yield Comparison("Images/32x32 arrays: torchvision", *both, 50)
+    for order, shuffle in ORDERS.items():
+        at, mine = f"Images/tar undecoded, {order}", ours(tar, shuffle)
+        yield Comparison(
+            f"{at}: WebDataset", mine, Run(images.webdataset_undecoded, tar, shuffle), 20
+        )
+        yield Comparison(f"{at}: TFRecord", mine, ours(jpegs, shuffle), 0.9)
 
 
 def _streams(setup: Setup, data: Data) -> Iterator[Comparison]:
@@ -229,9 +259,17 @@ def _link(data: Data) -> Iterator[Comparison]:
         mine, local = (Run(remote.cached, data[name], local=local) for local in (False, True))
         notes = {"{} requests": mine["requests"]}
         yield Comparison(f"Link/{name}, from a DiskCache: local", mine, local, 0.8, notes=notes)
+    mine = Run(images.over_the_link, data["tar"], "batchmill")
+    for peer, target in {"WebDataset": 2, "LitData": 1}.items():
+        theirs = Run(images.over_the_link, data["tar"], peer.lower())
+        yield Comparison(f"Link/images, first epoch: {peer}", mine, theirs, target)
 
 
 def _cold(setup: Setup, data: Data) -> Iterator[Comparison]:
+    many, few = (Run(images.many_files, setup, files)["ns"] for files in (1_000_000, 100_000))
+    yield Comparison(
+        "Disk/a million in Files, CPU a row: 100,000", many, few, at_most=1.5, unit="ns"
+    )
     many, few = (Run(cold.many_files, setup, files)["ns"] for files in (20_000, 2_000))
     yield Comparison("Disk/20,000 warm files, CPU a row: 2,000", many, few, at_most=1.5, unit="ns")
     for name in ["blobs", "sparse", "img-raw"]:
@@ -257,6 +295,7 @@ def comparisons(setup: Setup) -> Iterator[Comparison]:
     yield from _hdf5(data)
     yield from _pandas(data)
     yield from _pools(data)
+    yield from _images(setup, data)
     yield from _streams(setup, data)
     yield from _custom(data["ticks"])
     for name in SOURCES:

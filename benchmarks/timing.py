@@ -55,7 +55,7 @@ def time_epochs(reader: Reader, seconds: float, check_seconds: float = math.inf)
     return {"rate": rate, "private_mb": peak_private_mb(), "rows": rows_of(reader(), check_seconds)}
 
 
-def _sampled_rate(reader: Reader, seconds: float) -> float:
+def sampled_rate(reader: Reader, seconds: float) -> float:
     batches = itertools.chain.from_iterable(reader() for _ in itertools.count())
     next(batches)
     calls_a_second(lambda: next(batches), seconds / 4)
@@ -72,7 +72,7 @@ def time_best(
 
     Its rows are then hashed for a while, and for at most `checked` batches.
     """
-    rates = {name: _sampled_rate(reader, seconds) for name, reader in variants.items()}
+    rates = {name: sampled_rate(reader, seconds) for name, reader in variants.items()}
     best = max(rates, key=rates.__getitem__)
     figures = {"rate": rates[best], "private_mb": peak_private_mb()}
     if len(rates) > 1:

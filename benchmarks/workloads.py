@@ -5,6 +5,7 @@ python -m benchmarks.workloads DIR [--quick] [NAME ...]
 
 import argparse
 import contextlib
+import io
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -176,7 +177,38 @@ def ticks(folder: Path, scale: float) -> None:
         records.tofile(folder / f"day-{shard}.ticks")
 
 
-WRITERS = {w.__name__: w for w in (sparse, wide, tokens, blobs, frames, images, pools, ticks)}
+def jpegs(folder: Path, scale: float) -> None:
+    """As ImageNet: parts of photographs at about 500x375 and 110 kB. The same in TFRecord files,
+    in tar shards and in a folder for each class."""
+    import skimage.data
+    import webdataset
+    from PIL import Image
+
+    names = ["astronaut", "chelsea", "coffee", "immunohistochemistry", "rocket"]
+    photographs = [Image.fromarray(getattr(skimage.data, name)()) for name in names]
+    shards = iter(range(SHARDS))
+
+    def rows(rng: np.random.Generator) -> Iterator[Row]:
+        shard = next(shards)
+        with webdataset.TarWriter(f"{folder}/jpegs-{shard}.tar") as tar:
+            for number in range(_per_shard(4_096, scale)):
+                photograph = photographs[label := int(rng.integers(len(names)))]
+                margins = rng.uniform(0, 0.08, 4) * (photograph.size * 2)
+                box = (*margins[:2], *(photograph.size - margins[2:]))
+                size = tuple(rng.integers((460, 345), (540, 405)).tolist())
+                resized = photograph.resize(size, Image.Resampling.LANCZOS, box)
+                resized.save(out := io.BytesIO(), "JPEG", quality=96, subsampling=0)
+                key, image = f"{shard}-{number:04}", out.getvalue()
+                (folder / "jpegs" / names[label]).mkdir(parents=True, exist_ok=True)
+                (folder / "jpegs" / names[label] / f"{key}.jpg").write_bytes(image)
+                tar.write({"__key__": key, "jpg": image, "cls": label})
+                yield {"image": image, "label": [label]}
+
+    _write_shards(folder, {"jpegs": ""}, rows)
+
+
+_ALL = (sparse, wide, tokens, blobs, frames, images, pools, ticks, jpegs)
+WRITERS = {writer.__name__: writer for writer in _ALL}
 
 
 def missing(folder: Path, names: Iterable[str]) -> list[str]:

@@ -26,7 +26,7 @@ def _compiled(setup: Setup, name: str) -> Any:
     return function
 
 
-def _passes_a_second(tasks: Sequence[Callable[[], object]], threads: int, seconds: float) -> float:
+def passes_a_second(tasks: Sequence[Callable[[], object]], threads: int, seconds: float) -> float:
     """How often the threads get through all the tasks, which release the GIL."""
     with ThreadPoolExecutor(threads) as pool:
 
@@ -52,7 +52,7 @@ def _time_spans(
         functools.partial(task, share, np.empty(batch * spans[:, 1].max(), np.uint8))
         for share in np.array_split(spans, threads)
     ]
-    return _passes_a_second(tasks, threads, setup.seconds)
+    return passes_a_second(tasks, threads, setup.seconds)
 
 
 def record_spans(paths: Sequence[Path]) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -126,4 +126,4 @@ def codec(data: Dataset, threads: int) -> Figures:
         name = "df/table" if data.name == "table" else "x"
         files = [chunk_decoders(path, name) for path in data.paths]
         rows, tasks = sum(rows for rows, _ in files), [task for _, some in files for task in some]
-    return {"rate": rows * _passes_a_second(tasks, threads, data.setup.seconds)}
+    return {"rate": rows * passes_a_second(tasks, threads, data.setup.seconds)}

@@ -39,6 +39,12 @@ def serving(datasets: list[Dataset]) -> Iterator[None]:
         yield
 
 
+def running_server() -> bucket.Server:
+    import boto3
+
+    return bucket.Server(int(os.environ[_SERVER]), boto3.client("s3"))
+
+
 def _url(data: Dataset) -> str:
     return f"s3://{bucket.PRIVATE}/{data.name}"
 
@@ -56,7 +62,7 @@ def _run_link(caller: Connection, stall_every: int | None) -> None:
             link.requests = []
 
 
-class _Link:
+class Link:
     """In a process of its own, which ends with the measurement's."""
 
     def __init__(self, stall_every: int | None = None) -> None:
@@ -90,7 +96,7 @@ def _megabytes(data: Dataset) -> float:
 def epochs(data: Dataset, shuffle: bool, stalls: bool = False, spin: bool = False) -> Figures:
     """MB a second over two epochs that follow a first one. Bytes count only if they were both
     fetched and needed."""
-    link, done = _Link(100 if stalls else None), threading.Event()
+    link, done = Link(100 if stalls else None), threading.Event()
     loader = _loader(data, shuffle)
 
     def timed() -> float:
@@ -114,7 +120,7 @@ def epochs(data: Dataset, shuffle: bool, stalls: bool = False, spin: bool = Fals
 
 def plain_reads(data: Dataset) -> Figures:
     """Ranges of 4 MB, 24 at once, with the client that batchmill uses."""
-    _Link()
+    Link()
     import obstore.store
 
     store = obstore.store.from_url(_url(data), client_options={"allow_http": True})
@@ -135,7 +141,7 @@ def plain_reads(data: Dataset) -> Figures:
 
 def one_rank(data: Dataset, shuffle: bool) -> Figures:
     """What one of 8 fetches for the batches of eight epochs."""
-    _Link()
+    Link()
     loader = _loader(data, shuffle, shuffle_window="32MB", rank=3, world_size=8, shard="spans")
     drain(loader.repeat(8))
     return {
@@ -145,7 +151,7 @@ def one_rank(data: Dataset, shuffle: bool) -> Figures:
 
 
 def opening(data: Dataset) -> Figures:
-    link = _Link()
+    link = Link()
     with tempfile.TemporaryDirectory() as os.environ["BATCHMILL_CACHE"]:
         bm.open(_url(data))
     return link.traffic()
@@ -153,7 +159,7 @@ def opening(data: Dataset) -> Figures:
 
 def cached(data: Dataset, local: bool) -> Figures:
     """Shuffled epochs from a full `DiskCache`, or from the same files on the same disk."""
-    link = _Link()
+    link = Link()
     with tempfile.TemporaryDirectory(dir=data.setup.derived("")) as folder:
         paths = data.paths if local else _url(data) + "/0-*"
         source = bm.open(paths, disk_cache=bm.DiskCache(folder))

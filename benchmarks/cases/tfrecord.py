@@ -96,7 +96,7 @@ def tf_data(data: Dataset, shuffle: bool) -> Figures:
     return time_best(readers, data.setup.seconds)
 
 
-def _dali_index(data: Dataset, path: Path) -> str:
+def dali_index(data: Dataset, path: Path) -> str:
     index = data.setup.derived(f"{path.stem}.idx")
     if not index.exists() or index.stat().st_mtime < path.stat().st_mtime:
         index.write_text("".join(f"{start} {size}\n" for start, size in frames(path).tolist()))
@@ -117,7 +117,7 @@ def dali(data: Dataset, shuffle: bool) -> Figures:
             features[name] = specs.FixedLenFeature(shape, getattr(specs, kind), default)
         if shape is None or kind == "string":
             ragged.add(name)
-    indexes = [_dali_index(data, path) for path in data.paths]
+    indexes = [dali_index(data, path) for path in data.paths]
 
     def graph(shard: int, shards: int) -> tuple[Any, ...]:
         read = dali.fn.readers.tfrecord(

@@ -30,7 +30,9 @@ class WholeRows {
     // side.
     for (size_t first = 0; first < runs.size(); first += kRunsAtOnce) {
       const auto some = runs.subspan(first, std::min(kRunsAtOnce, runs.size() - first));
-      for (const Run& run : some) __builtin_prefetch(arrays_.parts[run.part].arrays.data());
+      for (const Run& run : some) {
+        __builtin_prefetch(static_cast<const void*>(arrays_.parts[run.part].arrays.data()));
+      }
       for (const Run& run : some) prefetch_object(arrays_[run.part]);
       for (const Run& run : some) arrays_[run.part].prefetch();
       for (const Run& run : some) {

@@ -53,6 +53,14 @@ void for_each_tile(Rows rows, uint64_t size, const Visit& visit) {
   if (!tile.empty()) visit(Rows(tile));
 }
 
+// Gives the first `count` items, or as many as there are, and leaves the rest.
+template <typename T>
+std::span<T> take_first(std::span<T>& items, size_t count) {
+  const auto first = items.first(std::min(count, items.size()));
+  items = items.subspan(first.size());
+  return first;
+}
+
 inline bool ascends(Rows rows) { return std::ranges::is_sorted(rows, {}, &Range::first); }
 
 // With the first row of each part in `starts`, gives the part that holds `row`; never an empty one.

@@ -14,17 +14,18 @@ py::object interned(const char* name) {
 }
 
 ColumnType make_column_type(std::string name, std::string_view scalar, std::vector<uint64_t> shape,
-                            size_t depth, bool is_bytes, std::string pad) {
+                            size_t depth, bool is_bytes, std::string pad, bool is_open) {
   if (depth > kMaxDepth) {
     throw Unsupported(message(quote(name), " would nest lists ", depth, " deep, and the limit is ",
                               kMaxDepth, ". Leave it out with select()"));
   }
-  return {std::move(name), scalar_named(scalar), std::move(shape), depth, is_bytes, std::move(pad)};
+  return {std::move(name), scalar_named(scalar), std::move(shape), depth,
+          is_bytes,        std::move(pad),       is_open};
 }
 
 bool same_storage(const ColumnType& a, const ColumnType& b) {
-  return std::tie(a.scalar, a.shape, a.depth, a.is_bytes, a.pad) ==
-         std::tie(b.scalar, b.shape, b.depth, b.is_bytes, b.pad);
+  return std::tie(a.scalar, a.shape, a.depth, a.is_bytes, a.pad, a.is_open) ==
+         std::tie(b.scalar, b.shape, b.depth, b.is_bytes, b.pad, b.is_open);
 }
 
 }  // namespace
@@ -86,7 +87,9 @@ py::dict Handover::pack(Batch batch) const {
 
 void bind_columns(py::module_& module) {
   py::class_<ColumnType>(module, "ColumnType")
-      .def(py::init(&make_column_type))
+      .def(py::init(&make_column_type), py::arg("name"), py::arg("scalar"), py::arg("shape"),
+           py::kw_only(), py::arg("depth"), py::arg("is_bytes"), py::arg("pad"), py::arg("is_open"))
+      .def_readonly("is_open", &ColumnType::is_open)
       .def_readonly("shape", &ColumnType::shape)
       .def_readonly("depth", &ColumnType::depth)
       .def("__eq__", &same_storage, py::is_operator());

@@ -105,6 +105,7 @@ void bind_example(py::module_& module) {
       .def_readwrite("count", &FeatureSpec::count)
       .def_readwrite("fallback", &FeatureSpec::fallback)
       .def_readwrite("encoding", &FeatureSpec::encoding)
+      .def_readwrite("item_values", &FeatureSpec::item_values)
       .def_readwrite("max_len", &FeatureSpec::max_len)
       .def_readwrite("pad", &FeatureSpec::pad);
 

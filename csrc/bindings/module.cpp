@@ -46,6 +46,8 @@ PYBIND11_MODULE(_core, module) {
   bind_records(module);
   bind_example(module);
   bind_custom(module);
+  bind_containers(module);
+  bind_images(module);
   bind_command(module);
   bind_engine(module);
 }

@@ -23,7 +23,7 @@ py::tuple step_at(Epoch& epoch, uint64_t number) {
   if (number >= epoch.steps()) throw std::out_of_range("the epoch has no such step");
   epoch.seek(number);
   const Step step = epoch.next();
-  return py::make_tuple(step.pool, row_numbers_of(step.rows()));
+  return py::make_tuple(step.pool, row_numbers_of(step.rows()), step.draws());
 }
 
 void bind_layout(py::module_& module) {

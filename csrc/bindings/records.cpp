@@ -26,9 +26,9 @@ IndexPtr load_index(const FilePtr& cached, const std::string& key) {
 }
 
 IndexPtr published_index(uint64_t records, Compression compression, const std::string& blocks,
-                         const FilePtr& tables, const std::vector<std::string>& damage,
+                         const FilePtr& tables, const std::vector<std::string>& notes,
                          bool complete) {
-  IndexPtr index = published::open(records, compression, as_bytes(blocks), tables, damage);
+  IndexPtr index = published::open(records, compression, as_bytes(blocks), tables, notes);
   if (complete)
     interruptibly([&](const auto& heed) { index = published::complete(*index, std::cref(heed)); });
   return index;
@@ -40,9 +40,10 @@ py::tuple publish(const RecordFile& file, uint64_t table_offset) {
                         to_array<uint8_t>(std::move(encoded.tables)));
 }
 
-py::list damage_of(const RecordIndex& index) {
+template <auto kNotes>
+py::list texts_of(const RecordIndex& index) {
   py::list notes;
-  for (const std::string& note : index.damage()) notes.append(to_text(note));
+  for (const std::string& note : (index.*kNotes)()) notes.append(to_text(note));
   return notes;
 }
 
@@ -125,11 +126,13 @@ void bind_records(py::module_& module) {
       .def_property_readonly("records", &RecordIndex::size)
       .def_property_readonly("blocks", [](const RecordIndex& i) { return i.blocks().size(); })
       .def_property_readonly("compression", &RecordIndex::compression)
-      .def_property_readonly("damage", &damage_of);
+      .def_property_readonly("damage", &texts_of<&RecordIndex::damage>)
+      .def_property_readonly("findings", &texts_of<&RecordIndex::findings>)
+      .def_property_readonly("notes", &texts_of<&RecordIndex::notes>);
   module.def("scan", &scan);
   module.def("load_index", &load_index);
   module.def("published_index", &published_index, py::kw_only(), py::arg("records"),
-             py::arg("compression"), py::arg("blocks"), py::arg("tables"), py::arg("damage"),
+             py::arg("compression"), py::arg("blocks"), py::arg("tables"), py::arg("notes"),
              py::arg("complete"));
 
   py::class_<RecordFile, RecordFilePtr>(module, "RecordFile")

@@ -12,16 +12,18 @@
 namespace batchmill {
 namespace {
 
-py::dict read(const Source& source, const Int64Array& numbers, const Handover& handover) {
+py::dict read(const Source& source, const Int64Array& numbers, const Handover& handover,
+              const std::vector<uint64_t>& draws) {
   std::vector<Range> rows;
   for (const int64_t number : span_of(numbers)) {
     const auto row = static_cast<uint64_t>(number);
     if (row >= source.size()) throw std::out_of_range(message("there is no row ", number));
     add_rows(rows, {row, 1});
   }
-  if (source.traits().calls_back) return handover.pack(read_batch(source, rows));
+  if (source.traits().calls_back) return handover.pack(read_batch(source, rows, {}, draws));
   Batch batch;
-  interruptibly([&](const auto& heed) { batch = read_batch(source, rows, std::cref(heed)); });
+  interruptibly(
+      [&](const auto& heed) { batch = read_batch(source, rows, std::cref(heed), draws); });
   return handover.pack(std::move(batch));
 }
 
@@ -76,7 +78,8 @@ void bind_sources(py::module_& module) {
         return to_text(source.locate(row));
       });
 
-  module.def("read", &read);
+  module.def("read", &read, py::arg("source"), py::arg("rows"), py::arg("handover"),
+             py::arg("draws") = std::vector<uint64_t>());
   module.def("concat", &concat);
   module.def("zip", &zip);
   module.def("select", &select_outputs);

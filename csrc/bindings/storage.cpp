@@ -5,6 +5,7 @@
 #include "bindings/buffers.h"
 #include "bindings/gil.h"
 #include "codec/crc32c.h"
+#include "images/kernels.h"
 #include "memory/limit.h"
 #include "records/example/varint.h"
 #include "storage/file.h"
@@ -78,7 +79,8 @@ void bind_storage(py::module_& module) {
   module.def("crc32c", &checksum, py::arg("data"), py::arg("crc") = 0);
   module.def("kernels", [] {
     return std::map<std::string_view, std::string_view>{{"crc32c", crc32c_kernel()},
-                                                        {"varint", varint_kernel()}};
+                                                        {"varint", varint_kernel()},
+                                                        {"resample", images::kernels().name}};
   });
 }
 

@@ -40,7 +40,7 @@ uint64_t items_so_far(const ColumnType& type, const Column& column) {
 uint64_t pad_to_longest(const ColumnType& type, Column& column) {
   const auto ends = column.offsets[0].as<int64_t>();
   const size_t lists = ends.size() - 1;
-  const size_t width = type.pad.size();
+  const size_t width = type.item_bytes();
   const uint64_t longest = longest_list(ends);
 
   Buffer dense(checked_product(lists, longest * width));
@@ -48,7 +48,8 @@ uint64_t pad_to_longest(const ColumnType& type, Column& column) {
     const uint64_t length = ends[i + 1] - ends[i];
     uint8_t* const row = dense.data() + (i * longest * width);
     std::memcpy(row, column.values.data() + (ends[i] * width), length * width);
-    repeat_value(as_bytes(type.pad), longest - length, row + (length * width));
+    repeat_value(as_bytes(type.pad), (longest - length) * type.item_values(),
+                 row + (length * width));
   }
   column.values = std::move(dense);
   column.offsets[0].truncate(0);
@@ -136,7 +137,10 @@ std::vector<uint64_t> Batch::shape(size_t column) const {
   shape.reserve(2 + type.shape.size());
   shape.push_back(depth(column) > 0 ? columns_[column].offsets[0].as<uint64_t>().back() : rows_);
   if (!type.pad.empty()) shape.push_back(padded_to_[column]);
-  shape.insert(shape.end(), type.shape.begin(), type.shape.end());
+  auto side = columns_[column].sides.begin();
+  for (const uint64_t length : type.shape) {
+    shape.push_back(type.is_open && length == 0 ? *side++ : length);
+  }
   return shape;
 }
 

@@ -29,6 +29,8 @@ struct ColumnType {
   bool is_bytes = false;
   // One value, or empty. With it, a finished batch has its innermost lists padded to the longest.
   std::string pad;
+  // Its two axes of length 0 are the height and the width of images, which each batch finds anew.
+  bool is_open = false;
 
   uint64_t item_values() const;
   uint64_t item_bytes() const { return item_values() * size_of(scalar); }
@@ -45,6 +47,9 @@ struct Column {
   std::array<Buffer, kMaxDepth> offsets;  // int64. Each starts with 0, unless it is empty.
   // If false, only the offsets will be read, and a source may spare itself the values.
   bool wants_values = true;
+  // Of an open column: the two lengths once a row has told them, and how many blank rows wait.
+  std::array<int32_t, 2> sides{};
+  uint64_t unsized_rows = 0;
 
   // Ends a list at `level`, which holds the last `length` items or lists of the level below.
   void end_list(size_t level, uint64_t length) {

@@ -44,7 +44,7 @@ Reader::Reader(Feed& feed, Cursor cursor, const ReaderOptions& options)
       block_budget_(feed.order().block_budget()),
       plan_ahead_(has_windows(feed) ? kStepsToNextWindow : kStepsPerPlanning),
       expected_(feed.order().pools()),
-      depth_(options.read_ahead.value_or(options.threads + 1)),
+      depth_(options.read_ahead.value_or(feed.traits().in_pieces ? 1 : options.threads + 1)),
       sweep_(feed, options.cache_budget) {
   for (size_t pool = 0; pool < expected_.size(); ++pool) {
     const Source& source = feed.pool(pool);
@@ -104,6 +104,11 @@ bool Reader::can_plan() const {
   return !far_enough;
 }
 
+// Planning starts fetches, and a costly batch would hold those up for long.
+bool Reader::can_help() const {
+  return !offered_.empty() && !(feed_.traits().remote && can_plan() && loads_.empty());
+}
+
 bool Reader::can_ask() const {
   // A long stretch is waited for, so it takes one thread and leaves the others to fill.
   return (cold_for_ > 0 || !probed_) && !asking_in_order_ && asked_ < ring_.size() &&
@@ -124,7 +129,10 @@ bool Reader::should_wake_consumer() const {
 // Starts one worker at a time; each starts the next if it leaves work behind.
 void Reader::dispatch() {
   if (cancelled_ || failure_ || worker_starting_ || workers_ >= options_.threads) return;
-  if (!can_fill() && !can_plan() && loads_.empty() && !can_ask() && !can_sweep()) return;
+  if (offered_.empty() && !can_fill() && !can_plan() && loads_.empty() && !can_ask() &&
+      !can_sweep()) {
+    return;
+  }
   const auto start = [self = shared_from_this()] {
     bus_guard::install();
     self->work();
@@ -160,7 +168,9 @@ void Reader::run_tasks(Lock& lock) {
       ask(lock);
     } else if (can_sweep() && (sweep_is_due_ || !can_fill())) {
       sweep(lock);
-    } else if (can_fill()) {
+    } else if (can_help()) {
+      help(*offered_.front(), lock);
+    } else if (offered_.empty() && can_fill()) {
       Slot& slot = ring_[claimed_++];
       asked_ = std::max(asked_, claimed_);
       slot.bytes = expected_bytes(slot);
@@ -208,14 +218,38 @@ void Reader::fill(Slot& slot, Lock& lock) {
     slot.bytes -= unused;
     batch_bytes_ -= unused;
     const size_t affordable = kReadAheadBytes / bytes;
-    depth_ = options_.read_ahead.value_or(std::clamp(
-        affordable, options_.threads + 1, std::max(kReadAheadBatches, 4 * options_.threads)));
+    // Enough to keep all threads busy: a batch for each, or several pieces.
+    const size_t least = std::min(options_.threads + 1, 2 + (4 * options_.threads / filled.pieces));
+    depth_ = options_.read_ahead.value_or(
+        std::clamp(affordable, least, std::max(kReadAheadBatches, 4 * options_.threads)));
   }
   pass_over_callbacks();
   note(filled);
   sweep_is_due_ = true;
   slot.filled = std::move(filled);
   --unfilled_;
+}
+
+void Reader::spread(size_t count, const std::function<void(size_t)>& piece) {
+  Lock lock(mutex_);
+  Pieces pieces{piece, count};
+  offered_.push_back(&pieces);
+  while (pieces.taken < count) help(pieces, lock);
+  pieces.all_finished.wait(lock, [&] { return pieces.finished == count; });
+}
+
+void Reader::help(Pieces& pieces, Lock& lock) {
+  const size_t number = pieces.taken++;
+  if (pieces.taken == pieces.count) std::erase(offered_, &pieces);
+  try {
+    dispatch();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    // No thread could be started, so those that run will take all the pieces.
+  }
+  lock.unlock();
+  pieces.run(number);
+  lock.lock();
+  if (++pieces.finished == pieces.count) pieces.all_finished.notify_one();
 }
 
 void Reader::plan(Lock& lock) {
@@ -299,10 +333,12 @@ void Reader::arrived(const std::weak_ptr<Load>& weak) {
   }
 }
 
-Setting Reader::setting() const {
-  return {cold_for_ > 0, [this] {
+Setting Reader::setting() {
+  return {cold_for_ > 0,
+          [this] {
             if (cancelled_) throw std::runtime_error("the reader was cancelled");
-          }};
+          },
+          [this](size_t count, const auto& piece) { spread(count, piece); }};
 }
 
 void Reader::note(const Report& report) {

@@ -36,10 +36,11 @@ struct ReaderOptions {
 
 // Makes a feed's batches on the thread pool, ahead of one consumer and in order.
 //
-// The ring has a slot for each coming step. Workers take whichever task is possible, and never wait
-// for one another: fill the earliest slot whose blocks are there, else plan more slots, else decode
-// the earliest missing block. Planning runs far ahead of filling, as far as memory allows, which is
-// what loads the next window while this one drains. Remote bytes are fetched as soon as they are
+// The ring has a slot for each coming step. Workers take whichever task is possible: a piece of a
+// costly batch that is being filled, else fill the earliest slot whose blocks are there, else plan
+// more slots, else decode the earliest missing block. One waits for others only while they finish
+// the last pieces of its batch. Planning runs far ahead of filling, as far as memory allows, which
+// is what loads the next window while this one drains. Remote bytes are fetched as soon as they are
 // planned, by no worker. While local ones come from disk, asking for them comes before all else.
 //
 // Own it through a shared_ptr, and keep the feed alive until `cancel` has given true.
@@ -87,6 +88,15 @@ class Reader : public std::enable_shared_from_this<Reader> {
     Batch::Sizes columns;
   };
 
+  // A batch's pieces. It lives on the stack of the thread that fills the batch.
+  struct Pieces {
+    const std::function<void(size_t)>& run;
+    size_t count;
+    size_t taken = 0;
+    size_t finished = 0;
+    std::condition_variable all_finished{};
+  };
+
   // A dozing consumer would rather sleep on until several batches are ready.
   enum class Consumer : uint8_t { kAway, kDozing, kWaiting };
 
@@ -99,6 +109,7 @@ class Reader : public std::enable_shared_from_this<Reader> {
   bool deliverable() const;
   bool can_fill() const;
   bool can_plan() const;
+  bool can_help() const;
   bool can_ask() const;
   bool can_sweep() const;
   bool admissible(const PlannedStep& planned) const;
@@ -110,6 +121,7 @@ class Reader : public std::enable_shared_from_this<Reader> {
   void free_ring();
   void fill(Slot& slot, Lock& lock);
   void fill_here(Lock& lock);
+  void help(Pieces& pieces, Lock& lock);
   void plan(Lock& lock);
   void admit(PlannedStep planned);
   void start(const std::shared_ptr<Load>& load);
@@ -118,7 +130,9 @@ class Reader : public std::enable_shared_from_this<Reader> {
   void ask(Lock& lock);
   void sweep(Lock& lock);
   void note(const Report& report);
-  Setting setting() const;
+  Setting setting();
+
+  void spread(size_t count, const std::function<void(size_t)>& piece);  // Without the lock.
 
   Feed& feed_;
   const ReaderOptions options_;
@@ -132,6 +146,7 @@ class Reader : public std::enable_shared_from_this<Reader> {
   std::optional<PlannedStep> held_back_;  // Planned, and waiting for memory.
   std::deque<Slot> ring_;
   std::deque<std::shared_ptr<Load>> loads_;
+  std::vector<Pieces*> offered_;    // Those with pieces that nobody has taken, the oldest first.
   std::vector<Expected> expected_;  // By pool.
   uint64_t largest_batch_ = 0;
   uint64_t batch_bytes_ = 0;  // Of the claimed slots.

@@ -1,7 +1,11 @@
 #include "engine/tasks.h"
 
+#include <random>
+#include <thread>
+
 #include "base/clock.h"
 #include "base/error.h"
+#include "order/random.h"
 #include "storage/bus_guard.h"
 #include "storage/disk_meter.h"
 
@@ -51,6 +55,31 @@ const Fetches& referred_to(Lease& lease, const Source& source, const Order& orde
   return *lease.referred;
 }
 
+// Adds what other threads spend on the pieces to `helped`.
+Inputs::Spread metered(const Setting& setting, Filled& helped) {
+  return [&](size_t count, const std::function<void(size_t)>& piece) {
+    helped.pieces = std::max(helped.pieces, count);
+    std::mutex mutex;
+    setting.spread(count, [&, owner = std::this_thread::get_id()](size_t number) {
+      if (std::this_thread::get_id() == owner) return piece(number);
+      const int64_t start = now_ns();
+      DiskMeter disk(setting.cold);
+      piece(number);
+      const std::scoped_lock lock(mutex);
+      helped.ns += now_ns() - start;
+      helped.went_to_disk |= disk.read(helped.counts.fetched);
+    });
+  };
+}
+
+std::vector<uint64_t> fresh_draws(uint64_t count) {
+  std::random_device entropy;
+  const uint64_t key = (uint64_t{entropy()} << 32) | entropy();
+  std::vector<uint64_t> keys(count);
+  for (uint64_t i = 0; i < count; ++i) keys[i] = derive(key, i);
+  return keys;
+}
+
 template <typename Fill>
 Batch make_batch(const Source& source, Rows rows, Inputs& inputs, const Batch::Sizes& expected,
                  const Fill& fill) {
@@ -82,6 +111,9 @@ Filled fill_batch(const Feed& feed, const PlannedStep& planned, const Batch::Siz
       inputs.prepared = inputs.prepared && lease->fetched;
     }
     const std::vector<Range> rows = planned.step.rows();
+    const auto draws = source.traits().draws ? planned.step.draws() : std::vector<uint64_t>();
+    inputs.draws = draws;
+    if (source.traits().in_pieces) inputs.spread = metered(setting, filled);
     filled.batch = make_batch(source, rows, inputs, expected, [&](Columns out) {
       for (const auto& lease : planned.leases) {
         if (!source.traits().refers || !inputs.prepared) break;
@@ -93,9 +125,9 @@ Filled fill_batch(const Feed& feed, const PlannedStep& planned, const Batch::Siz
   } catch (const std::exception&) {
     filled.error = std::current_exception();
   }
-  filled.counts = inputs.counts();
-  const int64_t elapsed = now_ns() - start;
-  filled.went_to_disk = disk.read(filled.counts.fetched);
+  filled.counts += inputs.counts();
+  const int64_t elapsed = filled.ns + now_ns() - start;
+  filled.went_to_disk |= disk.read(filled.counts.fetched);
   filled.ns = std::max<int64_t>(elapsed - filled.counts.ns - filled.counts.fetched.ns, 0);
   return filled;
 }
@@ -128,15 +160,19 @@ Loaded run_load(Feed& feed, const Load& load, const Setting& setting) {
   return loaded;
 }
 
-Batch read_batch(const Source& source, Rows rows, const std::function<void()>& heed) {
+Batch read_batch(const Source& source, Rows rows, const std::function<void()>& heed,
+                 std::vector<uint64_t> draws) {
   bus_guard::install();
   const Source::Traits traits = source.traits();
+  if (traits.draws && draws.size() != count_rows(rows)) draws = fresh_draws(count_rows(rows));
+  std::span<const uint64_t> keys = draws;
   Inputs inputs(heed);
   return make_batch(source, rows, inputs, {}, [&](Columns out) {
     // Gives whether the next tile may be larger.
     const auto fill = [&](Rows tile) {
       const int64_t start = now_ns();
       const uint64_t fetched = traits.remote ? fetch_rows(source, tile, inputs, false) : 0;
+      inputs.draws = take_first(keys, count_rows(tile));
       source.fill(tile, inputs, out);
       inputs.forget_fetched();
       if (heed) heed();

@@ -13,6 +13,7 @@ namespace batchmill {
 struct Setting {
   bool cold;                   // Local data has lately come from disk.
   std::function<void()> heed;  // Throws once the reader is cancelled.
+  Inputs::Spread spread;
 };
 
 // What each task tells the reader.
@@ -25,7 +26,8 @@ struct Report {
 struct Filled : Report {
   Batch batch;
   std::exception_ptr error;
-  int64_t ns = 0;
+  int64_t ns = 0;     // On all threads.
+  size_t pieces = 1;  // The most that were offered at once.
 };
 
 // What the leases lack is fetched and decoded on the spot.
@@ -42,7 +44,8 @@ struct Loaded : Report {
 Loaded run_load(Feed& feed, const Load& load, const Setting& setting);
 
 // Reads rows on this thread, with nothing decoded beforehand. It calls `heed` every so often, which
-// may throw to end the read.
-Batch read_batch(const Source& source, Rows rows, const std::function<void()>& heed = {});
+// may throw to end the read. Without `draws`, a source that draws does so afresh.
+Batch read_batch(const Source& source, Rows rows, const std::function<void()>& heed = {},
+                 std::vector<uint64_t> draws = {});
 
 }  // namespace batchmill

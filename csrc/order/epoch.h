@@ -40,6 +40,7 @@ struct Step {
   bool pool_ends = false;  // The pool has no later step in this epoch.
 
   std::vector<Range> rows() const { return pass->rows(in_pass); }
+  std::vector<uint64_t> draws() const { return pass->draws(in_pass); }
 };
 
 // One rank's steps in what `history` leaves of an epoch. For one thread; the order must

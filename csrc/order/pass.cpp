@@ -105,6 +105,24 @@ std::vector<Range> Pass::rows(uint64_t step) const {
   return rows;
 }
 
+std::vector<uint64_t> Pass::draws(uint64_t step) const {
+  // The order derives its keys from small numbers.
+  constexpr uint64_t kPlaces = UINT64_MAX - 1;
+  constexpr uint64_t kRepeats = UINT64_MAX - 2;
+  const Range wanted = positions(step);
+  if (wanted.count == 0) return {derive(derive(key_, kRepeats), rank_)};
+  std::vector<uint64_t> keys;
+  keys.reserve(wanted.count);
+  for_each_part(bounds_, {&wanted, 1}, [&](size_t part, Range range) {
+    const Piece& piece = pieces_[part];
+    const uint64_t window = derive(derive(key_, kPlaces), piece.window->rows().front().first);
+    for (uint64_t at = range.first; at < range.end(); ++at) {
+      keys.push_back(derive(window, piece.positions.first + at));
+    }
+  });
+  return keys;
+}
+
 Range Pass::loads(uint64_t step) const {
   const Range wanted = positions(step);
   if (mixing_.load_bytes == 0 || wanted.count == 0) return {0, 0};

@@ -41,6 +41,9 @@ class Pass {
 
   std::vector<Range> rows(uint64_t step) const;
 
+  // A random key for each of those rows, from its place in the pass as it was before any resume.
+  std::vector<uint64_t> draws(uint64_t step) const;
+
   // The groups of rows whose blocks are loaded together: a step needs these consecutive numbers.
   Range loads(uint64_t step) const;
   std::vector<Range> rows_of_load(uint64_t load) const;

@@ -94,10 +94,24 @@ bool RecordIndex::adopt(Bytes image) {
 
   for (auto notes = as_text(rest.last(header.notes_size)); !notes.empty();) {
     const size_t end = std::min(notes.find('\n'), notes.size() - 1);
-    damage_.emplace_back(notes.substr(0, end));
+    notes_.emplace_back(notes.substr(0, end));
     notes.remove_prefix(end + 1);
   }
   return true;
+}
+
+std::vector<std::string> RecordIndex::damage() const {
+  std::vector<std::string> found = notes_;
+  std::erase_if(found, [](const std::string& note) { return note.starts_with('\t'); });
+  return found;
+}
+
+std::vector<std::string> RecordIndex::findings() const {
+  std::vector<std::string> found;
+  for (const std::string& note : notes_) {
+    if (note.starts_with('\t')) found.push_back(note.substr(1));
+  }
+  return found;
 }
 
 void RecordIndex::check() const {

@@ -38,25 +38,24 @@ struct PublishedBlock {
 // Where one file's records are. Immutable, and safe to share between threads.
 //
 // It is one flat image, the same in memory and in the cache: a header, the spans, the blocks, each
-// block's inflate window, and notes on what was left out. Spans are not trusted: whoever reads a
+// block's inflate window, and notes. Spans are not trusted: whoever reads a
 // record checks that it lies in the file.
 class RecordIndex {
  public:
   // `count` records of one size, one after another from `first`. It has no table and no image.
-  RecordIndex(Span first, uint64_t count, std::vector<std::string> damage = {})
-      : size_(count), first_(first), damage_(std::move(damage)) {}
+  RecordIndex(Span first, uint64_t count, std::vector<std::string> notes = {})
+      : size_(count), first_(first), notes_(std::move(notes)) {}
 
   // A published index, whose spans and inflate windows stay in `tables` until a block is read. It
   // has no image.
   RecordIndex(uint64_t count, Compression compression, std::vector<IndexBlock> blocks,
-              std::vector<PublishedBlock> published, FilePtr tables,
-              std::vector<std::string> damage)
+              std::vector<PublishedBlock> published, FilePtr tables, std::vector<std::string> notes)
       : size_(count),
         compression_(compression),
         blocks_(std::move(blocks)),
         published_(std::move(published)),
         tables_(std::move(tables)),
-        damage_(std::move(damage)) {}
+        notes_(std::move(notes)) {}
 
   // Reads a cache file, which is an image followed by `key`. Gives null if it is another version's
   // or has another key, or is damaged. Large ones stay mapped.
@@ -79,7 +78,11 @@ class RecordIndex {
   const PublishedBlock& published(size_t block) const { return published_[block]; }
 
   // What a scan that skips damage left out: the place and the cause, without the path.
-  const std::vector<std::string>& damage() const { return damage_; }
+  std::vector<std::string> damage() const;
+  // What else the framing has to say of the file.
+  std::vector<std::string> findings() const;
+  // Both, as they are stored: a finding starts with a tab.
+  const std::vector<std::string>& notes() const { return notes_; }
 
   Bytes image() const { return image_; }
 
@@ -99,7 +102,7 @@ class RecordIndex {
   std::vector<PublishedBlock> published_;
   FilePtr tables_;
   const uint8_t* windows_ = nullptr;
-  std::vector<std::string> damage_;
+  std::vector<std::string> notes_;
   Bytes image_;
   Buffer owned_;
   GrowingBytes built_;
@@ -130,6 +133,7 @@ class IndexBuilder {
   // Whether there is room for one more note. If not, the place is only counted.
   bool takes_note() { return ++offered_notes_ <= kMostNotes; }
   void note_damage(const std::string& place_and_cause);
+  void note_finding(const std::string& line) { note_damage('\t' + line); }
 
   IndexPtr finish() &&;
 

@@ -70,7 +70,7 @@ Encoded encode(const RecordFile& file, uint64_t table_offset) {
 }
 
 IndexPtr open(uint64_t records, Compression compression, Bytes blocks, FilePtr tables,
-              std::vector<std::string> damage) {
+              std::vector<std::string> notes) {
   if (blocks.size() % sizeof(StoredBlock) != 0 || blocks.empty() != (records == 0)) {
     throw_damaged(*tables);
   }
@@ -92,7 +92,7 @@ IndexPtr open(uint64_t records, Compression compression, Bytes blocks, FilePtr t
     rest.push_back(more);
   }
   return std::make_shared<RecordIndex>(records, compression, std::move(starts), std::move(rest),
-                                       std::move(tables), std::move(damage));
+                                       std::move(tables), std::move(notes));
 }
 
 const uint8_t* read_table(const RecordIndex& index, size_t block, Inputs& inputs, Buffer& spans) {
@@ -135,7 +135,7 @@ IndexPtr complete(const RecordIndex& index, const std::function<void()>& heed) {
       }
     }
   });
-  for (const std::string& note : index.damage()) builder.note_damage(note);
+  for (const std::string& note : index.notes()) builder.note_damage(note);
   return std::move(builder).finish();
 }
 

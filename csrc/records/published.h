@@ -18,7 +18,7 @@ Encoded encode(const RecordFile& file, uint64_t table_offset);
 
 // Throws CorruptData unless the blocks are in order and their tables lie inside `tables`.
 IndexPtr open(uint64_t records, Compression compression, Bytes blocks, FilePtr tables,
-              std::vector<std::string> damage);
+              std::vector<std::string> notes);
 
 // Appends the spans of a block of a published index, and gives its inflate window.
 const uint8_t* read_table(const RecordIndex& index, size_t block, Inputs& inputs, Buffer& spans);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <mutex>
 
 #include "base/clock.h"
 #include "sources/recent_blocks.h"
@@ -25,6 +26,40 @@ void Inputs::release() {
   const int64_t now = files.empty() ? 0 : now_ns();
   for (const auto& [file, mapping] : files) mapping->prefetch_for_intact();
   for (const auto& [file, mapping] : files) file->check(mapping, files.size(), now);
+}
+
+void Inputs::in_pieces(size_t count, const std::function<void(size_t, Inputs&)>& fill) {
+  std::mutex mutex;
+  std::atomic<size_t> first_failed = count;
+  std::exception_ptr error;
+  const auto run_piece = [&](size_t piece) {
+    if (piece > first_failed) return;
+    Inputs own;
+    std::exception_ptr thrown;
+    try {
+      own.heed = heed;
+      own.prepared = prepared;
+      own.decoded_ = decoded_;
+      own.fetched_ = fetched_;
+      for (const Fetches& fetches : own_) own.use(fetches);
+      if (heed) heed();
+      own.run([&] { fill(piece, own); });
+    } catch (const std::exception&) {
+      thrown = std::current_exception();
+    }
+    const std::scoped_lock lock(mutex);
+    counts_ += own.counts_;
+    if (thrown && piece < first_failed) {
+      first_failed = piece;
+      error = thrown;
+    }
+  };
+  if (spread && count > 1) {
+    spread(count, run_piece);
+  } else {
+    for (size_t piece = 0; piece < count; ++piece) run_piece(piece);
+  }
+  if (error) std::rethrow_exception(error);
 }
 
 Bytes Inputs::load(Extent extent) {

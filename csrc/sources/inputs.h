@@ -83,6 +83,25 @@ class Inputs {
   // Whether the engine has made ready all that the task needs.
   bool prepared = false;
 
+  // For a source that draws: a key for each of the rows that it is asked for.
+  std::span<const uint64_t> draws;
+
+  // Runs `fill` with other keys.
+  template <typename Fill>
+  void drawing(std::span<const uint64_t> keys, const Fill& fill) {
+    const auto before = std::exchange(draws, keys);
+    fill();
+    draws = before;
+  }
+
+  // Calls piece(0) to piece(count - 1), which must not throw, on any threads, and waits for them.
+  using Spread = std::function<void(size_t count, const std::function<void(size_t)>& piece)>;
+  Spread spread;
+
+  // Runs fill(number, inputs) for each piece, on several threads if it can `spread` them. Each has
+  // inputs of its own, which see what is ready in these. The first piece's error wins.
+  void in_pieces(size_t count, const std::function<void(size_t, Inputs&)>& fill);
+
   // Whether it holds so much that the source should finish the rows it has located, and `release`.
   bool crowded() const { return files_.size() >= 1024 || buffer_bytes_ >= (size_t{16} << 20); }
 

@@ -40,10 +40,16 @@ class Source {
     bool remote = false;
     // Some of those point at more bytes, which only a second round of `needs` can name.
     bool refers = false;
+    // `fill` takes randomness from Inputs::draws, so a view that cuts or reorders its rows must do
+    // the same to those.
+    bool draws = false;
+    // Rows are costly, and `fill` shares them among threads.
+    bool in_pieces = false;
 
     Traits operator|(Traits other) const {
       return {compressed || other.compressed, calls_back || other.calls_back,
-              remote || other.remote, refers || other.refers};
+              remote || other.remote,         refers || other.refers,
+              draws || other.draws,           in_pieces || other.in_pieces};
     }
   };
 

@@ -15,6 +15,7 @@
 #include "base/fork.h"
 #include "base/key_map.h"
 #include "codec/crc32c.h"
+#include "storage/descriptor.h"
 
 namespace batchmill {
 namespace {
@@ -32,32 +33,14 @@ std::list<const File*>& keepers() {
   return *oldest_first;
 }
 
-class Descriptor {
- public:
-  explicit Descriptor(const File& file)
-      : number_(open(file.location().c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
-    if (number_ < 0) throw IoError(errno, file.path());
-  }
-  ~Descriptor() { close(number_); }
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  int number() const { return number_; }
-
- private:
-  int number_;
-};
+Descriptor opened(const File& file) { return {file.location(), file.path()}; }
 
 // A stat says nothing of the sample, so that is given.
 Version version_of(const struct stat& status, uint32_t sample) {
-#ifdef __APPLE__
-  const timespec modified = status.st_mtimespec;
-#else
-  const timespec modified = status.st_mtim;
-#endif
   return {.device = static_cast<uint64_t>(status.st_dev),
           .inode = status.st_ino,
           .size = static_cast<uint64_t>(status.st_size),
-          .modified_ns = (modified.tv_sec * 1'000'000'000) + modified.tv_nsec,
+          .modified_ns = modified_ns(status),
           .sample = sample};
 }
 
@@ -84,8 +67,7 @@ File::File(std::string path) : path_(std::move(path)), key_(unique_keys(1)) {
   if (S_ISDIR(status.st_mode)) throw IoError(EISDIR, path_);
   if (!S_ISREG(status.st_mode)) throw IoError(EINVAL, path_, " (only regular files can be mapped)");
   location_ = std::filesystem::absolute(path_);
-  seen_ = version_ =
-      version_of(status, sample_of(Descriptor(*this).number(), status.st_size, path_));
+  seen_ = version_ = version_of(status, sample_of(opened(*this).number(), status.st_size, path_));
 }
 
 File::File(std::string path, std::string location, Version version, bool on_other_host)
@@ -105,6 +87,13 @@ File::File(std::string path, uint64_t size, uint64_t grain)
       key_(unique_keys(1)),
       grain_(std::max<uint64_t>(grain, 1)) {}
 
+File::File(std::string path, uint64_t size)
+    : path_(std::move(path)),
+      location_(path_),
+      version_{.size = size},
+      key_(unique_keys(1)),
+      unmappable_(true) {}
+
 File::~File() { release(); }
 
 // Gives what the open file is on this machine, if it is this object's version.
@@ -118,20 +107,20 @@ Version File::recognise(int descriptor) const {
   const bool is_copy = may_be_copy_ && (found.inode != seen_.inode || size() <= kSampleBytes);
   const bool is_alike = found.size == size() && (is_copy || found.modified_ns == seen_.modified_ns);
   lock.unlock();
-  if (!is_alike || sample_of(descriptor, size(), path_) != version_.sample) throw_changed();
+  if (!is_alike || sample_of(descriptor, size(), path_) != version_.sample) throw_changed(path_);
   lock.lock();
   seen_ = found;
   return found;
 }
 
-void File::check_location() const { recognise(Descriptor(*this).number()); }
+void File::check_location() const { recognise(opened(*this).number()); }
 
 SharedMapping File::map() const {
   // Once the entry is held it cannot change, so if it is still this file's, it is the right one.
   if (auto held = SharedMapping::try_hold(entry_); held && held.entry() == entry_) return held;
-  if (written_to_) throw_changed();
+  if (written_to_) throw_changed(path_);
 
-  const Descriptor descriptor(*this);
+  const Descriptor descriptor = opened(*this);
   SharedMapping fresh =
       SharedMapping::of(recognise(descriptor.number()), descriptor.number(), path_);
 
@@ -168,19 +157,11 @@ SharedMapping File::try_map(bool briefly) const {
 }
 
 void File::read(uint64_t offset, std::span<uint8_t> out) const {
-  const Descriptor descriptor(*this);
+  const Descriptor descriptor = opened(*this);
 #ifdef POSIX_FADV_RANDOM
   posix_fadvise(descriptor.number(), 0, 0, POSIX_FADV_RANDOM);
 #endif
-  while (!out.empty()) {
-    const ssize_t count =
-        pread(descriptor.number(), out.data(), out.size(), static_cast<off_t>(offset));
-    if (count == 0) throw_changed();
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) throw IoError(errno, path_);
-    offset += count;
-    out = out.subspan(count);
-  }
+  if (!descriptor.read(offset, out)) throw_changed(path_);
   recognise(descriptor.number());
 }
 
@@ -211,11 +192,8 @@ void File::read_ahead(uint64_t offset, uint64_t size) const {
       read_in_huge_pages(offset, size);
     return mapping->read_ahead(offset, size);
   }
-#ifdef POSIX_FADV_WILLNEED
-  if (remote() || unmappable_) return;  // What cannot be mapped has no page cache either.
-  posix_fadvise(Descriptor(*this).number(), static_cast<off_t>(offset), static_cast<off_t>(size),
-                POSIX_FADV_WILLNEED);
-#endif
+  // What cannot be mapped has no page cache either.
+  if (!remote() && !unmappable_) opened(*this).read_ahead(offset, size);
 }
 
 // Called with the lock held. Gives the hold that kept the file mapped.
@@ -264,7 +242,7 @@ void File::check(const SharedMapping& mapping, size_t among, int64_t now) const 
 
   if (entry.written_to || was_written_to(mapping)) written_to_ = true;
   if (entry_ == &entry) release();
-  if (written_to_) throw_changed();
+  if (written_to_) throw_changed(path_);
   {
     // It may have been cut and written again within one tick of the clock, so compare the sample.
     const auto lock = lock_table(Table::kMappings);
@@ -278,11 +256,6 @@ void File::check(const SharedMapping& mapping, size_t among, int64_t now) const 
 size_t File::limit_mappings(size_t limit) {
   const auto lock = lock_table(Table::kMappings);
   return mapping_limit.exchange(limit);
-}
-
-void File::throw_changed() const {
-  throw CorruptData(message(path_, ": the file was cut, changed or replaced after it was opened. ",
-                            "Open the source again to read what is there now"));
 }
 
 }  // namespace batchmill

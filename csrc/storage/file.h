@@ -26,7 +26,7 @@ class File {
   // An object in a bucket or on a web server, which is read through a Fetch. Those start and end at
   // multiples of `grain`.
   File(std::string path, uint64_t size, uint64_t grain);
-  ~File();
+  virtual ~File();
   File(const File&) = delete;
   File& operator=(const File&) = delete;
 
@@ -52,11 +52,11 @@ class File {
   }
 
   // Reads bytes that lie inside a local file, and none around them. Throws as `map` does.
-  void read(uint64_t offset, std::span<uint8_t> out) const;
+  virtual void read(uint64_t offset, std::span<uint8_t> out) const;
 
   // Asks the system to read these bytes of a local file from disk. It waits only for long
   // stretches.
-  void read_ahead(uint64_t offset, uint64_t size) const;
+  virtual void read_ahead(uint64_t offset, uint64_t size) const;
 
   // Throws as `map` would if it had to open the file now.
   void check_location() const;
@@ -75,12 +75,15 @@ class File {
   // Sets how many files stay mapped, and gives the earlier limit.
   static size_t limit_mappings(size_t limit);
 
+ protected:
+  // Local bytes that a subclass reads, and that cannot be mapped.
+  File(std::string path, uint64_t size);
+
  private:
   void read_in_huge_pages(uint64_t offset, uint64_t size) const;
   Version recognise(int descriptor) const;
   bool was_written_to(const SharedMapping& mapping) const;
   SharedMapping stop_keeping() const;
-  [[noreturn]] void throw_changed() const;
 
   std::string path_;
   std::string location_;

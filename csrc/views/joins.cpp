@@ -30,8 +30,17 @@ class Concat final : public Source {
     for_each_run(rows, [&](const Source& part, Rows run) { part.needs(run, needs); });
   }
 
-  // Sorting gives each part one call, however the rows are shuffled.
+  // Sorting gives each part one call, however the rows are shuffled. Costly rows gain nothing by
+  // it.
   void fill(Rows rows, Inputs& inputs, Columns out) const override {
+    if (traits().draws) {
+      auto keys = inputs.draws;
+      for_each_run(rows, [&](const Source& part, Rows run) {
+        inputs.drawing(take_first(keys, count_rows(run)), [&] { part.fill(run, inputs, out); });
+        if (inputs.crowded()) inputs.release();
+      });
+      return;
+    }
     fill_ascending(schema(), rows, out, [&](Rows ascending, Columns columns) {
       for_each_run(ascending, [&](const Source& part, Rows run) {
         part.fill(run, inputs, columns);

@@ -16,9 +16,11 @@ class Lengths final : public Adapter {
     const size_t outermost = base().schema()[0].depth - 1;
     Column lists;
     lists.wants_values = false;
+    auto keys = inputs.draws;
     for_each_tile(rows, 1, [&](Rows tile) {
       lists.clear();
-      base().fill(tile, inputs, {&lists, 1});
+      inputs.drawing(take_first(keys, count_rows(tile)),
+                     [&] { base().fill(tile, inputs, {&lists, 1}); });
       const auto ends = lists.offsets[outermost].as<int64_t>();
       for (size_t i = 1; i < ends.size(); ++i) out[0].values.push(ends[i] - ends[i - 1]);
       const uint64_t count = ends.size() - 1;

@@ -35,8 +35,9 @@ class Select final : public Adapter {
 
   void fill(Rows rows, Inputs& inputs, Columns out) const override {
     std::vector<Column> read(base().schema().size());
-    // One tile, where each would call Python again or decode the same blocks again.
-    if (traits().calls_back || (traits().compressed && !inputs.prepared)) {
+    // One tile, where each would call Python again, decode the same blocks again, or need its
+    // draws.
+    if (traits().calls_back || traits().draws || (traits().compressed && !inputs.prepared)) {
       fill_tile(rows, inputs, read, out);
       return;
     }

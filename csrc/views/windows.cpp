@@ -1,3 +1,4 @@
+#include "order/random.h"
 #include "views/views.h"
 
 namespace batchmill {
@@ -54,7 +55,11 @@ class Windows final : public Source {
         covered.push_back({start_of(row), length_});
       }
     }
-    base_->fill(covered, inputs, out);
+    std::vector<uint64_t> keys;
+    for (const uint64_t key : traits().draws ? inputs.draws : std::span<const uint64_t>()) {
+      for (uint64_t i = 0; i < length_; ++i) keys.push_back(derive(key, i));
+    }
+    inputs.drawing(keys, [&] { base_->fill(covered, inputs, out); });
     for (size_t column = 0; column < out.size(); ++column) {
       const size_t level = base_->schema()[column].depth;
       if (level == 0) continue;

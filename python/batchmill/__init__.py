@@ -1,18 +1,22 @@
-"""Whole training batches from TFRecord, HDF5, pandas, .pt and .npy files, read natively.
+"""Whole training batches from records, images and arrays, on disk or in a bucket, read natively.
 
-What `__all__` lists here, in `batchmill.torch` and in `batchmill.ray` is public. The other modules
-are not.
+What `__all__` lists is public: here, and in `batchmill.images`, `.torch` and `.ray`. The other
+modules are not.
 """
 
+from batchmill import images
 from batchmill.columns import Bytes, Ragged
 from batchmill.errors import CorruptDataError, Error, SchemaError, UnsupportedError
 from batchmill.formats.arrays import Arrays
 from batchmill.formats.custom.framings import Delimited, FixedSize, LengthPrefixed, TFRecordFraming
 from batchmill.formats.custom.native_parser import NativeParser, get_include
 from batchmill.formats.custom.source import Records
+from batchmill.formats.files.source import Files
 from batchmill.formats.hdf5.source import HDF5
 from batchmill.formats.open import open
 from batchmill.formats.pandas.source import PandasHDF
+from batchmill.formats.tar.source import Tar
+from batchmill.formats.tfds.source import TFDS
 from batchmill.formats.tfrecord.source import TFRecord
 from batchmill.formats.tfrecord.writer import TFRecordWriter
 from batchmill.loader.loader import Loader
@@ -29,12 +33,14 @@ __version__ = "0.1.0"
 __all__ = [
     "AUTOTUNE",
     "HDF5",
+    "TFDS",
     "Arrays",
     "Bytes",
     "CorruptDataError",
     "Delimited",
     "DiskCache",
     "Error",
+    "Files",
     "Fixed",
     "FixedSize",
     "LengthPrefixed",
@@ -51,11 +57,13 @@ __all__ = [
     "TFRecord",
     "TFRecordFraming",
     "TFRecordWriter",
+    "Tar",
     "UnsupportedError",
     "VarLen",
     "concat",
     "from_generator",
     "get_include",
+    "images",
     "open",
     "zip",
 ]

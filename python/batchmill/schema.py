@@ -100,6 +100,15 @@ def _frozen(value: Any) -> Any:
     return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value
 
 
+def _dims(shape: int | Iterable[int]) -> tuple[int, ...]:
+    dims = tuple(map(operator.index, shape if isinstance(shape, Iterable) else [shape]))
+    if any(dim < 0 for dim in dims):
+        raise ValueError(f"shape {dims} is negative; a varying length is a bm.VarLen")
+    if math.prod(dim or 1 for dim in dims) > LARGEST_ITEM:
+        raise ValueError(f"shape {dims} has more than 2**40 values")
+    return dims
+
+
 def _set(spec: Spec, **fields: Any) -> None:
     for name, value in fields.items():
         object.__setattr__(spec, name, value)
@@ -131,12 +140,8 @@ class Fixed:
         default: Any = None,
         encoding: str | None = None,
     ) -> None:
-        dims = tuple(map(operator.index, shape if isinstance(shape, Iterable) else [shape]))
+        dims = _dims(shape)
         _set(self, dtype=as_dtype(dtype), shape=dims, default=_frozen(default), encoding=encoding)
-        if any(dim < 0 for dim in dims):
-            raise ValueError(f"shape {dims} is negative; a varying length is a bm.VarLen")
-        if math.prod(dim or 1 for dim in dims) > LARGEST_ITEM:
-            raise ValueError(f"shape {dims} has more than 2**40 values")
         if encoding not in (None, "raw", "tensor"):
             raise ValueError(f'encoding must be None, "raw" or "tensor", not {encoding!r}')
         if encoding and is_bytes(self.dtype):
@@ -158,7 +163,8 @@ class VarLen:
     """Any number of values in a row: a `Ragged`.
 
     Rows longer than `max_len` are cut. `pad` makes it a dense array filled with that value, as
-    long as `max_len` or else as the batch's longest row.
+    long as `max_len` or else as the batch's longest row. With `shape`, a row is a list of such
+    arrays, and lengths count those.
 
     >>> bm.VarLen("int32", pad=0, max_len=512)
     bm.VarLen("int32", pad=0, max_len=512)
@@ -169,11 +175,21 @@ class VarLen:
     dtype: DType
     pad: Any
     max_len: int | None
+    shape: tuple[int, ...] = ()  # Older pickles lack it.
 
-    def __init__(self, dtype: Any, pad: Any = None, max_len: int | None = None) -> None:
+    def __init__(
+        self,
+        dtype: Any,
+        pad: Any = None,
+        max_len: int | None = None,
+        *,
+        shape: int | Iterable[int] = (),
+    ) -> None:
         longest = None if max_len is None else operator.index(max_len)
-        _set(self, dtype=as_dtype(dtype), pad=_frozen(pad), max_len=longest)
-        if longest is not None and not 0 <= longest <= LARGEST_ITEM:
+        _set(self, dtype=as_dtype(dtype), pad=_frozen(pad), max_len=longest, shape=_dims(shape))
+        if self.shape and (is_bytes(self.dtype) or 0 in self.shape):
+            raise ValueError(f"an item of {self.dtype} cannot have the shape {self.shape}")
+        if longest is not None and not 0 <= longest * math.prod(self.shape) <= LARGEST_ITEM:
             raise ValueError(f"max_len must be between 0 and 2**40, not {longest}")
         if isinstance(self.pad, tuple):
             raise ValueError(f"pad must be one value, not {pad!r}")
@@ -181,7 +197,8 @@ class VarLen:
             value_bytes(pad, self.dtype, "pad")
 
     def __repr__(self) -> str:
-        return _call("VarLen", self.dtype, pad=self.pad, max_len=self.max_len)
+        shape = self.shape or None
+        return _call("VarLen", self.dtype, pad=self.pad, max_len=self.max_len, shape=shape)
 
 
 @dataclass(frozen=True)
@@ -209,6 +226,23 @@ class Sequence:
 
 
 Spec: TypeAlias = Fixed | VarLen | Sequence
+
+
+def dense_spec(dtype: DType, shape: Iterable[int | None]) -> Fixed:
+    """A `Fixed` that may be *open*: None stands for a height or a width that each batch finds."""
+    dims = tuple(shape)
+    spec = Fixed(dtype, [dim or 0 for dim in dims])
+    _set(spec, shape=dims)
+    return spec
+
+
+def is_string(spec: Spec) -> bool:
+    """Whether each row is one byte string."""
+    return isinstance(spec, Fixed) and is_bytes(spec.dtype) and not spec.shape
+
+
+def is_open(spec: Spec) -> bool:
+    return isinstance(spec, Fixed) and None in spec.shape
 
 
 def default_values(spec: Fixed) -> list[bytes] | None:
@@ -246,14 +280,21 @@ def column_type(name: str, spec: Spec) -> _core.ColumnType:
     if is_bytes(spec.dtype):
         depth += 1 if isinstance(spec, Fixed) and not spec.shape else 2
     elif isinstance(spec, Fixed):
-        shape = spec.shape
+        shape = tuple(dim or 0 for dim in spec.shape)
     elif spec.pad is not None and spec.max_len is not None:
-        shape = (spec.max_len,)
+        shape = (spec.max_len, *spec.shape)
     else:
-        depth += 1
+        depth, shape = depth + 1, spec.shape
         pad = b"" if spec.pad is None else value_bytes(spec.pad, spec.dtype, "pad")
-    label = name.encode(errors="surrogateescape")
-    return _core.ColumnType(label, scalar_name(spec.dtype), shape, depth, is_bytes(spec.dtype), pad)
+    return _core.ColumnType(
+        name.encode(errors="surrogateescape"),
+        scalar_name(spec.dtype),
+        shape,
+        depth=depth,
+        is_bytes=is_bytes(spec.dtype),
+        pad=pad,
+        is_open=is_open(spec),
+    )
 
 
 def same_columns(a: Spec, b: Spec) -> bool:

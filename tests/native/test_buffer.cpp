@@ -33,11 +33,11 @@ TEST_CASE("an impossible size is refused, and the buffer is unharmed") {
 TEST_CASE("memory that was given back is used again") {
   for (const size_t size : {100, 5000, 3 << 20}) {
     const auto first = free_list::take(size);
-    first[size - 1] = 42;
+    first.data[size - 1] = 42;
     free_list::give(first);
     const auto second = free_list::take(size);
     CHECK(second.data == first.data);
-    CHECK(second[size - 1] == 42);
+    CHECK(second.data[size - 1] == 42);
     free_list::give(second);
   }
 }

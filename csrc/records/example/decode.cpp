@@ -113,6 +113,12 @@ void Decoder::append_any(Bytes message) {
 
 inline void Decoder::end_feature(uint64_t count) {
   if (spec_.count && count != *spec_.count) refuse_count(spec_, count);
+  if (spec_.item_values > 1) {
+    if (count % spec_.item_values != 0) {
+      throw Misfit{"has " + values(count), message("a multiple of ", spec_.item_values)};
+    }
+    if (has_ends_) count /= spec_.item_values;
+  }
   if (has_ends_) {
     out_.end_list(level_, count);
   } else if (!spec_.pad.empty()) {

@@ -25,7 +25,9 @@ struct FeatureSpec {
   std::optional<std::vector<std::string>> fallback;  // The strings, or all the numbers as one.
   Encoding encoding = Encoding::kNone;
 
-  // A VarLen's. With a pad here, lists are filled up to max_len and have no offsets.
+  // A VarLen's, which has items of so many values. `max_len` counts values. With a pad here, lists
+  // are filled up to max_len and have no offsets.
+  uint64_t item_values = 1;
   uint64_t max_len = UINT64_MAX;
   std::string pad;
 };

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from batchmill import _core
+from batchmill.cli.framed import FRAMED
 from batchmill.errors import CorruptDataError, Error
 from batchmill.formats.arrays import Arrays, file_columns
 from batchmill.formats.hdf5.borrowed import loans
 from batchmill.formats.hdf5.columns import dataset_columns
 from batchmill.formats.hdf5.file import holder_of, opened, walk
 from batchmill.formats.open import source_class
-from batchmill.formats.tfrecord.source import TFRecord
 from batchmill.sources.arrays.agreement import Refused
 from batchmill.sources.arrays.native import read_column
 from batchmill.sources.arrays.tables import Column, Entry, OnRequest, SlowColumn, Unreadable
@@ -55,10 +55,10 @@ def check_file(path: str, stop: _core.Stop) -> Findings:
         kind = source_class([path], {})
         if file.size == 0 and path.lower().endswith(_NEVER_EMPTY):
             found.fault("it is empty")
-        elif other := kind is TFRecord and other_format(file, "TFRecord"):
+        elif other := kind in FRAMED and other_format(file, FRAMED[kind].reader):
             found.fault(other)
-        elif kind is TFRecord:
-            for damage in _core.scan(file, _core.tfrecord_framing(None, True), True, stop).damage:
+        elif kind in FRAMED:
+            for damage in _core.scan(file, FRAMED[kind].framing(), True, stop).damage:
                 found.fault(damage.replace(" left out)", " lost)"))
         elif kind is Arrays:
             _check_arrays(file, found, stop)

@@ -1,4 +1,4 @@
-"""Print the first rows."""
+"""Print the first rows, or draw their images."""
 
 import argparse
 import base64
@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from batchmill.cli.opening import add_source_options, open_source, positive
-from batchmill.cli.printing import Report
+from batchmill.cli.pictures import draw_sheet
+from batchmill.cli.printing import Report, counted
 from batchmill.columns import Bytes, Ragged
 from batchmill.sources.source import for_numpy
 
@@ -17,18 +18,26 @@ _WIDTH = 100  # Of one value, in the text form.
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-n", "--rows", type=positive, default=5, help="how many (default: 5)")
+    parser.add_argument("-n", "--rows", type=positive, help="how many (default: 5, or 32 images)")
+    parser.add_argument("--images", metavar="OUT.png", help="draw a contact sheet in this file")
     add_source_options(parser)
 
 
 def report(options: argparse.Namespace) -> Report:
     source = for_numpy(open_source(options))
-    count = min(options.rows, len(source))
+    count = min(options.rows or (32 if options.images else 5), len(source))
+    if options.images:
+        drawn = draw_sheet(source, count, options.images)
+        return {"sheet": options.images, "columns": drawn, "count": count}
     columns = {name: _plain(column) for name, column in source[:count].items()}
     return {"rows": [{name: columns[name][row] for name in columns} for row in range(count)]}
 
 
 def lines(report: Report) -> Iterator[str]:
+    if "sheet" in report:
+        columns = ", ".join(report["columns"])
+        yield f"Drew {columns} of {counted(report['count'], 'row')} in {report['sheet']}"
+        return
     if not report["rows"]:
         yield "no rows"
     for number, row in enumerate(report["rows"]):

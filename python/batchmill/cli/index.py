@@ -1,4 +1,4 @@
-"""Cache the places of TFRecord files' records, or publish an index of any files."""
+"""Cache the places of records in TFRecord and tar files, or publish an index of any files."""
 
 import argparse
 import os
@@ -7,10 +7,10 @@ import time
 from collections.abc import Iterator
 
 from batchmill.base.messages import listing
+from batchmill.cli.framed import FRAMED
 from batchmill.cli.opening import add_skip_option
 from batchmill.cli.printing import Report, counted
-from batchmill.formats.open import source_class
-from batchmill.formats.tfrecord.source import TFRecord
+from batchmill.formats.open import find_source
 from batchmill.sources.stored import warn_skipped
 from batchmill.storage.access import Access
 from batchmill.storage.index_cache import cache_folder
@@ -31,8 +31,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def report(options: argparse.Namespace) -> Report:
     if options.publish is not None:
         return _publish(options)
-    paths = expand_paths(options.paths)
-    if source_class(paths, {}) is not TFRecord:
+    on_error = {"on_error": "skip" if options.skip_damaged else "raise"}
+    kind, paths = find_source(options.paths, Access(), on_error)
+    if kind not in FRAMED:
         return {"cache": None, "files": [], "rows": 0, "skipped": [], "seconds": 0.0}
     folder = cache_folder()
     try:  # A source would go on without its cache, which here is the whole point.
@@ -42,7 +43,7 @@ def report(options: argparse.Namespace) -> Report:
         error.add_note("Set BATCHMILL_CACHE to a folder that can be written.")
         raise
     start = time.perf_counter()
-    source = TFRecord(paths, raw=True, on_error="skip" if options.skip_damaged else "raise")
+    source = kind(paths, **FRAMED[kind].unparsed, **on_error)
     return {
         "cache": folder,
         "files": [file._asdict() for file in source.files],
@@ -73,7 +74,7 @@ def lines(report: Report) -> Iterator[str]:
         yield f"Published the index of {files} to {listing(report['published'])}"
         return
     if report["cache"] is None:
-        yield "These files need no index: only TFRecord files do."
+        yield "These files need no index: only TFRecord and tar files do."
         return
     rows, files = counted(report["rows"], "row"), counted(len(report["files"]), "file")
     yield f"Indexed {rows} of {files} in {report['seconds']:.2f} s. The cache is {report['cache']}"

@@ -8,11 +8,12 @@ from typing import Any
 from batchmill import _core
 from batchmill.base.messages import listing
 from batchmill.cli.contents import survey
-from batchmill.cli.opening import add_source_options, open_source, paths_of
+from batchmill.cli.opening import add_source_options, find, open_source
 from batchmill.cli.printing import Report, counted, size
 from batchmill.errors import CorruptDataError, Error, SchemaError
-from batchmill.formats.open import source_class
-from batchmill.formats.tfrecord.source import TFRecord
+from batchmill.formats.arrays import Arrays
+from batchmill.formats.hdf5.source import HDF5
+from batchmill.formats.pandas.source import PandasHDF
 from batchmill.loader.loader import Loader
 from batchmill.sources.arrays.source import ArraySource
 from batchmill.sources.arrays.tables import Column, Entry, OnRequest, Part
@@ -37,18 +38,17 @@ add_options = add_source_options
 
 
 def report(options: argparse.Namespace) -> Report:
-    paths = paths_of(options)
-    sizes = {path: file_at(path).size for path in paths}
+    kind, paths = find(options)
     try:
-        source = open_source(options, paths)
+        source = open_source(options, (kind, paths))
     except (Error, FileNotFoundError) as error:
-        kind = source_class(paths, {"key": options.key} if options.key else {})
-        if options.columns or kind is TFRecord or isinstance(error, CorruptDataError):
+        has_tables = kind in (Arrays, HDF5, PandasHDF)
+        if options.columns or not has_tables or isinstance(error, CorruptDataError):
             raise
         return {
             "format": kind.__name__,
             "rows": None,
-            "files": [{"path": p, "rows": None, "bytes": sizes[p]} for p in paths],
+            "files": [{"path": p, "rows": None, "bytes": file_at(p).size} for p in paths],
             "schema": {},
             "storage": [],
             "slow_paths": [],
@@ -56,9 +56,10 @@ def report(options: argparse.Namespace) -> Report:
             "meanings": {},
             "advice": [" ".join([str(error), *getattr(error, "__notes__", [])])],
         } | survey(kind, paths, options.key, options.skip_damaged)
-    files = [{"path": p, "rows": rows, "bytes": sizes[p]} for p, rows in source.files]
+    sizes = zip(source.files, source._sizes(), strict=True)
+    files = [file._asdict() | {"bytes": count} for file, count in sizes]
     return {
-        "format": type(source).__name__,
+        "format": kind.__name__,
         "rows": len(source),
         "files": files,
         "schema": {name: repr(spec) for name, spec in source.schema.items()},

@@ -65,7 +65,7 @@ def _complain(text: str) -> None:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "batchmill",
-        description="Looks into TFRecord, HDF5, pandas, .npy, .npz and .pt files.",
+        description="Looks into the files that batchmill reads.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=_version())
@@ -84,9 +84,11 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _version() -> str:
-    codecs = ", ".join(map(" ".join, _core.codec_versions().items()))
-    kernels = ", ".join(map(" ".join, _core.kernels().items()))
+    codecs, images, kernels = (
+        ", ".join(map(" ".join, found.items()))
+        for found in (_core.codec_versions(), _core.decoder_versions(), _core.kernels())
+    )
     return (
-        f"batchmill {__version__}\ncodecs: {codecs}\nkernels: {kernels}\n"
-        f"parser interface: {_core.INTERFACE_VERSION}"
+        f"batchmill {__version__}\ncodecs: {codecs}\nimages: {images or 'through Pillow'}\n"
+        f"kernels: {kernels}\nparser interface: {_core.INTERFACE_VERSION}"
     )

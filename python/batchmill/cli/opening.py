@@ -4,13 +4,14 @@ import argparse
 
 from batchmill.base.messages import warn
 from batchmill.errors import SchemaError
+from batchmill.formats.files.source import Files
 from batchmill.formats.hdf5.source import HDF5
-from batchmill.formats.open import source_class
+from batchmill.formats.open import Opener, find_source
 from batchmill.formats.pandas.source import PandasHDF
+from batchmill.formats.tfds.source import TFDS
 from batchmill.formats.tfrecord.source import TFRecord
 from batchmill.sources.source import Source
 from batchmill.storage.access import Access
-from batchmill.storage.paths import expand_paths
 
 
 def add_source_options(parser: argparse.ArgumentParser) -> None:
@@ -24,6 +25,7 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
         help="read only this feature, dataset or column; may be repeated",
     )
     add("--key", help="the pandas frame to read, if a file has several")
+    add("--split", help="the split to read, of a folder that TensorFlow Datasets prepared")
     add("--raw", action="store_true", help="leave TFRecord records unparsed")
     add("--index", metavar="PLACE", help="the folder or URL of a published index")
     add_skip_option(parser)
@@ -39,25 +41,33 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def paths_of(options: argparse.Namespace) -> list[str]:
-    return expand_paths(options.paths, Access(index=options.index))
+def find(options: argparse.Namespace) -> tuple[Opener, list[str]]:
+    chosen = {name: getattr(options, name) for name in ("key", "split") if getattr(options, name)}
+    chosen |= {"on_error": "skip"} if options.skip_damaged else {}
+    return find_source(options.paths, Access(index=options.index), chosen)
 
 
-def open_source(options: argparse.Namespace, paths: list[str] | None = None) -> Source:
+def open_source(
+    options: argparse.Namespace, found: tuple[Opener, list[str]] | None = None
+) -> Source:
     try:
-        return _open(paths or paths_of(options), options)
+        return _open(*(found or find(options)), options)
     except SchemaError as error:
-        error.add_note("(Here, choose with --column, --key or --raw.)")
+        error.add_note("(Here, choose with --column, --key, --split or --raw.)")
         raise
 
 
-def _open(files: list[str], options: argparse.Namespace) -> Source:
-    kind = source_class(files, {"key": options.key} if options.key else {})
+def _open(kind: Opener, files: list[str], options: argparse.Namespace) -> Source:
     on_error = "skip" if options.skip_damaged else "raise"
     if options.raw and (kind is not TFRecord or options.columns):
         raise ValueError("--raw is for TFRecord files, and takes no --column")
     if options.key and kind is not PandasHDF:
         raise ValueError("--key is for files that pandas wrote")
+    if kind is TFDS:
+        return TFDS(files[0], options.split, features=options.columns, on_error=on_error)
+    if kind is Files:
+        source = Files(files, on_error=on_error)
+        return source.select(options.columns) if options.columns else source
     if kind is HDF5:
         return HDF5(files, options.columns, on_error=on_error)
     if kind is PandasHDF:

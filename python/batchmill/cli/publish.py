@@ -10,10 +10,10 @@ from typing import BinaryIO
 from batchmill import _core
 from batchmill.base.progress import map_files
 from batchmill.cli.contents import tables_of
+from batchmill.cli.framed import FRAMED, Framed
 from batchmill.errors import CorruptDataError, SchemaError, UnsupportedError
 from batchmill.formats.open import source_class
 from batchmill.formats.tfrecord.sample import stored_survey
-from batchmill.formats.tfrecord.source import TFRecord
 from batchmill.sources.records.indexing import index_files
 from batchmill.sources.records.source import IndexedFile
 from batchmill.sources.source import Skipped
@@ -45,10 +45,11 @@ def publish(paths: list[str], destination: str, skip: bool) -> tuple[list[str], 
     skipped: list[Skipped] = []
     for home, named in homes.items():
         entries = read_manifests({home}, Access(), required=False)[home]
-        framed = {name: p for name, p in named.items() if source_class([p], {}) is TFRecord}
-        if framed:
-            entries |= _publish_frames(framed, home, skip, skipped)
-        others = {name: path for name, path in named.items() if name not in framed}
+        kinds = {name: source_class([path], {}) for name, path in named.items()}
+        for kind, framed in FRAMED.items():
+            if own := {name: path for name, path in named.items() if kinds[name] is kind}:
+                entries |= _publish_frames(own, framed, home, skip, skipped)
+        others = {name: path for name, path in named.items() if kinds[name] not in FRAMED}
         costs = [cost_of(file_at(path)) for path in others.values()]
         described = map_files(_metadata, [*others.values()], costs, "Reading headers")
         for (name, path), entry in zip(others.items(), described, strict=True):
@@ -65,13 +66,13 @@ def publish(paths: list[str], destination: str, skip: bool) -> tuple[list[str], 
 
 
 def _publish_frames(
-    named: dict[str, str], home: str, skip: bool, skipped: list[Skipped]
+    named: dict[str, str], framed: Framed, home: str, skip: bool, skipped: list[Skipped]
 ) -> dict[str, Entry]:
     """Every checksum is checked, so that the index also serves `on_error="skip"`."""
-    files, framing = [file_at(path) for path in named.values()], _core.tfrecord_framing(None, True)
+    files, framing = [file_at(path) for path in named.values()], framed.framing()
     for file in () if skip else files:
-        refuse_other_format(file, "TFRecord")
-    indexes = index_files(files, framing, ("tfrecord", "auto"), True)
+        refuse_other_format(file, framed.reader)
+    indexes = index_files(files, framing, (framed.tag or "tfrecord", "auto"), True)
     indexed = [IndexedFile(*pair, framing) for pair in zip(files, indexes, strict=True)]
     skipped += [Skipped(each.path, note) for each in indexed for note in each.index.damage]
     if skipped and not skip:
@@ -79,7 +80,7 @@ def _publish_frames(
 
     def look_at(each: IndexedFile, _: _core.Stop) -> tuple[int, tuple[object, ...]]:
         with OpenFile(each.file) as data:
-            return data.edges(), stored_survey(each, framing)
+            return data.edges(), (0, False, "", ()) if framed.tag else stored_survey(each, framing)
 
     looks = map_files(look_at, indexed, [cost_of(file) for file in files], "Sampling")
     tables = f"tables-{os.urandom(8).hex()}"  # Jobs may be reading an earlier one.
@@ -95,9 +96,9 @@ def _publish_frames(
     for name, each, listed, look in zip(named, indexed, blocks, looks, strict=True):
         index = each.index
         records = Records(
-            index.records, index.compression.name, listed, tables, size, (*index.damage,), *look
+            index.records, index.compression.name, listed, tables, size, (*index.notes,), *look
         )
-        entries[name] = Entry(each.file.size, "", records=records)
+        entries[name] = Entry(each.file.size, framed.tag, records=records)
     return entries
 
 

@@ -7,14 +7,17 @@ from typing import Any, TypeAlias
 from batchmill import _core
 from batchmill.errors import CorruptDataError
 from batchmill.formats.arrays import Arrays
+from batchmill.formats.files.source import Files, holds_media
 from batchmill.formats.hdf5.file import opened
 from batchmill.formats.hdf5.source import HDF5
 from batchmill.formats.pandas.source import PandasHDF, frame_keys
+from batchmill.formats.tar.source import Tar
+from batchmill.formats.tfds.source import TFDS
 from batchmill.formats.tfrecord.source import TFRecord
 from batchmill.sources.source import Source
-from batchmill.storage.access import Access, file_at
-from batchmill.storage.paths import Paths, expand_paths
-from batchmill.storage.signatures import formats_of, refuse_other_format
+from batchmill.storage.access import Access, Found, file_at
+from batchmill.storage.paths import Paths, expand_paths, listed
+from batchmill.storage.signatures import formats_of, other_format, refuse_other_format
 
 Opener: TypeAlias = Callable[..., Source]
 
@@ -35,27 +38,50 @@ def _within_hdf5(file: _core.File, options: dict[str, Any]) -> Opener | None:
 _READERS: dict[str | None, tuple[Opener, Callable[..., Opener | None] | None]] = {
     "TFRecord": (TFRecord, None),
     "Arrays": (Arrays, None),
+    # Among files of another source, an archive is one that is to be skipped.
+    "Tar": (Tar, lambda _, options: None if options.get("on_error") == "skip" else Tar),
     "HDF5": (HDF5, _within_hdf5),
 }
 
 
 def open(paths: Paths, **options: Any) -> Source:
-    """`TFRecord`, `HDF5`, `PandasHDF` or `Arrays`, by what the files hold and whatever their names.
+    """The source that fits what the files hold, whatever their names.
 
     `options` go to that source. An HDF5 file with a pandas frame is read as one, unless `datasets`
-    is given.
+    is given. A folder of images, sounds or videos gives `Files`, and `split` asks for `TFDS`.
 
     >>> bm.open("run-*.h5", key="df")
     """
     access = Access(
         *(options.pop(name, None) for name in ("storage_options", "disk_cache", "index"))
     )
-    files = expand_paths(paths, access)
-    kind = source_class(files, options)
+    kind, found = find_source(paths, access, options)
     if kind is TFRecord and options.get("on_error") != "skip":
         # Before the options, which may be another source's, are refused.
-        refuse_other_format(file_at(files[0]), "TFRecord")
-    return kind(files, **options)
+        refuse_other_format(file_at(found[0]), "TFRecord")
+    return kind(found[0] if kind is TFDS else found, **options)
+
+
+def find_source(
+    paths: Paths, access: Access, options: dict[str, Any], apart: bool = False
+) -> tuple[Opener, list[str]]:
+    """The source, and the paths to give it. Those carry `access`."""
+    given = listed(paths)
+    access = access.over(given)
+    unexpanded: list[str] = [Found.of(getattr(path, "url", path), access) for path in given]
+    if "split" in options:
+        if len(given) > 1:
+            raise ValueError("a split is of one folder, which TensorFlow Datasets prepared")
+        return TFDS, unexpanded
+    try:
+        files = expand_paths(given, access, apart=apart)
+    except FileNotFoundError:
+        if holds_media(given, access):
+            return Files, unexpanded
+        raise
+    kind = source_class(files, options)
+    is_foreign = kind is TFRecord and other_format(file_at(files[0]), "TFRecord")
+    return (Files, unexpanded) if is_foreign and holds_media(given, access) else (kind, files)
 
 
 def source_class(files: list[str], options: dict[str, Any]) -> Opener:

@@ -98,7 +98,7 @@ class Batches(Root):
     ) -> None:
         super().__init__(epochs)
         self.settings = settings
-        self.shuffled = settings.shuffle
+        self.shuffled, self.draws = settings.shuffle, settings.draws
         self._rank = rank
         self._world_size = world_size
         self._num_threads = num_threads

@@ -44,8 +44,8 @@ class Feed:
 
     def batch_at(self, cursor: Cursor, step: int) -> Any:
         self.check_open()
-        pool, rows = self._epoch(cursor).at(step)
-        batch = _core.read(self._sources[pool]._native, rows, self._handovers[pool])
+        pool, rows, draws = self._epoch(cursor).at(step)
+        batch = _core.read(self._sources[pool]._native, rows, self._handovers[pool], draws)
         return batch if self.keys is None else (self.keys[pool], batch)
 
     def read(self, cursor: Cursor, threads: int, read_ahead: int | None = None) -> _core.Reader:

@@ -42,12 +42,14 @@ class Settings:
         self.even = bool(even)
         if shard not in ("batches", "spans"):
             raise ValueError(f'shard must be "batches" or "spans", not {shard!r}')
+        sources = data.values() if isinstance(data, Pools) else [data]
+        self.draws = any(source._draws() for source in sources)
         self.spans = shard == "spans" and not self.shuffle
 
     def order_options(self) -> _core.OrderOptions:
         options = _core.OrderOptions()
         options.shuffle = self.shuffle
-        options.seed = self.seed if self.shuffle else 0
+        options.seed = self.seed if self.shuffle or self.draws else 0
         options.drop_last = self.drop_last
         options.even = self.even
         options.spans = self.spans

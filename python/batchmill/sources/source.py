@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -15,9 +15,10 @@ from batchmill.base.digest import digest
 from batchmill.base.messages import listing, warn
 from batchmill.columns import Batch
 from batchmill.errors import UnsupportedError
-from batchmill.schema import Spec, is_bfloat16
+from batchmill.schema import Spec, is_bfloat16, is_open
 from batchmill.sources.handover import array_handover
 from batchmill.sources.indices import row_numbers, split_rows
+from batchmill.sources.views.images import MAX_PIXELS, Images, Steps, names_of
 from batchmill.sources.views.joins import Zip
 from batchmill.sources.views.rows import RowNumbers, Subset, Windows
 from batchmill.sources.views.select import Casts, Choices, Select, casts_of, requests
@@ -95,6 +96,8 @@ class Source(abc.ABC):
 
     def __getitems__(self, indices: Any) -> list[Batch]:
         """Several rows from one read. torch's DataLoader looks for this."""
+        if len(indices) > 1 and any(map(is_open, self._schema.values())):
+            return [self[row] for row in row_numbers(indices, self._rows)]
         batch = self.read(indices)
         return [{name: batch[name][i] for name in batch} for i in range(len(indices))]
 
@@ -112,10 +115,47 @@ class Source(abc.ABC):
         >>> frames.select({"labels": ["signal"], "variables": ["pt", "eta"]}, dtype="float32")
         """
         asked = requests(columns, dtype)
-        base = self._including(casts_of(asked))
-        selected = Derived(Select.of(base, asked), [base])
-        selected._ancestors += () if base is self else (self, *self._ancestors)  # For `close`.
-        return selected
+        return self._naming(casts_of(asked), lambda base: Select.of(base, asked))
+
+    def images(
+        self,
+        column: str,
+        steps: Steps = (),
+        *,
+        mode: str = "RGB",
+        layout: str = "CHW",
+        masks: str | Iterable[str] = (),
+        boxes: str | Iterable[str] = (),
+        box_format: str = "xyxy",
+        exif: bool = False,
+        fast: bool = False,
+        max_pixels: int = MAX_PIXELS,
+        on_error: str = "raise",
+    ) -> Source:
+        """A view in which `column` holds pixels: decoded, and put through `steps`.
+
+        Args:
+            column: JPEG, PNG or WebP bytes, or uint8 arrays `[height, width, channels]`.
+            steps: From `batchmill.images`. `{name: steps}` makes several columns of one decode.
+            mode: `"RGB"`, `"RGBA"` or `"L"`.
+            layout: `"CHW"` or `"HWC"`.
+            masks: Columns that get the same geometry, with the nearest neighbour's value.
+            boxes: Columns of boxes that move with the pixels.
+            box_format: `"xyxy"`, `"xywh"`, `"cxcywh"`, `"yxyx"`, `"tfds"` or `"yolo"`.
+            exif: Whether to turn images upright by their EXIF orientation.
+            fast: Whether large JPEGs may be decoded at a reduced scale, which changes pixels.
+            max_pixels: A larger image is refused before anything is allocated.
+            on_error: `"zeros"` blanks a bad image, and adds the column `<column>/valid`.
+
+        Example:
+            >>> train = source.images("jpg", [images.RandomResizedCrop(224)])
+        """
+        masks, boxes = names_of(masks), names_of(boxes)
+        options = (mode, layout, box_format, bool(exif), bool(fast), max_pixels, on_error)
+        return self._naming(
+            {name: {None} for name in (column, *masks, *boxes)},
+            lambda base: Images(base, column, steps, masks, boxes, Images.Options(*options)),
+        )
 
     def subset(self, indices: Any) -> Source:
         """A view of these rows, given as for `read`. Keep them sorted if the data is compressed.
@@ -191,12 +231,27 @@ class Source(abc.ABC):
     def _kind(self) -> str:
         return type(self).__name__
 
+    def _sizes(self) -> list[int]:
+        """The bytes of each of `files`."""
+        return [size for parent in self._parents for size in parent._sizes()]
+
     def _including(self, casts: Casts) -> Source:
         """The same rows, with those of these columns that it reads only when they are named.
 
         Where files differ in a column's dtype, it is cast. Unknown names are passed over.
         """
         return self
+
+    def _naming(self, casts: Casts, view_of: Callable[[Source], View]) -> Source:
+        """A view that names these columns."""
+        base = self._including(casts)
+        derived = Derived(view_of(base), [base])
+        derived._ancestors += () if base is self else (self, *self._ancestors)  # For `close`.
+        return derived
+
+    def _draws(self) -> bool:
+        """Whether its values are random, and so depend on a loader's seed and epoch."""
+        return False
 
     def _left_out(self) -> dict[str, str]:
         """The columns that its files have and its schema lacks, each with the reason."""
@@ -276,9 +331,13 @@ class Derived(Source):
     def _choices(self) -> Any:
         return self._view.choices()
 
+    def _draws(self) -> bool:
+        return self._view.draws() or any(base._draws() for base in self._parents)
+
     def _slow_paths(self, names: list[str]) -> list[str]:
         inputs = ((base, self._view.inputs(base, names)) for base in self._parents)
-        return [reason for base, own in inputs for reason in base._slow_paths(own)]
+        below = [reason for base, own in inputs for reason in base._slow_paths(own)]
+        return below + self._view.slow_paths(names)
 
 
 def for_numpy(source: Source) -> Source:

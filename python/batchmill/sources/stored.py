@@ -35,6 +35,9 @@ class StoredSource(Source):
     def _paths(self) -> list[str | None]:
         return [file.path if file else None for file, _ in self._parts]
 
+    def _sizes(self) -> list[int]:
+        return [file.size for file, _ in self._parts if file]
+
     def _layout_key(self) -> str:
         return digest(np.array([0, *(rows for _, rows in self._parts)], np.int64).cumsum())
 

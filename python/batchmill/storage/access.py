@@ -31,8 +31,9 @@ class Access:
         if not isinstance(self.index, str | os.PathLike | None):
             raise TypeError(f"index must be a folder or a URL, not {type(self.index).__name__}")
 
-    def over(self, earlier: "Access") -> "Access":
-        """With the earlier settings where it has none. Those themselves, if it adds nothing."""
+    def over(self, paths: list[str]) -> "Access":
+        """With the settings that the paths carry where it has none. Those, if it adds nothing."""
+        earlier = next((path.access for path in paths if isinstance(path, Found)), self)
         if not (self.options or self.cache or self.index):
             return earlier
         return Access(

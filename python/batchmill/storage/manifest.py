@@ -9,6 +9,7 @@ from batchmill import _core
 NAME = "index"
 VERSION = 1
 PAGE = 512
+TAR = "tar"  # The tag of such records. Those of TFRecord have none.
 LARGEST = 1 << 31  # Stored, and also unpacked.
 
 _MAGIC = b"batchmill index\n"
@@ -22,14 +23,14 @@ _FILE = (str, int, str, [int], bytes, [_RECORDS])
 
 
 class Records(NamedTuple):
-    """Where a TFRecord file's records are, and what a sample of them holds."""
+    """Where the records of a TFRecord or tar file are, and what a sample of them holds."""
 
     total: int
     compression: str
     blocks: bytes
     tables: str  # The name of the file, beside the manifest, with each block's table.
     tables_size: int
-    damage: tuple[str, ...]
+    notes: tuple[str, ...]  # Of damage, and of a tar file's fields.
     edges: int  # The checksum of the file's first and last bytes.
     survey: tuple[Any, ...]
 
@@ -38,7 +39,7 @@ class Entry(NamedTuple):
     """What opening learns of one file: `records`, or else the pages of metadata that it reads."""
 
     size: int
-    tag: str
+    tag: str  # With `records`, their framing. Otherwise the object's version.
     page_numbers: tuple[int, ...] = ()
     page_bytes: bytes = b""
     records: Records | None = None

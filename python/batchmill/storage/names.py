@@ -48,8 +48,7 @@ class Matches(NamedTuple):
             return self.paths
 
         def is_data(path: str) -> bool:
-            name = os.path.basename(path)
-            if _SIDE_FILE.fullmatch(name) or (not text_is_data and _DOCUMENT.fullmatch(name)):
+            if is_side_file(os.path.basename(path)) or (not text_is_data and is_document(path)):
                 return False
             # A broken link stays, to be reported as missing.
             return self.is_file(path) or (os.path.lexists(path) and not os.path.isdir(path))
@@ -81,6 +80,14 @@ class Matches(NamedTuple):
                 )
                 break
         return kept
+
+
+def is_side_file(name: str) -> bool:
+    return _SIDE_FILE.fullmatch(name) is not None
+
+
+def is_document(path: str) -> bool:
+    return _DOCUMENT.fullmatch(os.path.basename(path)) is not None
 
 
 def names_in(path: str) -> list[str]:

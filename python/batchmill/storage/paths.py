@@ -25,9 +25,8 @@ def expand_paths(
     `text_is_data`. They warn of missing shards and, unless the files are to be read `apart`, of
     several splits. `file_at` opens what it gives.
     """
-    named, access = _listed(paths), access or Access()
-    if earlier := next((path.access for path in named if isinstance(path, Found)), None):
-        access = access.over(earlier)
+    named = listed(paths)
+    access = (access or Access()).over(named)
     named = [p.url if isinstance(p, Found) and p.access is not access else p for p in named]
     urls = [p for p in named if not isinstance(p, Found) and is_url(p) and not os.path.exists(p)]
     remote: dict[str, Matches] = {}
@@ -40,7 +39,9 @@ def expand_paths(
     files = []
     patterns: dict[str, str | None] = {}
     for path in named:
-        matches = Matches([path]) if isinstance(path, Found) else remote.get(path) or _match(path)
+        matches = (
+            Matches([path]) if isinstance(path, Found) else remote.get(path) or local_matches(path)
+        )
         files += (found := matches.data_files(path, text_is_data))
         if not found:
             raise FileNotFoundError(errno.ENOENT, _why_none(path, matches), path)
@@ -57,7 +58,7 @@ def expand_paths(
     return [objects.get(path, path) for path in files]
 
 
-def _listed(paths: Paths) -> list[str]:
+def listed(paths: Paths) -> list[str]:
     if isinstance(paths, str | bytes | os.PathLike):
         return [os.fsdecode(paths)]
     if not isinstance(paths, Iterable):
@@ -70,7 +71,7 @@ def _listed(paths: Paths) -> list[str]:
     return named
 
 
-def _match(path: str) -> Matches:
+def local_matches(path: str) -> Matches:
     """A name that exists wins over any other reading of it."""
     if not os.path.exists(path):
         path = os.path.expanduser(path)
@@ -82,7 +83,7 @@ def _match(path: str) -> Matches:
         return Matches(found, os.path.basename(path))
     many = []
     for number, name in enumerate(names):
-        many.append(_match(name))
+        many.append(local_matches(name))
         if not many[-1].paths:
             raise FileNotFoundError(
                 errno.ENOENT, f"Shard {number} of {len(names)} is missing", name

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from batchmill import _core
 from batchmill.base.progress import map_files
 from batchmill.errors import UnsupportedError
+from batchmill.storage import manifest
 from batchmill.storage.files import OpenFile, as_remote, cost_of
 
 _HEAD = 4096
@@ -37,13 +38,13 @@ _USE_ARRAYS = "Use bm.Arrays or bm.open"
 _USE_LINES = "Read its lines with bm.Records and bm.Delimited(text=True)"
 _REWRITE = "Read it with its own library, and write the records with bm.TFRecordWriter"
 _UNPACK = "Unpack it first"
-_DECODE = "Store such files as bytes features with bm.TFRecordWriter, or decode them to arrays"
+_DECODE = "Read such files with bm.Files, or give their folder to bm.open"
 _TEXT = rb"(?=[^\0-\x08\x0e-\x1a]*\Z)(\xef\xbb\xbf)?\s*"
 
 # These two are found by code.
 _TFRECORD = Format(b"", "a TFRecord file", "Use bm.TFRecord or bm.open", "TFRecord")
 _HDF5 = Format(b"", "an HDF5 file", "Use bm.HDF5 or bm.open", "HDF5")
-_TAR = Format(rb".{257}ustar(\x0000|  \0)", "a tar archive", _UNPACK)
+_TAR = Format(rb".{257}ustar(\x0000|  \0)", "a tar archive", "Use bm.Tar or bm.open", "Tar")
 # The first that matches names the file. None may match the first bytes of a cut or damaged file of
 # a format that is read, such as the length of a TFRecord frame.
 _FORMATS = (
@@ -132,13 +133,13 @@ _ZLIB = _compressed(b"", "zlib")
 def formats_of(file: _core.File) -> Iterator[Format]:
     """What the file could be, the likeliest first. One format may begin with another."""
     if (remote := as_remote(file)) and remote.published and remote.published.records:
-        yield _TFRECORD
+        yield _TAR if remote.published.tag == manifest.TAR else _TFRECORD
     with OpenFile(file) as data:
         head = data.at(0, _HEAD)
         yield from _starting_with(head)
         packing = _GZIP if re.match(_GZIP.start, head) else _ZLIB
         for inner in _starting_with(_inflated(head)):
-            if inner is _TFRECORD:
+            if inner is _TFRECORD or (inner is _TAR and packing is _GZIP):
                 yield inner
             else:
                 then = "" if inner.reader else f". {inner.advice}"
@@ -158,7 +159,8 @@ def other_format(file: _core.File, expected: str) -> str | None:
     first = None
     for found in formats_of(file):
         # Whatever gzip hides may be frames, the first of which is damaged.
-        if found.reader == expected or (found is _GZIP and expected == "TFRecord" and not first):
+        hides_frames = found is _GZIP and expected in ("TFRecord", "Tar") and not first
+        if found.reader == expected or hides_frames:
             return None
         if first is None or (found.reader and not first.reader):
             first = found
@@ -166,7 +168,7 @@ def other_format(file: _core.File, expected: str) -> str | None:
 
 
 def refuse_other_format(file: _core.File, expected: str) -> None:
-    """Raises for a well-known format other than `expected`: "TFRecord", "HDF5" or "Arrays"."""
+    """Raises for a well-known format other than `expected`, which is a `reader`."""
     if reason := other_format(file, expected):
         raise UnsupportedError(f"{file.path}: {reason}")
 
@@ -186,6 +188,15 @@ def wrapper_of(file: _core.File) -> Format | None:
     with OpenFile(file) as data:
         head = data.at(0, 64)
     return next((f for f in (_GZIP, *_FORMATS) if f.wrapper and _matches(f, head)), None)
+
+
+def is_media(head: bytes) -> bool:
+    """Whether a file that starts so is an image, a sound or a video."""
+    return any(found.advice == _DECODE and _matches(found, head) for found in _FORMATS)
+
+
+def is_image(head: bytes) -> bool:
+    return any(found.what.endswith("image") and _matches(found, head) for found in _FORMATS)
 
 
 def _starting_with(head: bytes) -> Iterator[Format]:

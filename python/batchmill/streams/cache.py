@@ -28,7 +28,7 @@ class _Writer(Protocol):
 class _Cache(Follower):
     def __init__(self, upstream: Stage) -> None:
         super().__init__(upstream)
-        self.resumable = self.shuffled = self.cuts_short = False
+        self.resumable = self.shuffled = self.draws = self.cuts_short = False
 
     @abstractmethod
     def _stored(self, share: str) -> Iterable[Any] | None: ...

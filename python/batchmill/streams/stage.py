@@ -24,6 +24,8 @@ class Stage(ABC):
     resumable = False
     """Whether each item is one batch of a loader, so that a loader's state can resume it."""
     shuffled = False
+    draws = False
+    """Whether the values of its items are random."""
     cuts_short = False
     """Whether a pass may end before the epoch does."""
     repeats = False
@@ -79,6 +81,7 @@ class Follower(Stage):
         self.upstream = upstream
         self.resumable = upstream.resumable
         self.shuffled = upstream.shuffled
+        self.draws = upstream.draws
         self.cuts_short = upstream.cuts_short
         self.repeats = upstream.repeats
         self.endless = upstream.endless

@@ -138,6 +138,8 @@ class Stream:
                 "cache() after a shuffle freezes the order: every epoch replays the first. "
                 "Shuffle after the cache, with cache().shuffle(buffer_size)."
             )
+        if self._stage.draws:
+            warn("cache() after random crops or flips freezes them: every epoch replays the first.")
         stage = MemoryCache(self._stage) if path is None else FileCache(self._stage, path, key)
         return self._then(stage)
 

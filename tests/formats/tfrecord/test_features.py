@@ -197,3 +197,20 @@ def test_a_spec_can_be_pasted_back():
         bm.Sequence(bm.VarLen("float16", pad=-1.5, max_len=3)),
     ]
     assert eval(repr(specs), {"bm": bm}) == specs
+
+
+def test_lists_of_items_with_a_shape(tmp_path):
+    with bm.TFRecordWriter(tmp_path / "a") as writer:
+        writer.write_batch({"x": [[1, 2, 3, 4, 5, 6], [7, 8], [1, 2, 3]]})
+
+    def read(rows, **options):
+        spec = bm.VarLen("int32", shape=2, **options)
+        assert eval(repr(spec)) == spec
+        return bm.TFRecord(tmp_path / "a", {"x": spec})[rows]["x"].tolist()
+
+    assert read([0, 1]) == [[[1, 2], [3, 4], [5, 6]], [[7, 8]]]
+    assert read([0, 1], max_len=2) == [[[1, 2], [3, 4]], [[7, 8]]]
+    assert read([0, 1], max_len=2, pad=9) == [[[1, 2], [3, 4]], [[7, 8], [9, 9]]]
+    assert read([0, 1], pad=9)[1] == [[7, 8], [9, 9], [9, 9]]
+    with pytest.raises(bm.SchemaError, match="record 2.*3 values.*multiple of 2"):
+        read([2])

@@ -8,12 +8,14 @@ import io
 import itertools
 import struct
 import sys
+import tarfile
 import zlib
 from pathlib import Path
 
 import h5py
 import hdf5plugin
 import numpy as np
+from PIL import Image
 
 KEYS = [b"a", b"b", b"a key of more than sixteen bytes"]
 FIXED, VAR_LEN, CUT, PADDED, CUT_AND_PADDED, RAW, TENSOR = range(7)
@@ -140,8 +142,35 @@ def filters():
     yield struct.pack("<HBB30x", steps.nbytes, 0, 1) + zlib.compress(steps, wbits=-15)
 
 
+def tar():
+    np.save(array := io.BytesIO(), np.asfortranarray(np.ones((2, 3), ">i2")))
+    members = {"a.cls": b"7", "a.npy": array.getvalue(), "é" * 60 + "/b.txt": b"x" * 600}
+    for format in tarfile.GNU_FORMAT, tarfile.PAX_FORMAT, tarfile.USTAR_FORMAT:
+        with tarfile.open(fileobj=(out := io.BytesIO()), mode="w", format=format) as archive:
+            for name, data in members.items():
+                info = tarfile.TarInfo(name)
+                info.size = len(data)
+                archive.addfile(info, io.BytesIO(data))
+        whole = out.getvalue().rstrip(b"\0")
+        whole += bytes(1024 + -len(whole) % 512)
+        yield bytes(4) + whole
+        yield bytes(4) + gzip.compress(whole)
+
+
+def images():
+    random, exif = np.random.default_rng(0), Image.Exif()
+    picture = Image.fromarray(random.integers(256, size=(19, 35, 4), dtype=np.uint8))
+    kinds = {"JPEG": ["RGB", "L", "CMYK"], "PNG": ["RGBA", "P", "1", "LA"], "WEBP": ["RGB", "RGBA"]}
+    for format, modes in kinds.items():
+        for mode, progressive in itertools.product(modes, (False, True)):
+            exif[0x112] = int(random.integers(1, 9))
+            out = io.BytesIO()
+            picture.convert(mode).save(out, format, exif=exif, progressive=progressive, quality=20)
+            yield from (random.bytes(20) + out.getvalue() for _ in range(4))
+
+
 if __name__ == "__main__":
-    for target in frames, compressed, index, published, example, filters:
+    for target in frames, compressed, index, published, example, filters, tar, images:
         folder = Path(sys.argv[1], target.__name__)
         folder.mkdir(parents=True, exist_ok=True)
         for number, seed in enumerate(target()):

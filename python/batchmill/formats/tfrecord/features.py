@@ -64,8 +64,10 @@ def _feature_spec(name: str, spec: Spec) -> _core.FeatureSpec:
         native.fallback = default_values(step)
         if step.encoding is not None:
             native.encoding = _core.Encoding.__members__[step.encoding]
-    elif step.max_len is not None:
-        native.max_len = step.max_len
+        return native
+    native.item_values = math.prod(step.shape)
+    if step.max_len is not None:
+        native.max_len = step.max_len * native.item_values
         if step.pad is not None:
             native.pad = value_bytes(step.pad, step.dtype, "pad")
     return native

@@ -1,4 +1,4 @@
-"""The indexes of TFRecord files, from whatever spares a scan."""
+"""The indexes of TFRecord and tar files, from whatever spares a scan."""
 
 import contextlib
 
@@ -17,19 +17,28 @@ _WORTH_A_SIDECAR = 64 << 10
 
 
 def index_frames(
-    files: list[_core.File], framing: _core.Framing, compression: str, skip: bool, access: Access
+    files: list[_core.File],
+    framing: _core.Framing,
+    compression: str,
+    skip: bool,
+    access: Access,
+    tag: str = "",
 ) -> list[_core.RecordIndex]:
+    """`tag` is what a published index calls the framing."""
     local = [file for file in files if not file.remote]
     listed = published_entries([(file.location, file.size) for file in local], access)
     entries = dict(zip(local, listed, strict=True))
     entries |= {file: remote.published for file in files if (remote := as_remote(file))}
-    indexes = {f: e and _published(f, e, compression, skip) for f, e in entries.items()}
+    indexes = {
+        file: _published(file, entry, compression, skip) if entry and entry.tag == tag else None
+        for file, entry in entries.items()
+    }
 
     rest = [file for file in files if indexes[file] is None]
     # A sidecar says nothing of damage, or of where inflating can start.
-    trusts_sidecars = not skip and compression in ("auto", "none") and access.uses_index
+    trusts_sidecars = not (skip or tag) and compression in ("auto", "none") and access.uses_index
     listing = _from_sidecar if trusts_sidecars else None
-    found = iter(index_files(rest, framing, ("tfrecord", compression), skip, listing))
+    found = iter(index_files(rest, framing, (tag or "tfrecord", compression), skip, listing))
     return [indexes[file] or next(found) for file in files]
 
 
@@ -39,21 +48,20 @@ def _published(
     records = entry.records
     if not records or not entry.tables or compression not in ("auto", records.compression):
         return None
-    if records.damage and not skip:  # A scan will raise it.
-        return None
     if not file.remote:
         with OpenFile(file) as data:
             if data.edges() != records.edges:
                 return None
     with contextlib.suppress(CorruptDataError):
-        return _core.published_index(
+        index = _core.published_index(
             records=records.total,
             compression=_core.Compression.__members__[records.compression],
             blocks=records.blocks,
             tables=entry.tables,
-            damage=[note.encode(errors="surrogateescape") for note in records.damage],
+            notes=[note.encode(errors="surrogateescape") for note in records.notes],
             complete=not file.remote,
         )
+        return index if skip or not index.damage else None  # A scan will raise that.
     return None
 
 

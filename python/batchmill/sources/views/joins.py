@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from batchmill import _core
 from batchmill.base.digest import digest
 from batchmill.errors import SchemaError
-from batchmill.schema import Spec, column_type, same_columns
-from batchmill.sources.views.view import Base, Build, View
+from batchmill.schema import Spec, same_columns
+from batchmill.sources.views.view import Base, Build, View, arranged
 
 
 class Concat(View):
@@ -56,11 +56,7 @@ class Zip(View):
     def build(self, bases: Sequence[Base], schema: dict[str, Spec], build: Build) -> _core.Source:
         shares = [(base, self.inputs(base, list(schema))) for base in bases]
         joined = _core.zip([build(base, share) for base, share in shares if share or not schema])
-        order = [name for _, share in shares for name in share]
-        if order == list(schema):
-            return joined
-        outputs = [(column_type(name, spec), [order.index(name)]) for name, spec in schema.items()]
-        return _core.select(joined, outputs)
+        return arranged(joined, {n: schema[n] for _, share in shares for n in share}, schema)
 
     def key(self, keys: list[str]) -> str:
         return keys[0] if self.keeps_rows or len(keys) == 1 else digest("zip", keys)

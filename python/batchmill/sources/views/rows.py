@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from batchmill import _core
 from batchmill.base.digest import digest
 from batchmill.base.messages import warn
-from batchmill.schema import Fixed, Sequence, Spec, column_type
+from batchmill.schema import Fixed, Sequence, Spec, column_type, dense_spec
 from batchmill.sources.indices import Int64s
 from batchmill.sources.views.view import Base, Build, View
 
@@ -61,7 +61,8 @@ class Windows(View):
     def _windowed(self, name: str, spec: Spec) -> Spec:
         stored = column_type(name, spec)
         if stored.depth == 0:
-            return Fixed(spec.dtype, (self.length, *stored.shape))
+            shape = spec.shape if isinstance(spec, Fixed) else stored.shape
+            return dense_spec(spec.dtype, (self.length, *shape))
         column_type(name, Sequence(spec))  # Refuses lists that nest too deep.
         return Sequence(spec)
 

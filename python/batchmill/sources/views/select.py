@@ -16,6 +16,7 @@ from batchmill.schema import (
     as_dtype,
     column_type,
     is_bytes,
+    is_open,
     with_dtype,
 )
 from batchmill.sources.views.view import Base, Build, View
@@ -84,6 +85,13 @@ class Select(View):
     def of(cls, base: Base, asked: dict[str, Request]) -> Self:
         if not base._schema and len(base) == 0:
             return cls({})  # An empty shard has nothing to infer columns from, or to lose.
+        for name in filter(lambda name: is_open(base._schema[name]), base._schema):
+            uses = [request for request in asked.values() if name in request.inputs]
+            if len(uses) > 1 or any(use.stacks or use.dtype is not None for use in uses):
+                raise SchemaError(
+                    f"{name!r} has images of any size, which can be renamed but not cast, stacked "
+                    "or repeated. Add a step that fixes the size"
+                )
         outputs = {name: _output(base, name, request) for name, request in asked.items()}
         if all(is_bytes(output.spec.dtype) for output in outputs.values()):
             for name, request in asked.items():  # A dtype for all the numbers has found none.

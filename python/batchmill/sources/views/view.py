@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeAlias
 
 from batchmill import _core
-from batchmill.schema import Spec
+from batchmill.schema import Spec, column_type
 
 
 class Base(Protocol):
@@ -20,6 +20,7 @@ class Base(Protocol):
     @property
     def _outline(self) -> _core.Source: ...
     def __len__(self) -> int: ...
+    def _build(self, names: list[str]) -> _core.Source: ...
 
 
 # Gives a native source of these columns of a base.
@@ -49,6 +50,22 @@ class View(abc.ABC):
         """Whether a base's column of that name would be one of its own."""
         return True
 
+    def draws(self) -> bool:
+        """Whether its values are random."""
+        return False
+
+    def slow_paths(self, names: list[str]) -> list[str]:
+        """Why it runs Python for each batch of these columns, if it does."""
+        return []
+
     def choices(self) -> Any:
         """What decides its values, beyond its key and its schema."""
         return None
+
+
+def arranged(source: _core.Source, has: dict[str, Spec], wanted: dict[str, Spec]) -> _core.Source:
+    """Those of a native source's columns, in that order and cast to those types."""
+    if list(has.items()) == list(wanted.items()):
+        return source
+    numbers = {name: number for number, name in enumerate(has)}
+    return _core.select(source, [(column_type(n, s), [numbers[n]]) for n, s in wanted.items()])

@@ -42,6 +42,22 @@ class RemoteObject(NamedTuple):
     identity: str  # Differs between any two objects or versions.
 
 
+async def get_unchanged(
+    stored: RemoteObject, span: tuple[int, int], counts: _core.FetchCounts
+) -> memoryview:
+    try:
+        found, data = await stored.client.get(stored.key, stored.path, span, counts)
+        if found == stored.stat:
+            return data
+    except OSError as error:
+        if error.errno != errno.ERANGE:
+            raise
+    raise CorruptDataError(
+        f"{stored.path}: the object was replaced after it was opened. Open the source again to "
+        "read what is there now"
+    )
+
+
 class RemoteFile(_core.File):
     """While it is being opened, it keeps the pages of metadata that are read. `published` may
     supply them; they are then compared with the object before anything else of it is read."""
@@ -165,25 +181,12 @@ class RemoteFile(_core.File):
             out[:] = whole[offset - start :][: len(out)]
 
     async def _download(self, offset: int, out: memoryview, counts: _core.FetchCounts) -> None:
-        client, key, path, opened, _ = self.stored
         starts = iter(range(0, len(out), _LARGEST_REQUEST))
 
         async def take_turns() -> None:
             for start in starts:
                 end = min(start + _LARGEST_REQUEST, len(out))
-                try:
-                    found, data = await client.get(
-                        key, path, (offset + start, offset + end), counts
-                    )
-                except OSError as error:
-                    if error.errno != errno.ERANGE:
-                        raise
-                    found = None
-                if found != opened:
-                    raise CorruptDataError(
-                        f"{path}: the object was replaced after it was opened. Open the source "
-                        "again to read what is there now"
-                    )
+                data = await get_unchanged(self.stored, (offset + start, offset + end), counts)
                 out[start:end] = data
                 counts.bytes += len(data)
 

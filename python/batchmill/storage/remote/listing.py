@@ -24,14 +24,19 @@ class Listing:
         self._access = access
         self._clients = Clients(access)
         self._folders: dict[str, asyncio.Task[dict[str, Stat | None]]] = {}
-        self._seen: dict[str, Seen] = {}
+        self.seen: dict[str, Seen] = {}
 
     def matches(self, urls: list[str]) -> list[Matches]:
         return run(self._match_all, urls)
 
+    def below(self, folders: list[str]) -> list[str]:
+        """The objects in these folders, at any depth."""
+        found = run(together, (self._below(folder + "/", ["**"]) for folder in folders))
+        return [url for urls in found for url in urls if url in self.seen]
+
     def found(self, urls: list[str]) -> dict[str, Found]:
         """The files at some of the URLs that were matched."""
-        objects = [self._seen[url] for url in dict.fromkeys(urls)]
+        objects = [self.seen[url] for url in dict.fromkeys(urls)]
         entries = published_entries([(seen.url, seen.stat.size) for seen in objects], self._access)
         found, namesakes = {}, Counter[str]()
         for seen, entry in zip(objects, entries, strict=True):
@@ -50,14 +55,14 @@ class Listing:
     async def _match(self, url: str) -> Matches:
         """A name that exists wins over any other reading of it."""
         names, can_list = names_in(url), address_of(url).can_list
-        if url in self._seen:
+        if url in self.seen:
             return Matches([url])
         if can_list and glob.has_magic(url) and not names:
             return await self._glob(url)
         if can_list and (url.endswith("/") or not address_of(url).key):
             return await self._folder(url.rstrip("/") + "/")
         try:
-            self._seen[url] = await self._clients.see(url)
+            self.seen[url] = await self._clients.see(url)
             return Matches([url])
         except OSError as error:
             if names and error.errno in (errno.ENOENT, errno.EACCES, errno.EIO):
@@ -77,7 +82,7 @@ class Listing:
         return Matches(
             [url + name.rstrip("/") for name in await self._list(url)],
             "*",
-            self._seen.__contains__,
+            self.seen.__contains__,
             True,
         )
 
@@ -87,9 +92,9 @@ class Listing:
         if first < 3:
             raise ValueError(f"{url}: a bucket's name cannot be a pattern")
         urls = await self._below("/".join(parts[:first]) + "/", parts[first:])
-        if url in self._seen:
+        if url in self.seen:
             return Matches([url])
-        return Matches(list(set(urls)), parts[-1], self._seen.__contains__)
+        return Matches(list(set(urls)), parts[-1], self.seen.__contains__)
 
     async def _below(self, folder: str, parts: list[str]) -> list[str]:
         """As a local glob, it passes over hidden names that the pattern does not spell out."""
@@ -128,5 +133,5 @@ class Listing:
         listed = await client.list(address_of(folder).key, folder)
         for name, stat in listed.items():
             if stat:
-                self._seen.setdefault(folder + name, Seen(folder + name, client, stat))
+                self.seen.setdefault(folder + name, Seen(folder + name, client, stat))
         return listed

@@ -28,11 +28,14 @@ class Seen(NamedTuple):
         identity = digest(self.url, self.stat.size, self.stat.tag or os.urandom(16))
         key = address_of(self.url).key
         stored = RemoteObject(self.client, key, path or shown(self.url), self.stat, identity)
-        cache = access.cache
-        shelf = Shelf(cache, identity, self.stat.size, access.opened_ns) if cache else None
-        file = RemoteFile(stored, shelf, published)
+        file = RemoteFile(stored, shelf_for(stored, access), published)
         file.remember(self.head)
         return file
+
+
+def shelf_for(stored: RemoteObject, access: Access) -> Shelf | None:
+    cache = access.cache
+    return Shelf(cache, stored.identity, stored.stat.size, access.opened_ns) if cache else None
 
 
 class Clients:

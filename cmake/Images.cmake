@@ -1,0 +1,42 @@
+# Links the image decoders that the system has. Without them, Python decodes through Pillow.
+
+set(BATCHMILL_IMAGES AUTO
+    CACHE STRING "Use the system's image decoders: AUTO those found, ON fails without one, OFF none")
+
+function(link_decoder name)
+  target_link_libraries(batchmill_core PUBLIC ${ARGN})
+  set_property(SOURCE ${decoder_sources} APPEND PROPERTY COMPILE_DEFINITIONS BATCHMILL_${name})
+endfunction()
+
+block()
+  file(GLOB decoder_sources "${PROJECT_SOURCE_DIR}/csrc/images/*.cpp")
+  if(BATCHMILL_IMAGES)
+    if(NOT BATCHMILL_IMAGES STREQUAL "AUTO")
+      set(required REQUIRED)
+    endif()
+    find_package(JPEG ${required})
+    find_package(PNG ${required})
+    find_library(webp_library webp ${required})
+    find_path(webp_include webp/decode.h ${required})
+  endif()
+
+  if(JPEG_FOUND)
+    # The JPEG group's own library has the same name, but cannot decode a crop.
+    include(CheckSymbolExists)
+    set(CMAKE_REQUIRED_LIBRARIES JPEG::JPEG)
+    check_symbol_exists(jpeg_crop_scanline "stdio.h;jpeglib.h" jpeg_is_turbo)
+    if(jpeg_is_turbo)
+      link_decoder(JPEG JPEG::JPEG)
+    elseif(required)
+      message(FATAL_ERROR "${JPEG_LIBRARIES} is not libjpeg-turbo.")
+    endif()
+  endif()
+  if(PNG_FOUND)
+    link_decoder(PNG PNG::PNG)
+  endif()
+  if(BATCHMILL_IMAGES AND webp_library AND webp_include)
+    add_library(webp INTERFACE IMPORTED)
+    target_include_directories(webp INTERFACE "${webp_include}")
+    link_decoder(WEBP webp "${webp_library}")
+  endif()
+endblock()

@@ -1,0 +1,134 @@
+"""`Tar`: the members that share a name are one row."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from batchmill import _core
+from batchmill.base.messages import nearest_names, warn
+from batchmill.errors import CorruptDataError, SchemaError
+from batchmill.schema import Fixed, Spec, VarLen, column_type, is_bytes
+from batchmill.sources.handover import array_handover
+from batchmill.sources.records.frames import index_frames
+from batchmill.sources.records.source import RecordSource
+from batchmill.storage import manifest
+from batchmill.storage.access import Access, IndexPlace, StorageOptions
+from batchmill.storage.disk_cache import DiskCache
+from batchmill.storage.paths import Paths, expand_paths
+
+_KEY = "__key__"
+_BYTES = Fixed("bytes")
+_SAMPLED_ROWS = 32
+_DOUBTS = {
+    _core.TAR_HAS_LINKS: "some members are links, which are not read. Pack it again with "
+    "tar --dereference --hard-dereference",
+    _core.TAR_HAS_KEYS_APART: "members of one name lie apart, and so make several rows. Unless "
+    "that is meant, pack it again with tar --sort=name",
+}
+
+
+class Tar(RecordSource):
+    """WebDataset shards, plain or gzipped. Nothing is extracted.
+
+    Neighbouring members that share a name up to the first dot of its last part are one row, with
+    that name as `__key__`. Each extension is a column of `Bytes`, except that `cls` is int64 and
+    `npy` an array. `columns` lists those to read, or maps them to a spec or None.
+    `on_error="skip"` leaves out the rows that damage touches.
+
+    >>> shards = bm.Tar("train-{0000..1023}.tar")
+    >>> shards.schema
+    {'__key__': bm.Fixed("bytes"), 'cls': bm.Fixed("int64"), 'jpg': bm.Fixed("bytes")}
+    """
+
+    __module__ = "batchmill"
+
+    def __init__(
+        self,
+        paths: Paths,
+        columns: Iterable[str] | Mapping[str, Spec | None] | None = None,
+        *,
+        on_error: str = "raise",
+        storage_options: StorageOptions = None,
+        disk_cache: DiskCache | None = None,
+        index: IndexPlace = None,
+    ) -> None:
+        columns = [columns] if isinstance(columns, str) else columns
+        self._given: dict[str, Spec | None] | None = None
+        if columns is not None:
+            self._given = dict(columns) if isinstance(columns, Mapping) else dict.fromkeys(columns)
+        files = expand_paths(paths, Access(storage_options, disk_cache, index))
+        super().__init__(files, on_error, self._find_schema, "Tar")
+
+    def _find_schema(self) -> dict[str, Spec]:
+        found: dict[str, str] = {}  # With the first file that has it.
+        for file in self._record_files:
+            found = dict.fromkeys(file.index.findings, file.path) | found
+        for finding in found.keys() & _DOUBTS:
+            warn(f"{found.pop(finding)}: {_DOUBTS[finding]}")
+        fields = [_KEY, *sorted(found)]
+        given = dict.fromkeys(fields) if self._given is None else self._given
+        for name, spec in given.items():
+            if found and name not in fields:
+                place = self._record_files[0].path
+                raise SchemaError(f"{place}: no member is {name!r}{nearest_names(name, fields)}")
+            if spec is not None:
+                _field(name, spec, True)
+        return {name: spec or self._infer(name) for name, spec in given.items()}
+
+    def _infer(self, name: str) -> Spec:
+        if _extension(name) != "npy":
+            return Fixed("int64") if _extension(name) == "cls" else _BYTES
+        members = self._parsed_by(_core.tar_parser([_field(name, _BYTES, False)]))
+        rows = np.arange(min(members.size, _SAMPLED_ROWS))
+        types = []
+        for member in filter(None, _core.read(members, rows, array_handover({name: _BYTES}))[name]):
+            try:
+                types.append(_core.npy_type(member))
+            except CorruptDataError:
+                continue  # Reading that row will say so.
+            except SchemaError:
+                return _BYTES
+        if not types:
+            return _BYTES
+        dtype, shape = types[0]
+        if len({tuple(other[1:]) for _, other in types}) > 1:
+            warn(f"The arrays of {name!r} differ beyond their first axis, so they stay .npy bytes")
+            return _BYTES
+        varies = shape and any(other != shape for _, other in types)
+        return VarLen(dtype, shape=shape[1:]) if varies else Fixed(dtype, shape)
+
+    def _framing(self) -> _core.Framing:
+        return _core.tar_framing()
+
+    def _index(self, files: list[_core.File]) -> list[_core.RecordIndex]:
+        return index_frames(files, self._framing(), "auto", self._skip, self._access, manifest.TAR)
+
+    def _build(self, names: list[str]) -> _core.Source:
+        given = self._given or {}
+        fields = [_field(name, self._schema[name], given.get(name) is not None) for name in names]
+        return self._parsed_by(_core.tar_parser(fields))
+
+
+def _extension(name: str) -> str:
+    return name.rpartition(".")[2]
+
+
+def _field(name: str, spec: Spec, casts: bool) -> _core.FieldSpec:
+    if spec == _BYTES:
+        kind = _core.FieldKind.key if name == _KEY else _core.FieldKind.bytes
+    elif name == _KEY or not _is_plain(spec):
+        raise ValueError(
+            f'{name!r} cannot be {spec!r}. A member is bm.Fixed("bytes"), or numbers as a bm.Fixed '
+            "or a bm.VarLen, with no default, encoding or max_len"
+        )
+    elif _extension(name) != "npy" and spec == Fixed(spec.dtype):
+        kind = _core.FieldKind.integer
+    else:
+        kind = _core.FieldKind.npy
+    return _core.FieldSpec(column_type(name, spec), kind, casts)
+
+
+def _is_plain(spec: Spec) -> bool:
+    options = (getattr(spec, option, None) for option in ("default", "encoding", "max_len"))
+    is_numeric = isinstance(spec, Fixed | VarLen) and not is_bytes(spec.dtype)
+    return is_numeric and all(option is None for option in options)

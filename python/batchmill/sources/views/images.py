@@ -1,0 +1,266 @@
+"""The view that decodes images and moves their pixels, masks and boxes."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from batchmill import _core, schema
+from batchmill.base.arguments import as_count
+from batchmill.base.digest import digest
+from batchmill.errors import CorruptDataError, SchemaError, UnsupportedError
+from batchmill.images import Normalize, _Step
+from batchmill.schema import (
+    Fixed,
+    Spec,
+    as_dtype,
+    column_type,
+    dense_spec,
+    is_bytes,
+    is_real,
+    is_string,
+)
+from batchmill.sources.handover import array_handover
+from batchmill.sources.views import pillow
+from batchmill.sources.views.select import column_spec
+from batchmill.sources.views.view import Base, Build, View, arranged
+
+Chain: TypeAlias = _Step | Normalize | Iterable[_Step | Normalize]
+Steps: TypeAlias = Chain | Mapping[str, Chain]
+
+MAX_PIXELS = 1 << 28
+
+_CHANNELS = {"L": 1, "RGB": 3, "RGBA": 4}
+# What the numbers are, whether y comes first, and whether they are shares of the image's sides.
+_BOX_FORMATS = {
+    "xyxy": ("corners", False, False),
+    "xywh": ("corner_and_size", False, False),
+    "cxcywh": ("centre_and_size", False, False),
+    "yxyx": ("corners", True, False),
+    "tfds": ("corners", True, True),
+    "yolo": ("centre_and_size", False, True),
+}
+_MASKS_TRIED = 16
+
+
+class _Variant(NamedTuple):
+    """One result of each decode."""
+
+    moves: tuple[_Step, ...]
+    normalize: Normalize | None
+    outputs: list[str]  # The names of its image, masks and boxes.
+
+
+class Images(View):
+    class Options(NamedTuple):
+        mode: str
+        layout: str
+        box_format: str
+        exif: bool
+        fast: bool
+        max_pixels: int
+        on_error: str
+
+    def __init__(
+        self,
+        base: Base,
+        column: str,
+        steps: Steps,
+        masks: list[str],
+        boxes: list[str],
+        options: Options,
+    ) -> None:
+        self._options = _checked(options)
+        self._inputs = [column, *masks, *boxes]
+        self._valid = [f"{column}/valid"] * (options.on_error == "zeros")
+        self._variants = _variants(steps, self._inputs)
+        self._made = [name for each in self._variants for name in each.outputs] + self._valid
+        kept = [name for name in base._schema if name not in self._inputs]
+        for names in (self._inputs, self._made + kept):
+            if twice := [name for name, count in Counter(names).items() if count > 1]:
+                raise ValueError(f"two columns would be {twice[0]!r}. Rename one with select()")
+
+        self._sides = _sides_of(column, column_spec(base, column))
+        self._masks = [_mask_pixel(base, name) for name in masks]
+        self._boxes = [_box_spec(name, column_spec(base, name)) for name in boxes]
+        self._decodes = any(is_bytes(base._schema[name].dtype) for name in self._inputs)
+        self._decoder()  # It warns, or raises, now.
+
+    def schema(self, bases: Sequence[Base]) -> dict[str, Spec]:
+        made = [self._specs(variant) for variant in self._variants]
+        specs: dict[str, Spec] = {}
+        for name, spec in bases[0]._schema.items():
+            if name in self._inputs:
+                at = self._inputs.index(name)
+                specs |= dict(list(own.items())[at] for own in made)
+            else:
+                specs[name] = spec
+        return specs | {name: Fixed("bool") for name in self._valid}
+
+    def build(self, bases: Sequence[Base], schema: dict[str, Spec], build: Build) -> _core.Source:
+        (base,), options = bases, self._options
+        inputs = self.inputs(base, list(schema))
+        if schema.keys().isdisjoint(self._made):
+            return build(base, inputs)
+        stored = {name: base._schema[name] for name in inputs}
+        boxes = self._inputs[1 + len(self._masks) :]
+        taken = stored | dict(zip(boxes, self._boxes, strict=True))
+        wanted = [each for each in self._variants if not schema.keys().isdisjoint(each.outputs)]
+        wanted = wanted or self._variants[:1]
+        made = {name: spec for each in wanted for name, spec in self._specs(each).items()}
+        made |= {name: Fixed("bool") for name in self._valid}
+        made |= {name: stored[name] for name in inputs[len(self._inputs) :]}
+        kind, y_first, relative = _BOX_FORMATS[options.box_format]
+        painted = _core.images(
+            arranged(build(base, inputs), stored, taken),
+            [column_type(name, spec) for name, spec in made.items()],
+            [self._native(variant) for variant in wanted],
+            masks=len(self._masks),
+            boxes=len(self._boxes),
+            box_format=_core.BoxFormat(_core.BoxKind.__members__[kind], y_first, relative),
+            max_pixels=options.max_pixels,
+            exif=options.exif,
+            fast=options.fast,
+            zeros=bool(self._valid),
+            decode=self._decoder(),
+        )
+        return arranged(painted, made, schema)
+
+    def key(self, keys: list[str]) -> str:
+        return keys[0]
+
+    def inputs(self, base: Base, names: list[str]) -> list[str]:
+        passed = [name for name in names if name not in self._made]
+        return passed if len(passed) == len(names) else self._inputs + passed
+
+    def passes_on(self, name: str) -> bool:
+        return name not in self._inputs and name not in self._made
+
+    def draws(self) -> bool:
+        return any(move._random for variant in self._variants for move in variant.moves)
+
+    def slow_paths(self, names: list[str]) -> list[str]:
+        is_slow = self._decoder() and not set(names).isdisjoint(self._made)
+        return [f"{self._inputs[0]!r} is decoded by Pillow"] if is_slow else []
+
+    def choices(self) -> Any:
+        return self._inputs, self._variants, self._options
+
+    def _decoder(self) -> pillow.Decode | None:
+        return pillow.decoder() if self._decodes else None
+
+    def _moves(self, variant: _Variant) -> list[_core.Step]:
+        return [move._native(_CHANNELS[self._options.mode]) for move in variant.moves]
+
+    def _native(self, variant: _Variant) -> _core.Variant:
+        salt = int(digest(self._inputs[0], variant.outputs[0])[:16], 16)
+        return _core.Variant(self._moves(variant), self._format(variant), salt)
+
+    def _format(self, variant: _Variant) -> _core.PixelFormat:
+        make = variant.normalize._format if variant.normalize else _core.PixelFormat
+        return make(_CHANNELS[self._options.mode], self._options.layout == "CHW")
+
+    def _specs(self, variant: _Variant) -> dict[str, Spec]:
+        self._format(variant)  # Checks it against the mode.
+        sides = _core.sides_after(self._moves(variant), self._sides) or (None, None)
+        channels = _CHANNELS[self._options.mode]
+        image = dense_spec(
+            as_dtype(variant.normalize.dtype if variant.normalize else np.uint8),
+            (channels, *sides) if self._options.layout == "CHW" else (*sides, channels),
+        )
+        masks = [dense_spec(pixel.dtype, (*sides, *pixel.shape)) for pixel in self._masks]
+        return dict(zip(variant.outputs, [image, *masks, *self._boxes], strict=True))
+
+
+def names_of(columns: str | Iterable[str]) -> list[str]:
+    return [columns] if isinstance(columns, str) else list(columns)
+
+
+def _checked(options: Images.Options) -> Images.Options:
+    for name, allowed in {
+        "mode": [*_CHANNELS],
+        "layout": ["CHW", "HWC"],
+        "box_format": [*_BOX_FORMATS],
+        "on_error": ["raise", "zeros"],
+    }.items():
+        if getattr(options, name) not in allowed:
+            raise ValueError(f"{name} must be one of {allowed}, not {getattr(options, name)!r}")
+    if as_count(options.max_pixels, "max_pixels") >= 2**31:
+        raise ValueError(f"max_pixels must be below 2**31, not {options.max_pixels}")
+    return options
+
+
+def _variants(steps: Steps, inputs: list[str]) -> list[_Variant]:
+    if not isinstance(steps, Mapping):
+        return [_variant(steps, inputs)]
+    if not steps or not all(isinstance(name, str) for name in steps):
+        raise ValueError(f"a mapping of steps needs the names of columns as keys, not {[*steps]}")
+    return [
+        _variant(chain, [name, *(f"{name}/{other}" for other in inputs[1:])])
+        for name, chain in steps.items()
+    ]
+
+
+def _variant(chain: Chain, outputs: list[str]) -> _Variant:
+    steps: list[Any] = list(chain) if isinstance(chain, Iterable) else [chain]
+    normalize = steps.pop() if steps and isinstance(steps[-1], Normalize) else None
+    for step in steps:
+        if isinstance(step, Normalize):
+            raise ValueError("Normalize must be the last step")
+        if not isinstance(step, _Step):
+            raise TypeError(
+                f"steps come from batchmill.images, and {step!r} does not. Apply other transforms "
+                "to the batch, on its device"
+            )
+    return _Variant(tuple(steps), normalize, outputs)
+
+
+def _is_picture(spec: Spec) -> bool:
+    is_array = isinstance(spec, Fixed) and not is_bytes(spec.dtype)
+    return is_array and len(shape := column_type("", spec).shape) in (2, 3) and all(shape)
+
+
+def _sides_of(name: str, spec: Spec) -> list[int] | None:
+    """The height and the width, if all images have the same."""
+    if is_string(spec):
+        return None
+    shape = column_type(name, spec).shape
+    if _is_picture(spec) and spec.dtype == np.uint8 and [*shape, 1][2] <= 4:
+        return shape[:2]
+    raise SchemaError(
+        f'{name!r} is {spec}, but images are bm.Fixed("bytes"), or uint8 arrays '
+        "[height, width, channels] with up to 4 channels"
+    )
+
+
+def _mask_pixel(base: Base, name: str) -> Fixed:
+    """What each pixel holds. Of encoded masks, the first that can be read tells."""
+    spec = column_spec(base, name)
+    if _is_picture(spec):
+        return Fixed(spec.dtype, column_type(name, spec).shape[2:])
+    if not is_string(spec):
+        raise SchemaError(
+            f'{name!r} is {spec}, but masks are bm.Fixed("bytes"), or arrays [height, width]'
+        )
+    masks, handover = base._build([name]), array_handover({name: spec})
+    for row in range(min(len(base), _MASKS_TRIED)):
+        mask = _core.read(masks, np.array([row]), handover)[name][0]
+        try:
+            channels, value_bytes = _core.mask_type(mask, pillow.decoder())
+        except (CorruptDataError, UnsupportedError):
+            continue  # Reading that row will say so.
+        return Fixed(f"u{value_bytes}", (channels,) * (channels > 1))
+    return Fixed("uint8")
+
+
+def _box_spec(name: str, spec: Spec) -> Spec:
+    stored = column_type(name, spec)
+    is_padded = isinstance(spec, schema.VarLen) and spec.pad is not None and stored.depth == 0
+    has_fours = stored.shape[-1:] == [4] or (stored.depth == 1 and not stored.shape)
+    if is_padded or not has_fours or not is_real(spec.dtype):
+        raise SchemaError(
+            f'{name!r} is {spec}, but boxes are four numbers each, such as bm.VarLen("float32", '
+            "shape=4). Do not give both pad and max_len, or the padding would move too"
+        )
+    return schema.with_dtype(spec, np.dtype(np.float32))
