@@ -53,6 +53,7 @@ def _hash_strings(strings: Iterable[Any]) -> np.ndarray:
 
 
 def _hash_lists(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    values, offsets = values.reshape(-1), offsets * np.prod(values.shape[1:], dtype=int)
     if values.dtype == np.uint8:
         return _hash_strings(np.split(values[: offsets[-1]], offsets[1:-1]))
     lengths = np.diff(offsets)

@@ -13,6 +13,7 @@ from batchmill import images
 from benchmarks.workloads import TICK
 
 FRAME_COLUMNS = {"labels": ["label"], "variables": [f"v{i}" for i in range(20)]}
+EPISODE_WINDOWS = {"obs/object": [-1, 0], "obs/robot": [-1, 0], "actions": range(16)}
 TRAINING = [images.RandomResizedCrop(224), images.RandomHorizontalFlip()]
 EVALUATION = [images.Resize(256), images.CenterCrop(224)]
 
@@ -119,6 +120,30 @@ def _decoded(paths: list[Path]) -> Any:
     return bm.TFRecord(paths).images("image", TRAINING)
 
 
+def _episodes(paths: list[Path]) -> Any:
+    return bm.HDF5(paths, groups="data/*").windows(EPISODE_WINDOWS, pad="edge")
+
+
+def _simulations(paths: list[Path]) -> Any:
+    return bm.HDF5(paths, {"x": "u", "y": "u"}, axis=(0, 1)).windows({"x": range(4), "y": 4})
+
+
+def _volumes(paths: list[Path]) -> Any:
+    return bm.HDF5(paths, axis=None).patches((64, 64, 64), random=True)
+
+
+def _molecules(paths: list[Path]) -> Any:
+    return bm.HDF5(paths, ["numbers", "positions", "@energy"], groups="*", axis=None)
+
+
+def _cells(paths: list[Path]) -> Any:
+    return bm.AnnData(paths, "X")
+
+
+def _store(paths: list[Path]) -> Any:
+    return bm.Zarr(paths[0].parent)
+
+
 def datasets(setup: Setup) -> dict[str, Dataset]:
     listed = [
         Dataset(setup, "sparse", "sparse-*.tfrecord", _records, 1024),
@@ -139,5 +164,11 @@ def datasets(setup: Setup) -> dict[str, Dataset]:
         Dataset(setup, "tar", "jpegs-*.tar", _tar, 256),
         Dataset(setup, "folder", "jpegs/*/*.jpg", _files, 256),
         Dataset(setup, "decoded", "jpegs-*.tfrecord", _decoded, 256),
+        Dataset(setup, "episodes", "episodes.h5", _episodes, 256),
+        Dataset(setup, "simulations", "simulations.h5", _simulations, 16, window_mb=128),
+        Dataset(setup, "volumes", "volume-*.h5", _volumes, 8, window_mb=160),
+        Dataset(setup, "molecules", "molecules.h5", _molecules, 256),
+        Dataset(setup, "cells", "cells.h5ad", _cells, 256),
+        Dataset(setup, "zarr", "fields.zarr/zarr.json", _store, 256, window_mb=64),
     ]
     return {dataset.name: dataset for dataset in listed}

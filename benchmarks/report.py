@@ -15,7 +15,16 @@ Line = dict[str, Any]
 BROKEN = ("failed", "other values")  # Verdicts that make the whole run fail.
 
 _PACKAGES = ["batchmill", "numpy", "torch", "tensorflow-cpu", "nvidia-dali-cuda120", "tfrecord"]
-_PACKAGES += ["h5py", "pandas", "tables", "obstore"]
+_PACKAGES += [
+    "h5py",
+    "pandas",
+    "tables",
+    "obstore",
+    "webdataset",
+    "anndata",
+    "tensorstore",
+    "grain",
+]
 
 
 def machine() -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from benchmarks.cases import (
+    arrays,
     cold,
     custom,
     growth,
@@ -126,6 +127,26 @@ def _images(setup: Setup, data: Data) -> Iterator[Comparison]:
             f"{at}: WebDataset", mine, Run(images.webdataset_undecoded, tar, shuffle), 20
         )
         yield Comparison(f"{at}: TFRecord", mine, ours(jpegs, shuffle), 0.9)
+
+
+def _arrays(data: Data) -> Iterator[Comparison]:
+    for name, work, peer, target in [
+        ("episodes", "robot episodes", "h5py by sample", 100),
+        ("simulations", "simulation windows", "h5py by sample", 5),
+        ("volumes", "random patches", "h5py by patch", 8),
+        ("molecules", "a group for each molecule", "h5py by sample", 100),
+        ("cells", "CSR to dense", "anndata by sorted batch", 10),
+    ]:
+        both = ours(data[name]), Run(getattr(arrays, name), data[name])
+        yield Comparison(f"Arrays/{work}: {peer}", *both, target, headline=f"{work} / {peer}")
+    for order, shuffle in ORDERS.items():
+        both = ours(data["zarr"]), Run(arrays.tensorstore, data["zarr"], shuffle)
+        yield Comparison(f"Arrays/Zarr, shuffled: tensorstore {order}", *both, 20 if shuffle else 1)
+    every, tenth = (Run(arrays.opening_groups, data["molecules"], p) for p in ("m*", "m*0"))
+    at, notes = "Arrays/opening 100,000 groups", {"{} µs from the index cache": every["again"]}
+    times, sizes = ((every[figure], tenth[figure]) for figure in ("first", "bytes"))
+    yield Comparison(f"{at}, time for each: 10,000", *times, at_most=1.3, unit="µs", notes=notes)
+    yield Comparison(f"{at}, memory for each: 10,000", *sizes, at_most=1.3, unit="B")
 
 
 def _streams(setup: Setup, data: Data) -> Iterator[Comparison]:
@@ -296,6 +317,7 @@ def comparisons(setup: Setup) -> Iterator[Comparison]:
     yield from _pandas(data)
     yield from _pools(data)
     yield from _images(setup, data)
+    yield from _arrays(data)
     yield from _streams(setup, data)
     yield from _custom(data["ticks"])
     for name in SOURCES:

@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks import science_workloads
+
 SHARDS = 4
 QUICK_SCALE = 0.1
 Row = Mapping[str, Any]
@@ -207,7 +209,18 @@ def jpegs(folder: Path, scale: float) -> None:
     _write_shards(folder, {"jpegs": ""}, rows)
 
 
-_ALL = (sparse, wide, tokens, blobs, frames, images, pools, ticks, jpegs)
+_ALL = (
+    sparse,
+    wide,
+    tokens,
+    blobs,
+    frames,
+    images,
+    pools,
+    ticks,
+    jpegs,
+    *science_workloads.WRITERS,
+)
 WRITERS = {writer.__name__: writer for writer in _ALL}
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from support import recipe_files
 from support.numbered import run_script
 
 ROOT = Path(__file__).parents[1]
@@ -20,8 +21,11 @@ def code_of(page):
     )
 
 
+@pytest.mark.filterwarnings("ignore:The 'future.infer_string'")  # Of anndata's making.
 @pytest.mark.parametrize("name", [name for name, page in PAGES.items() if code_of(page)])
 def test_the_code_of_a_page_runs(name, tmp_path):
+    if name == "recipes.md":
+        recipe_files.write_all(tmp_path)
     script = tmp_path / "page.py"
     script.write_text(code_of(PAGES[name]))
     done = subprocess.run(
@@ -41,13 +45,17 @@ def test_the_links_of_a_page_lead_somewhere(name):
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
 
 
-@pytest.mark.parametrize("module_name", ["batchmill", "batchmill.torch", "batchmill.ray"])
+@pytest.mark.parametrize(
+    "module_name", [f"batchmill{m}" for m in ("", ".images", ".torch", ".ray")]
+)
 def test_the_reference_has_every_public_name(module_name):
     reference = PAGES["api.md"].read_text()
     module = importlib.import_module(module_name)
     for name in module.__all__:
         exported = getattr(module, name)
         members = vars(exported) if isinstance(exported, type) else []
+        if module_name == "batchmill.images":  # Their page has their arguments.
+            members = []
         for public in [name, *(member for member in members if not member.startswith("_"))]:
             assert re.search(rf"`[^`\n]*\b{public}\b", reference), f"{name}: {public}"
 

@@ -10,12 +10,14 @@ import h5py
 import hdf5plugin
 import numpy as np
 import pytest
+from PIL import Image
 
 from support.building import CHECKOUT, run
 
 pytestmark = pytest.mark.integration
 
 LINKED = ["c-blosc2", "zlib-ng", "zstd", "lz4", "libdeflate", "dlpack", "pybind11"]
+LINKED += ["libjpeg-turbo", "libpng", "libwebp"]
 # Each codec's name for pkg-config, and that of its shared library.
 SHARED = {
     "zlib-ng": "libz-ng",
@@ -38,6 +40,13 @@ assert "libdeflate" in bm._core.codec_versions()
 for name in sys.argv[1:]:
     np.testing.assert_array_equal(batch[name], np.arange(100_000))
 """
+DECODE = """
+import batchmill as bm, sys, warnings
+with warnings.catch_warnings(record=True) as told:
+    warnings.simplefilter("always")
+    source = bm.Files(sys.argv[1:]).images("data")
+    print(*source[:]["data"].shape, *source[:]["data"].shape, len(told), *(w.message for w in told))
+"""
 WHERE_IT_CAME_FROM = """
 import importlib.util, batchmill
 assert importlib.util.find_spec("torch") is None and importlib.util.find_spec("blosc2") is None
@@ -56,6 +65,13 @@ def assert_installs_and_runs(requirement, folder, **variables):
         for name, options in FILTERS.items():
             file.create_dataset(name, data=np.arange(100_000), chunks=(30_000,), **options)
     run(python, "-c", READ_EACH_CODEC, *FILTERS, folder=folder)
+
+
+def decoded(folder):
+    names = ["a.jpg", "a.png", "a.webp"]
+    for name in names:
+        Image.new("RGB", (5, 4)).save(folder / name)
+    return run(folder / "env" / "bin" / "python", "-c", DECODE, *names, folder=folder)
 
 
 def shared_codecs(folder):
@@ -79,7 +95,9 @@ def names_in(wheel):
 
 def test_the_sdist_installs_on_a_system_without_codecs(sdist, tmp_path):
     hidden = {"PKG_CONFIG_LIBDIR": str(tmp_path), "PKG_CONFIG_PATH": "", "CMAKE_PREFIX_PATH": ""}
-    assert_installs_and_runs(sdist, tmp_path, **hidden)
+    assert_installs_and_runs(sdist, tmp_path, CMAKE_ARGS="-DBATCHMILL_IMAGES=OFF", **hidden)
+    run(sys.executable, "-m", "pip", "--python", "env", "install", "pillow", folder=tmp_path)
+    assert re.match("(3 3 4 5 ){2}1 .*Pillow.*libjpeg", decoded(tmp_path))
     if sys.platform == "linux":
         assert shared_codecs(tmp_path) == set()
 
@@ -97,6 +115,9 @@ def test_a_repaired_wheel_runs_without_the_systems_codecs(wheel, tmp_path):
     run(sys.executable, "-m", "auditwheel", "repair", "-w", ".", wheel, folder=tmp_path)
     [repaired] = tmp_path.glob("batchmill-*manylinux*.whl")
     assert_installs_and_runs(repaired, tmp_path)
+    assert decoded(tmp_path) == "3 3 4 5 3 3 4 5 0\n"
+    for name in ("libjpeg", "libpng", "libwebp"):
+        assert any(path.startswith(f"batchmill.libs/{name}") for path in names_in(repaired))
     assert shared_codecs(tmp_path) == set()
 
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 #include <stdexcept>
 #include <utility>
 
@@ -14,6 +15,15 @@ namespace {
 uint64_t saturating_product(uint64_t a, uint64_t b) {
   uint64_t product = 0;
   return __builtin_mul_overflow(a, b, &product) ? std::numeric_limits<uint64_t>::max() : product;
+}
+
+constexpr const char* kSplit = "If the file is sound, split the array";
+constexpr const char* kRechunk = "If the file is sound, write it again with larger chunks";
+
+// Of all that lies along the axes from `first` on.
+uint64_t bytes_of(const ArraySpec& spec, size_t first) {
+  return std::accumulate(spec.shape.begin() + static_cast<ptrdiff_t>(first), spec.shape.end(),
+                         std::max<uint64_t>(spec.item_size, 1), saturating_product);
 }
 
 void require_at_most(uint64_t found, uint64_t limit, const char* what, const char* cure) {
@@ -65,9 +75,61 @@ Array::Array(ArraySpec spec) : BlockStore(spec.chunks.size()), spec_(std::move(s
   unchecked_ = spec_.crc32 && spec_.chunk_size <= kMaxCheckedChunk;
 }
 
+Array::Array(std::shared_ptr<const Array> whole, std::span<const int64_t> axes, uint64_t index)
+    : BlockStore(0), whole_(std::move(whole)) {
+  const ArraySpec& all = whole_->spec_;
+  spec_ = {all.place,  all.file,       all.memory, all.item_size, {},       {},       {},
+           all.origin, all.chunk_size, {},         all.filters,   all.fill, all.crc32};
+  const bool has_items = std::ranges::count(all.shape, 0U) == 0;
+  std::vector<uint64_t> cell_strides(all.shape.size());
+  uint64_t first_cell = 0;
+  for (uint64_t axis = all.shape.size(), cells = 1; has_items && axis-- > 0;) {
+    cell_strides[axis] = cells;
+    cells *= ceil_div(all.shape[axis], all.chunk_shape[axis]);
+    if (std::ranges::count(axes, axis) > 0) continue;
+    if (index >= all.shape[axis]) throw std::invalid_argument("an index lies outside its array");
+    first_cell += index / all.chunk_shape[axis] * cell_strides[axis];
+    spec_.origin += index % all.chunk_shape[axis] * all.strides[axis];
+  }
+  std::vector<uint64_t> grid;
+  for (const int64_t axis : axes) {
+    spec_.shape.push_back(axis == kNewAxis ? 1 : all.shape.at(axis));
+    spec_.chunk_shape.push_back(axis == kNewAxis ? 1 : all.chunk_shape[axis]);
+    spec_.strides.push_back(axis == kNewAxis ? 0 : all.strides[axis]);
+    grid.push_back(has_items ? ceil_div(spec_.shape.back(), spec_.chunk_shape.back()) : 0);
+    cells_in_row_ *= grid.size() > 1 && has_items ? grid.back() : 1;
+  }
+  for_each_index(std::vector<uint64_t>(grid.size()), grid, [&](std::span<const uint64_t> at) {
+    uint64_t cell = first_cell;
+    for (size_t i = 0; i < at.size(); ++i)
+      cell += axes[i] == kNewAxis ? 0 : at[i] * cell_strides[axes[i]];
+    if (const Chunk* const chunk = whole_->find(cell)) {
+      chunks_of_whole_.push_back(chunk);
+      spec_.chunks.emplace_back(*chunk).cell = cells_;
+    }
+    ++cells_;
+  });
+  measure_rows();
+  complete_ = spec_.chunks.size() == cells_;
+  unchecked_ = whole_->unchecked_.load();
+}
+
+void Array::check_rows() const {
+  if (std::ranges::count(spec_.shape, 0U) > 0) return;
+  try {
+    require_at_most(bytes_of(spec_, 1), kMaxRowBytes, "bytes in a row", kSplit);
+    require_at_most(cells_in_row_, kMaxChunksInRow, "chunks across a row", kRechunk);
+    if (!in_blocks_ || filtered()) return;
+    require_at_most(spec_.chunk_size, kMaxFetchedWhole,
+                    "bytes that must be fetched for any one row",
+                    "Save it in C order or in smaller files, or copy it to a local disk");
+  } catch (Error& error) {
+    error.at(spec_.place);
+    throw;
+  }
+}
+
 void Array::check_shape() {
-  constexpr const char* kSplit = "If the file is sound, split the array";
-  constexpr const char* kRechunk = "If the file is sound, write it again with larger chunks";
   require_at_most(spec_.shape.size(), kMaxRank, "axes", "Reshape it");
   if (std::ranges::count(spec_.shape, 0U) > 0) {
     require_at_most(rows(), kMaxArrayBytes, "rows", kSplit);
@@ -76,14 +138,10 @@ void Array::check_shape() {
   }
   if (std::ranges::count(spec_.chunk_shape, 0U) > 0) throw CorruptData("its chunks have no size");
 
-  uint64_t row_bytes = std::max<uint64_t>(spec_.item_size, 1);
+  require_at_most(bytes_of(spec_, 0), kMaxArrayBytes, "bytes", kSplit);
   for (size_t axis = 1; axis < spec_.shape.size(); ++axis) {
-    row_bytes = saturating_product(row_bytes, spec_.shape[axis]);
     cells_in_row_ *= ceil_div(spec_.shape[axis], spec_.chunk_shape[axis]);
   }
-  require_at_most(row_bytes, kMaxRowBytes, "bytes in a row", kSplit);
-  require_at_most(saturating_product(rows(), row_bytes), kMaxArrayBytes, "bytes", kSplit);
-  require_at_most(cells_in_row_, kMaxChunksInRow, "chunks across a row", kRechunk);
   cells_ = cells_in_row_ * ceil_div(rows(), chunk_rows());
   require_at_most(cells_ - std::min<uint64_t>(cells_, spec_.chunks.size()), kMaxUnwrittenChunks,
                   "chunks that were never written", kRechunk);
@@ -113,10 +171,7 @@ void Array::measure_rows() {
   for (size_t axis = 1; axis < spec_.shape.size(); ++axis) {
     row_reach_ += (spec_.chunk_shape[axis] - 1) * spec_.strides[axis];
   }
-  if (!remote() || filtered() || (!strewn() && cells_in_row_ == 1)) return;
-  in_blocks_ = true;
-  require_at_most(spec_.chunk_size, kMaxFetchedWhole, "bytes that must be fetched for any one row",
-                  "Save it in C order or in smaller files, or copy it to a local disk");
+  in_blocks_ = filtered() || (remote() && (strewn() || cells_in_row_ > 1));
 }
 
 Extent Array::extent(const Chunk& chunk, Range rows) const {
@@ -125,11 +180,21 @@ Extent Array::extent(const Chunk& chunk, Range rows) const {
           ((rows.count - 1) * stride) + row_reach_};
 }
 
-Array::Held Array::hold_some(const Chunk& chunk, Range rows, Inputs& inputs) const {
-  // A remote chunk is not fetched for its checksum alone.
+// A remote chunk is not fetched for its checksum alone.
+void Array::check_if_cheap(const Chunk& chunk, Inputs& inputs) const {
   if (unchecked_.load(std::memory_order_relaxed) && (!remote() || inputs.fetched(whole(chunk)))) {
     checked(chunk, inputs);
   }
+}
+
+Bytes Array::part(const Chunk& chunk, uint64_t offset, uint64_t size, Inputs& inputs) const {
+  check_if_cheap(chunk, inputs);
+  if (!spec_.file) return spec_.memory.subspan(chunk.offset + offset, size);
+  return inputs.bytes({spec_.file.get(), chunk.offset + offset, size});
+}
+
+Array::Held Array::hold_some(const Chunk& chunk, Range rows, Inputs& inputs) const {
+  check_if_cheap(chunk, inputs);
   const uint8_t* const first_item = inputs.bytes(extent(chunk, rows)).data();
   return inputs.has_mapped(*spec_.file) ? hold(chunk, rows, inputs) : Held{rows, first_item};
 }
@@ -152,7 +217,9 @@ void Array::check_chunk(const Chunk& chunk) const {
 }
 
 void Array::check_once(const Chunk& chunk, Bytes bytes) const {
-  if (zip_crc32(bytes) != spec_.crc32) {
+  if (whole_) {
+    if (whole_->unchecked_) whole_->check_once(*chunks_of_whole_[0], bytes);
+  } else if (zip_crc32(bytes) != spec_.crc32) {
     throw CorruptData(message(place_of(chunk), ": its CRC-32 does not match"));
   }
   unchecked_.store(false, std::memory_order_relaxed);
@@ -180,6 +247,14 @@ Buffer Array::decode(uint64_t index, Inputs& inputs) const {
 }
 
 std::string Array::place_of(const Chunk& chunk) const {
+  if (spec_.named_by_place) {
+    std::string place;
+    for (uint64_t axis = spec_.shape.size(), rest = chunk.cell; axis-- > 0;) {
+      const uint64_t cells = ceil_div(spec_.shape[axis], spec_.chunk_shape[axis]);
+      place = message(axis > 0 ? ", " : "", std::exchange(rest, rest / cells) % cells, place);
+    }
+    return message(spec_.place, ", chunk [", place, "]");
+  }
   const uint64_t first = chunk.cell / cells_in_row_ * chunk_rows();
   const uint64_t last = first + std::min(chunk_rows(), rows() - first) - 1;
   return message(spec_.place, ", chunk ", chunk.cell, " (rows ", first, " to ", last,

@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/rows.h"
@@ -51,6 +54,7 @@ struct ArraySpec {
   std::vector<Filter> filters;
   std::string fill;               // The item that cells without a chunk hold; empty for zeros.
   std::optional<uint32_t> crc32;  // Of the only chunk, decoded.
+  bool named_by_place = false;    // Errors give a chunk's place in the grid, and not its offset.
 };
 
 // A grid of chunks whose extents are known to be sound. Safe to share between threads.
@@ -58,6 +62,13 @@ class Array final : public BlockStore {
  public:
   // Throws CorruptData if anything lies outside its chunk or file, and Unsupported past a limit.
   explicit Array(ArraySpec spec);
+
+  // These axes of `whole`, in this order and at `index` of any other. It shares that one's blocks.
+  static constexpr int64_t kNewAxis = -1;  // Of length 1.
+  Array(std::shared_ptr<const Array> whole, std::span<const int64_t> axes, uint64_t index);
+
+  // Throws Unsupported if its rows are past a limit. Boxes of it can be read all the same.
+  void check_rows() const;
 
   const ArraySpec& spec() const { return spec_; }
   uint64_t rows() const { return spec_.shape[0]; }
@@ -86,7 +97,8 @@ class Array final : public BlockStore {
   const Chunk* find(uint64_t cell) const { return complete_ ? &spec_.chunks[cell] : search(cell); }
 
   Block block(const Chunk& chunk) const {
-    return {this, static_cast<uint64_t>(&chunk - spec_.chunks.data())};
+    const auto number = static_cast<uint64_t>(&chunk - spec_.chunks.data());
+    return whole_ ? whole_->block(*chunks_of_whole_[number]) : Block{this, number};
   }
 
   // The bytes of a file that hold these rows of a chunk, unless it is `in_blocks`.
@@ -105,6 +117,9 @@ class Array final : public BlockStore {
     return {all, checked(chunk, inputs).data() + spec_.origin};
   }
 
+  // Some bytes of a chunk that has no filter.
+  Bytes part(const Chunk& chunk, uint64_t offset, uint64_t size, Inputs& inputs) const;
+
   uint64_t decoded_size(uint64_t /*index*/) const override { return spec_.chunk_size; }
   void add_stored(uint64_t index, std::vector<Extent>& extents) const override;
   Buffer decode(uint64_t index, Inputs& inputs) const override;
@@ -120,6 +135,7 @@ class Array final : public BlockStore {
     return bytes;
   }
   Held hold_some(const Chunk& chunk, Range rows, Inputs& inputs) const;
+  void check_if_cheap(const Chunk& chunk, Inputs& inputs) const;
   void measure_rows();
   void check_shape();
   void check_chunk(const Chunk& chunk) const;
@@ -128,6 +144,8 @@ class Array final : public BlockStore {
   std::string place_of(const Chunk& chunk) const;
 
   ArraySpec spec_;
+  std::shared_ptr<const Array> whole_;
+  std::vector<const Chunk*> chunks_of_whole_;
   uint64_t cells_ = 0;
   uint64_t cells_in_row_ = 1;
   uint64_t row_reach_ = 0;  // From a row's first item to the end of its last.
@@ -147,6 +165,20 @@ void for_each_chunk_row(const Array& array, Range rows, const Visit& visit) {
     const uint64_t count = std::min(rows.count, side - first);
     visit(chunk_row * array.cells_in_row(), first, count);
     rows.count -= count;
+  }
+}
+
+// Calls visit(index) for each index from `first` up to `end`, in C order.
+template <typename Visit>
+void for_each_index(std::span<const uint64_t> first, std::span<const uint64_t> end,
+                    const Visit& visit) {
+  if (!std::ranges::equal(first, end, std::less())) return;
+  std::vector<uint64_t> index(first.begin(), first.end());
+  for (size_t axis = 1; axis > 0;) {
+    visit(std::as_const(index));
+    for (axis = index.size(); axis > 0 && ++index[axis - 1] == end[axis - 1]; --axis) {
+      index[axis - 1] = first[axis - 1];
+    }
   }
 }
 

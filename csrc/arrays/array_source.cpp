@@ -43,6 +43,7 @@ Source::Traits traits_of(const std::vector<ArrayPart>& parts) {
 bool fits(const ArrayColumn& column, const ColumnType& type, uint64_t rows) {
   if (column.array->rows() != rows) return false;
   if (!column.decoder) return type.depth == 0 && column.slice.bytes() == type.item_bytes();
+  if (column.decoder->is_elementwise()) return type.depth == 0;
   const uint64_t size = column.decoder->item_size();
   return (size == 0 || size * column.split == column.slice.item_size) && type.depth <= 2 &&
          (type.depth == 2 || column.slice.items() * column.split == 1);
@@ -50,6 +51,10 @@ bool fits(const ArrayColumn& column, const ColumnType& type, uint64_t rows) {
 
 void decode_row(const ArrayColumn& column, const uint8_t* row, Decoding& decoding) {
   if (!column.decoder) return decoding.out.values.append({row, column.slice.bytes()});
+  if (column.decoder->is_elementwise()) {
+    column.decoder->append({row, column.slice.bytes()}, decoding);
+    return;
+  }
   const uint64_t items = column.slice.items() * column.split;
   const uint64_t size = column.slice.item_size / std::max<uint64_t>(column.split, 1);
   for (uint64_t i = 0; i < items; ++i) {
@@ -287,6 +292,7 @@ SourcePtr array_source(Schema schema, std::vector<ArrayPart> parts) {
   for (const ArrayPart& part : parts) {
     if (part.columns.size() != schema.size()) throw std::invalid_argument("columns are missing");
     for (size_t i = 0; i < schema.size(); ++i) {
+      part.columns[i].array->check_rows();
       if (!fits(part.columns[i], schema[i], part.rows)) {
         throw std::invalid_argument(message("column ", schema[i].name, " does not fit its type"));
       }

@@ -1,11 +1,13 @@
 #include "arrays/items.h"
 
 #include <algorithm>
+#include <limits>
 #include <stdexcept>
 #include <string_view>
 #include <utility>
 
 #include "base/error.h"
+#include "columns/cast.h"
 
 namespace batchmill {
 namespace {
@@ -54,6 +56,48 @@ class Utf32Text final : public ItemDecoder {
     for (int i = tail - 1; i >= 0; --i) *out++ = 0x80 | ((point >> (6 * i)) & 0x3f);
     return out;
   }
+};
+
+class Unpacking final : public ItemDecoder {
+ public:
+  Unpacking(Scalar stored, double scale, double offset, std::vector<double> missing)
+      : stored_(stored), scale_(scale), offset_(offset), missing_(std::move(missing)) {}
+
+  bool is_elementwise() const override { return true; }
+
+  uint64_t append(Bytes items, Decoding& decoding) const override {
+    const size_t count = items.size() / size_of(stored_);
+    const Scalar scalar = decoding.type.scalar;
+    uint8_t* const to = decoding.out.values.extend(count * size_of(scalar));
+    cast(stored_, items, scalar, to);
+    if (scalar == Scalar::kFloat32) {
+      unpack(std::span(reinterpret_cast<float*>(to), count));
+    } else {
+      unpack(std::span(reinterpret_cast<double*>(to), count));
+    }
+    return count;
+  }
+
+ private:
+  // The product is rounded before the sum, as in NumPy. One loop might fuse them.
+  template <typename T>
+  void unpack(std::span<T> values) const {
+    for (const double missing : missing_) {
+      const auto mark = static_cast<T>(missing);
+      for (T& value : values) value = value == mark ? std::numeric_limits<T>::quiet_NaN() : value;
+    }
+    if (const auto scale = static_cast<T>(scale_); scale != 1) {
+      for (T& value : values) value *= scale;
+    }
+    if (const auto offset = static_cast<T>(offset_); offset != 0) {
+      for (T& value : values) value += offset;
+    }
+  }
+
+  Scalar stored_;
+  double scale_;
+  double offset_;
+  std::vector<double> missing_;
 };
 
 class Lookup final : public ItemDecoder {
@@ -110,6 +154,10 @@ class Lookup final : public ItemDecoder {
 
 ItemDecoderPtr padded_text(Padding padding, std::string missing) {
   return std::make_shared<PaddedText>(padding, std::move(missing));
+}
+
+ItemDecoderPtr unpacking(Scalar stored, double scale, double offset, std::vector<double> missing) {
+  return std::make_shared<Unpacking>(stored, scale, offset, std::move(missing));
 }
 
 ItemDecoderPtr utf32_text() { return std::make_shared<Utf32Text>(); }

@@ -31,6 +31,9 @@ class ItemDecoder {
   // The size of an item; zero if any will do.
   virtual uint64_t item_size() const { return 0; }
 
+  // Whether `append` takes any number of items at once, and gives one value for each.
+  virtual bool is_elementwise() const { return false; }
+
   // How much the items of all rows refer to, where that is known.
   virtual uint64_t referenced_bytes() const { return 0; }
 
@@ -63,6 +66,10 @@ ItemDecoderPtr utf32_text();
 // for the first entry if `has_missing`. `steps` must outlive the decoder.
 ItemDecoderPtr lookup(Bytes steps, uint64_t step_size, std::vector<uint64_t> ends,
                       bool has_missing);
+
+// Numbers that were packed as the CF conventions say. Each becomes a float32 or a float64, and then
+// NaN if it is among `missing`, and otherwise value * scale + offset.
+ItemDecoderPtr unpacking(Scalar stored, double scale, double offset, std::vector<double> missing);
 
 // HDF5's references to variable-length data in its global heap. Addresses count from `base`.
 ItemDecoderPtr heap_reference(FilePtr file, uint64_t base, uint64_t swap_width);

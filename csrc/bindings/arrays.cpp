@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "arrays/array_source.h"
+#include "arrays/patches.h"
+#include "base/error.h"
 #include "bindings/bindings.h"
 #include "bindings/buffers.h"
 
@@ -13,11 +15,6 @@ namespace {
 
 using Filters = std::vector<std::pair<uint32_t, std::vector<uint32_t>>>;
 using Sizes = std::vector<uint64_t>;
-
-template <typename T>
-T field(py::handle object, const char* name) {
-  return object.attr(name).cast<T>();
-}
 
 // Makes `owner` live as long as `pointer`, which points into it.
 template <typename T>
@@ -51,7 +48,8 @@ ArrayPtr stored_array(std::string place, py::handle grid) {
                                            .chunks = std::move(chunks),
                                            .filters = to_filters(field<Filters>(grid, "filters")),
                                            .fill = field<std::string>(grid, "fill"),
-                                           .crc32 = field<std::optional<uint32_t>>(grid, "crc32")});
+                                           .crc32 = field<std::optional<uint32_t>>(grid, "crc32"),
+                                           .named_by_place = field<bool>(grid, "named_by_place")});
 }
 
 ArrayPtr memory_array(std::string place, const py::array& values) {
@@ -109,6 +107,43 @@ SourcePtr make_source(Schema schema, const py::list& names, const py::iterable& 
   return array_source(std::move(schema), std::move(parts));
 }
 
+Sizes numbers_in(py::handle object, const char* name) {
+  const auto numbers = field<Int64Array>(object, name);
+  return {numbers.data(), numbers.data() + numbers.size()};
+}
+
+// `plan` is a views.patches.Patching, and `given` has a Located for each of those columns.
+SourcePtr make_patches(SourcePtr base, Schema schema, py::handle plan, const py::list& given,
+                       size_t cut) {
+  std::vector<Located> located;
+  for (const py::handle each : given) {
+    located.push_back(
+        {{}, numbers_in(each, "bounds"), numbers_in(each, "numbers"), numbers_in(each, "firsts")});
+    for (const py::handle column : each.attr("columns"))
+      located.back().arrays.push_back(column_of(column));
+  }
+  return patches(
+      std::move(base), std::move(schema),
+      {field<Sizes>(plan, "shape"), field<Sizes>(plan, "stride"), field<bool>(plan, "random"),
+       numbers_in(plan, "bounds"), numbers_in(plan, "sizes")},
+      std::move(located), cut);
+}
+
+// A chunk of no known size, such as one of strings.
+py::bytes undo_chunk(const Filters& given, const std::string& chunk) {
+  const std::vector<Filter> filters = to_filters(given);
+  Buffer stored;
+  stored.append(as_bytes(chunk));
+  const auto size = declared_size(filters, stored.bytes());
+  if (!size ||
+      *size > std::min(kMaxDecodedChunk, largest_decoded_size(filters, 0, stored.size()))) {
+    throw CorruptData("it gives no size, or an impossible one");
+  }
+  Buffer decoded(*size);
+  undo_filters(filters, 0, stored.bytes(), {decoded.data(), decoded.size()});
+  return {as_text(decoded.bytes())};
+}
+
 // Collects what h5py's `chunk_iter` reports: a table of Chunks without cells, and their corners.
 py::tuple list_chunks(const py::function& chunk_iter, uint64_t rank) {
   Buffer chunks;
@@ -139,7 +174,11 @@ ItemDecoderPtr make_lookup(const py::array_t<uint8_t, py::array::c_style>& steps
 }  // namespace
 
 void bind_arrays(py::module_& module) {
-  const py::class_<Array, ArrayPtr> array(module, "Array");
+  py::class_<Array, ArrayPtr>(module, "Array")
+      .def(py::init([](ArrayPtr whole, const std::vector<int64_t>& axes, uint64_t index) {
+        return std::make_shared<Array>(std::move(whole), axes, index);
+      }))
+      .def("check_rows", &Array::check_rows);
   const py::class_<ItemDecoder, ItemDecoderPtr> decoder(module, "ItemDecoder");
   module.def("stored_array", stored_array);
   module.def("memory_array", memory_array);
@@ -148,6 +187,12 @@ void bind_arrays(py::module_& module) {
     return padded_text(static_cast<Padding>(padding), std::move(missing));
   });
   module.def("utf32_text", utf32_text);
+  module.def("unpacking",
+             [](std::string_view stored, double scale, double offset, std::vector<double> missing) {
+               return unpacking(scalar_named(stored), scale, offset, std::move(missing));
+             });
+  module.def("patches", make_patches);
+  module.def("undo_chunk", undo_chunk);
   module.def("lookup", make_lookup);
   module.def("heap_reference", heap_reference);
   module.def("strided_reference", strided_reference);

@@ -16,6 +16,13 @@ py::array to_array(Buffer buffer, const py::dtype& dtype, const std::vector<uint
   return {dtype, shape, owned.release()->data(), owner};
 }
 
+FileList file_list_of(const py::object& given) {
+  return {borrowed<uint8_t>(given.attr("paths")),   borrowed<uint64_t>(given.attr("ends")),
+          borrowed<uint64_t>(given.attr("bounds")), borrowed<int64_t>(given.attr("times")),
+          field<std::string>(given, "name"),        field<std::string>(given, "folder"),
+          std::make_shared<py::object>(given)};
+}
+
 py::array row_numbers_of(Rows rows) {
   Buffer numbers;
   for (const Range range : rows) {

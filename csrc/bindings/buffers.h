@@ -9,6 +9,7 @@
 
 #include "base/rows.h"
 #include "memory/buffer.h"
+#include "storage/file_list.h"
 
 // Memory on its way between C++ and Python. All of it needs the GIL.
 namespace batchmill {
@@ -38,6 +39,22 @@ class BorrowedBytes {
  private:
   Py_buffer view_{};
 };
+
+// Valid while the object lives.
+template <typename T>
+std::span<const T> borrowed(py::handle buffer) {
+  const Bytes bytes = BorrowedBytes(buffer).bytes();
+  return {reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T)};
+}
+
+// An attribute of a Python object that describes something.
+template <typename T>
+T field(py::handle object, const char* name) {
+  return object.attr(name).cast<T>();
+}
+
+// `given` is a Python FileList, which never changes.
+FileList file_list_of(const py::object& given);
 
 // A writable array that owns the buffer, which goes back to the free list with its last view.
 py::array to_array(Buffer buffer, const py::dtype& dtype, const std::vector<uint64_t>& shape);

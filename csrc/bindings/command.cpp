@@ -45,7 +45,7 @@ py::list check_chunks(const Array& array, const Stop& stop) {
         if (inputs.crowded()) inputs.release();
         try {
           if (array.filtered()) {
-            array.decode(array.block(chunk).index, inputs);
+            array.block(chunk).store->decode(array.block(chunk).index, inputs);
           } else {
             touch(array, chunk, inputs, stop);
           }

@@ -11,20 +11,11 @@
 namespace batchmill {
 namespace {
 
-template <typename T>
-std::span<const T> borrowed(const py::handle& list, const char* name) {
-  const Bytes bytes = BorrowedBytes(list.attr(name)).bytes();
-  return {reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T)};
-}
-
-// `given` is a Python FileList, which never changes. Without `remote`, its files are local.
-SourcePtr files_source(const py::object& given, FilePtr remote, const Schema& schema) {
-  FileList list{borrowed<uint8_t>(given, "paths"),        borrowed<uint64_t>(given, "ends"),
-                borrowed<uint64_t>(given, "bounds"),      borrowed<int64_t>(given, "times"),
-                given.attr("folder").cast<std::string>(), std::make_shared<py::object>(given)};
-  FilePtr contents = remote ? std::move(remote) : joined(list);
-  return whole_files(std::move(list), std::move(contents), borrowed<int64_t>(given, "labels"),
-                     schema);
+SourcePtr files_source(const py::object& given, FilePtr contents, const py::object& labels,
+                       const Schema& schema) {
+  FileList list = file_list_of(given);
+  list.owner = std::make_shared<py::object>(py::make_tuple(given, labels));
+  return whole_files(std::move(list), std::move(contents), borrowed<int64_t>(labels), schema);
 }
 
 }  // namespace

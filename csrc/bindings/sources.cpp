@@ -39,9 +39,30 @@ SourcePtr subset_rows(SourcePtr base, const Int64Array& rows) {
   return subset(std::move(base), span_of(rows), std::make_shared<Int64Array>(rows));
 }
 
-SourcePtr windows_over(SourcePtr base, const Source& outline, Schema types, uint64_t length,
-                       uint64_t stride) {
-  return windows(std::move(base), std::move(types), outline.seams(), length, stride);
+// `given` is a views.windows.Windowing.
+Windowing windowing_of(const Source& outline, py::handle given) {
+  return {outline.seams(),
+          field<uint64_t>(given, "stride"),
+          field<uint64_t>(given, "before"),
+          field<uint64_t>(given, "after"),
+          field<decltype(Windowing::offsets)>(given, "offsets"),
+          field<std::vector<std::string>>(given, "pads"),
+          field<bool>(given, "adds_axis"),
+          field<bool>(given, "ties_blocks")};
+}
+
+// Each part is its name, its rows, the base's rows, and contiguous int64 offsets or None.
+SourcePtr segments_of(SourcePtr base, Schema schema, const py::list& given,
+                      std::vector<uint64_t> sides) {
+  std::vector<SegmentedPart> parts;
+  for (const py::handle each : given) {
+    const auto [name, rows, base_rows, offsets] =
+        each.cast<std::tuple<std::string, uint64_t, uint64_t, py::object>>();
+    parts.push_back({name, rows, base_rows,
+                     offsets.is_none() ? std::span<const int64_t>() : borrowed<int64_t>(offsets)});
+  }
+  return segments(std::move(base), std::move(schema), std::move(parts), std::move(sides),
+                  std::make_shared<py::list>(given));
 }
 
 std::vector<Range> runs_of(const Source& outline, uint64_t shortest) {
@@ -84,8 +105,14 @@ void bind_sources(py::module_& module) {
   module.def("zip", &zip);
   module.def("select", &select_outputs);
   module.def("subset", &subset_rows);
-  module.def("windows", &windows_over, py::arg("base"), py::arg("outline"), py::arg("types"),
-             py::kw_only(), py::arg("length"), py::arg("stride"));
+  module.def("windows", [](SourcePtr base, Schema types, const Source& outline, py::handle plan) {
+    return windows(std::move(base), std::move(types), windowing_of(outline, plan));
+  });
+  module.def("window_mask", [](Schema types, const Source& outline, py::handle plan) {
+    return window_mask(std::move(types), windowing_of(outline, plan));
+  });
+  module.def("segments", &segments_of);
+  module.def("scattered", &scattered);
   module.def("row_numbers", &row_numbers);
   module.def("callback", &python_callback);
   module.def("outline", &outline);

@@ -22,6 +22,12 @@ uint32_t checksum(const py::object& data, uint32_t crc) {
   return crc;
 }
 
+py::bytes read_local(const File& file, uint64_t offset, uint64_t size) {
+  std::string bytes(size, '\0');
+  file.read(offset, {reinterpret_cast<uint8_t*>(bytes.data()), size});
+  return {bytes};
+}
+
 std::string host_name() {
   std::array<char, 256> name{};
   gethostname(name.data(), name.size() - 1);
@@ -55,6 +61,9 @@ void bind_storage(py::module_& module) {
       .def(py::init<std::string>())
       .def(py::init<std::string, uint64_t, uint64_t>(), py::arg("path"), py::arg("size"),
            py::arg("grain"))
+      .def(py::init([](const py::object& files) { return joined(file_list_of(files)); }),
+           py::kw_only(), py::arg("files"))
+      .def("read_local", &read_local)
       .def_property_readonly("key", &File::key)
       .def_property_readonly("remote", &File::remote)
       .def_property_readonly("path", [](const File& file) { return to_text(file.path()); })

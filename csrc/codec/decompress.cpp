@@ -5,6 +5,7 @@
 #include <zstd.h>
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <memory>
 #include <new>
@@ -19,23 +20,27 @@
 namespace batchmill {
 namespace {
 
+enum Wrapper : uint8_t { kRaw, kZlib, kGzip };
+
 #ifdef BATCHMILL_LIBDEFLATE
 
-bool inflate(Bytes in, std::span<uint8_t> out, bool raw) {
+bool inflate(Bytes in, std::span<uint8_t> out, Wrapper wrapper) {
   const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> state(
       libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
   if (!state) throw std::bad_alloc();
-  const auto decompress = raw ? libdeflate_deflate_decompress : libdeflate_zlib_decompress;
+  const auto decompress = std::array{libdeflate_deflate_decompress, libdeflate_zlib_decompress,
+                                     libdeflate_gzip_decompress}[wrapper];
   return decompress(state.get(), in.data(), in.size(), out.data(), out.size(), nullptr) ==
          LIBDEFLATE_SUCCESS;
 }
 
 #else
 
-bool inflate(Bytes in, std::span<uint8_t> out, bool raw) {
+bool inflate(Bytes in, std::span<uint8_t> out, Wrapper wrapper) {
   constexpr size_t kMostAtOnce = std::numeric_limits<uint32_t>::max();
   zng_stream stream{};
-  if (zng_inflateInit2(&stream, raw ? -MAX_WBITS : MAX_WBITS) != Z_OK) throw std::bad_alloc();
+  const int bits = std::array{-MAX_WBITS, MAX_WBITS, MAX_WBITS + 16}[wrapper];
+  if (zng_inflateInit2(&stream, bits) != Z_OK) throw std::bad_alloc();
   const std::unique_ptr<zng_stream, decltype(&zng_inflateEnd)> owner(&stream, zng_inflateEnd);
   stream.next_in = in.data();
   stream.next_out = out.data();
@@ -54,11 +59,15 @@ bool inflate(Bytes in, std::span<uint8_t> out, bool raw) {
 }  // namespace
 
 void inflate_zlib(Bytes in, std::span<uint8_t> out) {
-  if (!inflate(in, out, false)) throw CorruptData("its gzip data is damaged");
+  if (!inflate(in, out, kZlib)) throw CorruptData("its gzip data is damaged");
+}
+
+void inflate_gzip(Bytes in, std::span<uint8_t> out) {
+  if (!inflate(in, out, kGzip)) throw CorruptData("its gzip data is damaged");
 }
 
 void inflate_raw(Bytes in, std::span<uint8_t> out) {
-  if (!inflate(in, out, true)) throw CorruptData("its deflated data is damaged");
+  if (!inflate(in, out, kRaw)) throw CorruptData("its deflated data is damaged");
 }
 
 uint32_t zip_crc32(Bytes data) { return zng_crc32_z(0, data.data(), data.size()); }
@@ -68,6 +77,11 @@ void decode_zstd(Bytes in, std::span<uint8_t> out) {
   if (ZSTD_decompress(out.data(), out.size(), in.data(), in.size()) != out.size()) {
     throw CorruptData("its zstd data is damaged");
   }
+}
+
+std::optional<uint64_t> zstd_size(Bytes in) {
+  const uint64_t size = ZSTD_getFrameContentSize(in.data(), in.size());
+  return size < ZSTD_CONTENTSIZE_ERROR ? std::optional(size) : std::nullopt;
 }
 
 void decode_lz4(Bytes in, std::span<uint8_t> out) {

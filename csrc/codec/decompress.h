@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "base/bytes.h"
@@ -12,12 +13,18 @@ namespace batchmill {
 // A zlib stream, whose Adler-32 is checked.
 void inflate_zlib(Bytes in, std::span<uint8_t> out);
 
+// One gzip member, whose CRC-32 is checked.
+void inflate_gzip(Bytes in, std::span<uint8_t> out);
+
 // Deflate with no header and no checksum, as in a zip file.
 void inflate_raw(Bytes in, std::span<uint8_t> out);
 
 uint32_t zip_crc32(Bytes data);
 
 void decode_zstd(Bytes in, std::span<uint8_t> out);
+
+// What its first frame says that it decodes to.
+std::optional<uint64_t> zstd_size(Bytes in);
 
 // One LZ4 block, with no framing.
 void decode_lz4(Bytes in, std::span<uint8_t> out);

@@ -7,6 +7,8 @@
 
 #include "base/error.h"
 #include "codec/blosc.h"
+#include "codec/byte_reader.h"
+#include "codec/crc32c.h"
 #include "codec/decompress.h"
 #include "codec/fletcher32.h"
 #include "codec/lzf.h"
@@ -20,9 +22,21 @@ uint32_t option(const Filter& filter, size_t index) {
   return index < filter.options.size() ? filter.options[index] : 0;
 }
 
+// Both kinds add four bytes at the end.
+bool is_checksum(const Filter& filter) {
+  return filter.id == FilterId::kFletcher32 || filter.id == FilterId::kCrc32c;
+}
+
+Bytes strip_crc32c(Bytes chunk) {
+  ByteReader reader(chunk);
+  const Bytes data = reader.take(chunk.size() - std::min(chunk.size(), sizeof(uint32_t)));
+  if (reader.little_endian(4) != crc32c(data, 0)) throw CorruptData("its CRC-32C does not match");
+  return data;
+}
+
 bool compresses(const Filter& filter) {
   if (filter.id == FilterId::kBitshuffle) return option(filter, 4) != 0;
-  return filter.id != FilterId::kShuffle && filter.id != FilterId::kFletcher32;
+  return filter.id != FilterId::kShuffle && !is_checksum(filter);
 }
 
 bool is_known(const Filter& filter) {
@@ -40,6 +54,9 @@ bool is_known(const Filter& filter) {
     case FilterId::kLz4:
     case FilterId::kZstd:
     case FilterId::kZipDeflate:
+    case FilterId::kGzipFile:
+    case FilterId::kCrc32c:
+    case FilterId::kSizedLz4:
       return true;
   }
   return false;
@@ -75,7 +92,13 @@ void undo(const Filter& filter, Bytes in, std::span<uint8_t> out) {
       return unbitshuffle({option(filter, 2), option(filter, 3), option(filter, 4)}, in, out);
     case FilterId::kZstd:
       return decode_zstd(in, out);
+    case FilterId::kGzipFile:
+      return inflate_gzip(in, out);
+    case FilterId::kSizedLz4:
+      require_size(ByteReader(in).little_endian(4), out.size());
+      return decode_lz4(in.subspan(4), out);
     case FilterId::kFletcher32:
+    case FilterId::kCrc32c:
       std::ranges::copy(in, out.begin());
   }
 }
@@ -107,6 +130,27 @@ uint64_t largest_decoded_size(std::span<const Filter> filters, uint32_t skipped,
   return std::min(stored, std::numeric_limits<uint64_t>::max() / ratio) * ratio;
 }
 
+std::optional<uint64_t> declared_size(std::span<const Filter> filters, Bytes stored) {
+  for (; !filters.empty() && is_checksum(filters.back());
+       filters = filters.first(filters.size() - 1)) {
+    stored = stored.first(stored.size() - std::min(stored.size(), kFletcher32Size));
+  }
+  if (filters.empty()) return stored.size();
+  if (stored.size() < 5) return std::nullopt;
+  switch (filters.back().id) {
+    case FilterId::kSizedLz4:
+      return ByteReader(stored).little_endian(4);
+    case FilterId::kBlosc:
+      return ByteReader(stored.subspan(4)).little_endian(4);
+    case FilterId::kGzipFile:
+      return ByteReader(stored.last(4)).little_endian(4);
+    case FilterId::kZstd:
+      return zstd_size(stored);
+    default:
+      return std::nullopt;
+  }
+}
+
 void undo_filters(std::span<const Filter> filters, uint32_t skipped, Bytes stored,
                   std::span<uint8_t> out) {
   if (!can_undo(filters)) throw Unsupported("its filters have no native decoder");
@@ -116,15 +160,15 @@ void undo_filters(std::span<const Filter> filters, uint32_t skipped, Bytes store
   for (size_t i = 0; i < filters.size(); ++i) {
     if (is_skipped(skipped, i)) continue;
     applied[count++] = &filters[i];
-    checksums += filters[i].id == FilterId::kFletcher32 ? 1 : 0;
+    checksums += is_checksum(filters[i]) ? 1 : 0;
   }
 
   Bytes data = stored;
   Buffer held;  // owns `data` between two filters
   while (count > 0) {
     const Filter& filter = *applied[--count];
-    if (filter.id == FilterId::kFletcher32) {
-      data = strip_fletcher32(data);
+    if (is_checksum(filter)) {
+      data = filter.id == FilterId::kCrc32c ? strip_crc32c(data) : strip_fletcher32(data);
       --checksums;
     } else if (count == 0) {
       return undo(filter, data, out);

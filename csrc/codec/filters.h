@@ -1,9 +1,10 @@
-// Undoes the filters of an HDF5 chunk or the compression of a zip member. Pure functions of their
-// arguments, for any thread and any bytes.
+// Undoes the filters of an HDF5 or Zarr chunk, or the compression of a zip member. Pure functions
+// of their arguments, for any thread and any bytes.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -23,6 +24,9 @@ enum class FilterId : uint32_t {
   kZstd = 32015,
   kBlosc2 = 32026,
   kZipDeflate = 65536,
+  kGzipFile = 65537,  // With gzip's own header, where kGzip has zlib's.
+  kCrc32c = 65538,
+  kSizedLz4 = 65539,  // One block, after its decoded size.
 };
 
 struct Filter {
@@ -39,6 +43,9 @@ bool can_undo(std::span<const Filter> filters);
 
 // The most that `stored` bytes can decode to. Lets a caller refuse a size before allocating it.
 uint64_t largest_decoded_size(std::span<const Filter> filters, uint32_t skipped, uint64_t stored);
+
+// What a chunk says that it decodes to, if its last filters give that away.
+std::optional<uint64_t> declared_size(std::span<const Filter> filters, Bytes stored);
 
 // Decodes `stored` into all of `out`. `filters` are in the order that the writer applied them, and
 // bit i of `skipped` says that it left out filter i. Throws CorruptData if the bytes are damaged or

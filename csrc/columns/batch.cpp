@@ -5,6 +5,7 @@
 #include <new>
 
 #include "base/error.h"
+#include "base/rows.h"
 #include "memory/limit.h"
 
 namespace batchmill {
@@ -137,9 +138,9 @@ std::vector<uint64_t> Batch::shape(size_t column) const {
   shape.reserve(2 + type.shape.size());
   shape.push_back(depth(column) > 0 ? columns_[column].offsets[0].as<uint64_t>().back() : rows_);
   if (!type.pad.empty()) shape.push_back(padded_to_[column]);
-  auto side = columns_[column].sides.begin();
+  std::span sides = columns_[column].sides;
   for (const uint64_t length : type.shape) {
-    shape.push_back(type.is_open && length == 0 ? *side++ : length);
+    shape.push_back(length == 0 && !sides.empty() ? take_first(sides, 1)[0] : length);
   }
   return shape;
 }

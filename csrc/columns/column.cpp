@@ -25,7 +25,7 @@ void Column::append_rows(const ColumnType& type, const Column& from, uint64_t fi
 
 void Column::clear() {
   values.truncate(0);
-  sides = {};
+  sides.clear();
   unsized_rows = 0;
   for (Buffer& ends : offsets) ends.truncate(0);
 }

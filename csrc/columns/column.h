@@ -29,7 +29,7 @@ struct ColumnType {
   bool is_bytes = false;
   // One value, or empty. With it, a finished batch has its innermost lists padded to the longest.
   std::string pad;
-  // Its two axes of length 0 are the height and the width of images, which each batch finds anew.
+  // Its axes of length 0, such as the height and the width of images, each batch finds anew.
   bool is_open = false;
 
   uint64_t item_values() const;
@@ -47,8 +47,8 @@ struct Column {
   std::array<Buffer, kMaxDepth> offsets;  // int64. Each starts with 0, unless it is empty.
   // If false, only the offsets will be read, and a source may spare itself the values.
   bool wants_values = true;
-  // Of an open column: the two lengths once a row has told them, and how many blank rows wait.
-  std::array<int32_t, 2> sides{};
+  // Of an open column: those lengths once a row has told them, and how many blank rows wait.
+  std::vector<uint64_t> sides;
   uint64_t unsized_rows = 0;
 
   // Ends a list at `level`, which holds the last `length` items or lists of the level below.

@@ -116,7 +116,7 @@ class Filling {
         const size_t pixel = pixel_bytes(source_.schema()[number], sides);
         const size_t bytes = pixel * sides[kY] * sides[kX];
         Column& column = out_[number];
-        column.sides = sides;
+        if (source_.schema()[number].is_open) column.sides.assign(sides.begin(), sides.end());
         const size_t blank = std::exchange(column.unsized_rows, 0);
         if (bytes == 0) column.unsized_rows = blank + rows_.size();
         uint8_t* const start = column.values.extend((blank + rows_.size()) * bytes);
@@ -140,7 +140,8 @@ class Filling {
     const ColumnType& input = base_.schema()[0];
     if (!input.is_bytes) return *sides_after(steps, sides_in(input));
     if (const auto fixed = sides_after(steps, std::nullopt)) return *fixed;
-    Sides sides = out_[variant * made()].sides;
+    Sides sides{};
+    std::ranges::copy(out_[variant * made()].sides, sides.begin());
     for (size_t row = 0; row < rows_.size(); ++row) {
       on_picture(row, 0, [&] {
         const Sides own = *sides_after(steps, upright_sides(open(lots_[0], row, 0)->header()));

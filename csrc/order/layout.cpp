@@ -5,6 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/rows.h"
+#include "order/random.h"
 
 namespace batchmill {
 
@@ -27,6 +28,12 @@ Layout Layout::plain(uint64_t rows, uint64_t bytes) {
 
 void Layout::append(const Layout& next) {
   const uint64_t start = rows();
+  if (overlap > 0 || next.overlap > 0) {
+    tied.resize(blocks());
+    tied.insert(tied.end(), next.tied.begin(), next.tied.end());
+    tied.resize(blocks() + next.blocks());
+    overlap = std::max(overlap, next.overlap);
+  }
   for (size_t i = 1; i < next.bounds.size(); ++i) bounds.push_back(start + next.bounds[i]);
   bytes += next.bytes;
   side_bytes += next.side_bytes;
@@ -41,6 +48,35 @@ void Layout::scale_costs(uint64_t base_blocks) {
   side_bytes = std::min(side_bytes, side_reach);
 }
 
+void Layout::add_block(uint64_t end, bool continues) {
+  if (continues && !tied.empty()) tied.back() = true;
+  bounds.push_back(end);
+  tied.push_back(false);
+}
+
+// Joined blocks are 3 to 8 times their overlap: as large as leaves 40 of them in a window.
+void Layout::join_tied(uint64_t share) {
+  if (overlap == 0 || rows() == 0) return;
+  const auto own_bytes_of = [&](uint64_t whole) { return whole - std::min(whole, overlap); };
+  const uint64_t wanted = std::min(std::clamp(own_bytes_of(share / 40), 3 * overlap, 8 * overlap),
+                                   own_bytes_of(share / 2));
+  const uint64_t each = std::max<uint64_t>(1, ceil_div(wanted, ceil_div(bytes + 1, blocks())));
+
+  std::vector<uint64_t> joined{0};
+  for (size_t first = 0, count = 1; first < blocks(); first += std::exchange(count, 1)) {
+    while (first + count < blocks() && tied[first + count - 1]) ++count;
+    const uint64_t pieces = std::max<uint64_t>(1, (count + (each / 2)) / each);
+    for (uint64_t i = 1; i <= pieces; ++i)
+      joined.push_back(bounds[first + scaled(count, i, pieces)]);
+    bytes += (pieces - 1) * overlap;
+  }
+  side_reach = side_bytes +
+               scaled(side_reach - std::min(side_reach, side_bytes), joined.size() - 1, blocks());
+  bounds = std::move(joined);
+  overlap = 0;
+  tied = {};
+}
+
 bool Layout::outweighs(const Layout& other) const {
   return std::pair(compressed, bytes) > std::pair(other.compressed, other.bytes);
 }
@@ -51,6 +87,10 @@ void Layout::add_side(const Layout& side) {
     bytes += side.bytes;
     side_bytes += side.side_bytes;
     side_reach += side.side_reach;
+    if (side.overlap == 0 || side.bounds != bounds) return;
+    overlap += side.overlap;
+    tied.resize(blocks());
+    for (size_t i = 0; i < blocks(); ++i) tied[i] = tied[i] || side.tied[i];
     return;
   }
   uint64_t touched = 0;
@@ -58,7 +98,7 @@ void Layout::add_side(const Layout& side) {
     touched += part_of(side.bounds, bounds[i + 1] - 1) - part_of(side.bounds, bounds[i]) + 1;
   }
   side_bytes += side.bytes + side.side_bytes;
-  side_reach += touched * ceil_div(side.bytes + side.side_reach, side.blocks());
+  side_reach += touched * (ceil_div(side.bytes + side.side_reach, side.blocks()) + side.overlap);
 }
 
 }  // namespace batchmill

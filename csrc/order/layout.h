@@ -21,6 +21,10 @@ struct Layout {
   uint64_t side_reach = 0;
   bool compressed = false;
   bool remote = false;  // Set by the feed; like compressed data, it is read in windows.
+  // Overlapping rows tie a block to the next one: it needs `overlap` bytes of that one's too.
+  // `tied` has a flag for each block, or none if there is no overlap.
+  uint64_t overlap = 0;
+  std::vector<bool> tied{};
 
   uint64_t rows() const { return bounds.back(); }
   uint64_t blocks() const { return bounds.size() - 1; }
@@ -36,6 +40,13 @@ struct Layout {
   // For a view that copied a layout of `base_blocks` blocks and then set its own bounds: makes each
   // of its blocks cost what one of those did.
   void scale_costs(uint64_t base_blocks);
+
+  // Adds a block that ends at row `end`, and perhaps ties the one before to it.
+  void add_block(uint64_t end, bool continues);
+
+  // Joins tied blocks until their overlap costs little, for shuffle windows of `share` bytes, and
+  // counts the overlap that is left as their own bytes.
+  void join_tied(uint64_t share);
 
   // Whether its blocks, rather than `other`'s, should group rows that are read from both.
   bool outweighs(const Layout& other) const;

@@ -17,8 +17,10 @@ constexpr uint64_t kInOrderWindow = uint64_t{32} << 20;
 Order::Order(std::vector<Layout> layouts, OrderOptions options)
     : layouts_(std::move(layouts)), options_(std::move(options)) {
   uint64_t windowed = 0;
-  for (const Layout& layout : layouts_) {
+  for (Layout& layout : layouts_) {
     if (!has_windows(layout)) continue;
+    layout.join_tied(options_.window_bytes /
+                     std::min<uint64_t>(pools(), options_.max_active.value_or(pools())));
     ++windowed;
     remote_ = remote_ || layout.remote;
     block_bytes_ =

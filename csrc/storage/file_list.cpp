@@ -8,7 +8,7 @@ namespace {
 
 class Joined final : public File {
  public:
-  explicit Joined(FileList list) : File(list.folder, list.bounds.back()), list_(std::move(list)) {}
+  explicit Joined(FileList list) : File(list.name, list.bounds.back()), list_(std::move(list)) {}
 
   void read(uint64_t offset, std::span<uint8_t> out) const override {
     for_each_file({offset, out.size()}, [&](size_t file, const Descriptor& opened, Range bytes) {

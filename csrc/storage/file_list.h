@@ -15,6 +15,7 @@ struct FileList {
   std::span<const uint64_t> ends;    // Of each path, after a 0.
   std::span<const uint64_t> bounds;  // The offset of each file, and then the total size.
   std::span<const int64_t> times;  // When each was modified, or none if that is not to be checked.
+  std::string name;                // Of them all.
   std::string folder;              // Where relative paths start.
   std::shared_ptr<void> owner;     // Of all those spans.
 

@@ -31,9 +31,9 @@ class Concat final : public Source {
   }
 
   // Sorting gives each part one call, however the rows are shuffled. Costly rows gain nothing by
-  // it.
+  // it, and those of an open column could not be put back in order.
   void fill(Rows rows, Inputs& inputs, Columns out) const override {
-    if (traits().draws) {
+    if (traits().draws || std::ranges::any_of(schema(), &ColumnType::is_open)) {
       auto keys = inputs.draws;
       for_each_run(rows, [&](const Source& part, Rows run) {
         inputs.drawing(take_first(keys, count_rows(run)), [&] { part.fill(run, inputs, out); });

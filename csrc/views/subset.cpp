@@ -17,6 +17,13 @@ class Subset final : public Source {
     Layout layout = base;
     layout.bounds = cut_like(base.bounds);
     layout.scale_costs(base.blocks());
+    layout.tied.clear();
+    if (base.overlap > 0 && !std::ranges::is_sorted(rows_)) {
+      layout.bytes += layout.blocks() * std::exchange(layout.overlap, 0);
+    }
+    for (size_t block = 0; layout.overlap > 0 && block < layout.blocks(); ++block) {
+      layout.tied.push_back(base.tied[part_of(base.bounds, rows_[layout.bounds[block]])]);
+    }
     return layout;
   }
 

@@ -4,6 +4,8 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "sources/source.h"
@@ -23,10 +25,39 @@ SourcePtr row_numbers(uint64_t size);
 // Row i is the base's row rows[i]. `owner` keeps those numbers alive.
 SourcePtr subset(SourcePtr base, std::span<const int64_t> rows, std::shared_ptr<void> owner);
 
-// Each row is `length` consecutive rows of the base that cross none of `seams` (see Source). A
-// column gains an axis if it is dense, and a level if not.
-SourcePtr windows(SourcePtr base, Schema schema, std::vector<uint64_t> seams, uint64_t length,
-                  uint64_t stride);
+// Which of a base's rows make each window. One is anchored at every `stride`-th row that has
+// `before` rows before it and `after` rows after it, none of them across a seam (see Source).
+struct Windowing {
+  std::vector<uint64_t> seams;
+  uint64_t stride = 1;
+  uint64_t before = 0;
+  uint64_t after = 0;
+  // The rows at these distances from the anchor, in runs. One past a seam is the row at that seam.
+  std::vector<std::pair<int64_t, uint64_t>> offsets;
+  std::vector<std::string> pads;  // If given, each column's value for the rows past a seam.
+  bool adds_axis = true;          // To a dense column; the others gain a level.
+  // Whether shuffles take neighbouring blocks together. Orders that were released do not.
+  bool ties_blocks = true;
+};
+SourcePtr windows(SourcePtr base, Schema schema, Windowing windowing);
+// The same windows, with one bool column that is false for each row past a seam.
+SourcePtr window_mask(Schema schema, Windowing windowing);
+
+// Each row is a run of the base's rows, which become a list, or the first axis of a dense column.
+struct SegmentedPart {
+  std::string name;
+  uint64_t rows = 0;
+  uint64_t base_rows = 0;
+  // One more than `rows`, ascending and inside `base_rows`. Without them each row has them all.
+  std::span<const int64_t> offsets;
+};
+// `sides` are those of an open column, and `owner` keeps the offsets alive.
+SourcePtr segments(SourcePtr base, Schema schema, std::vector<SegmentedPart> parts,
+                   std::vector<uint64_t> sides, std::shared_ptr<void> owner);
+
+// One dense column, of a base with a list of int32 or int64 places and a list of values. Values for
+// the same place add up.
+SourcePtr scattered(const SourcePtr& base, ColumnType type);
 
 // Parts of so many rows, end to end, with no column. Views over it say where their rows lie.
 SourcePtr outline(const std::vector<uint64_t>& rows_by_part);

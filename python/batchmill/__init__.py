@@ -7,6 +7,7 @@ modules are not.
 from batchmill import images
 from batchmill.columns import Bytes, Ragged
 from batchmill.errors import CorruptDataError, Error, SchemaError, UnsupportedError
+from batchmill.formats.anndata.source import AnnData
 from batchmill.formats.arrays import Arrays
 from batchmill.formats.custom.framings import Delimited, FixedSize, LengthPrefixed, TFRecordFraming
 from batchmill.formats.custom.native_parser import NativeParser, get_include
@@ -19,9 +20,11 @@ from batchmill.formats.tar.source import Tar
 from batchmill.formats.tfds.source import TFDS
 from batchmill.formats.tfrecord.source import TFRecord
 from batchmill.formats.tfrecord.writer import TFRecordWriter
+from batchmill.formats.zarr.source import Zarr
 from batchmill.loader.loader import Loader
 from batchmill.loader.pools import Pools
 from batchmill.schema import Fixed, Sequence, VarLen
+from batchmill.sources.arrays.variables import Variable
 from batchmill.sources.joins import concat, zip
 from batchmill.sources.source import Source
 from batchmill.storage.disk_cache import DiskCache
@@ -34,6 +37,7 @@ __all__ = [
     "AUTOTUNE",
     "HDF5",
     "TFDS",
+    "AnnData",
     "Arrays",
     "Bytes",
     "CorruptDataError",
@@ -60,6 +64,8 @@ __all__ = [
     "Tar",
     "UnsupportedError",
     "VarLen",
+    "Variable",
+    "Zarr",
     "concat",
     "from_generator",
     "get_include",

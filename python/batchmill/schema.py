@@ -229,7 +229,7 @@ Spec: TypeAlias = Fixed | VarLen | Sequence
 
 
 def dense_spec(dtype: DType, shape: Iterable[int | None]) -> Fixed:
-    """A `Fixed` that may be *open*: None stands for a height or a width that each batch finds."""
+    """A `Fixed` that may be *open*: None stands for a length that each batch finds anew."""
     dims = tuple(shape)
     spec = Fixed(dtype, [dim or 0 for dim in dims])
     _set(spec, shape=dims)
@@ -266,7 +266,7 @@ def with_dtype(spec: Spec, dtype: DType) -> Spec:
     if isinstance(spec, Sequence):
         return Sequence(with_dtype(spec.step, dtype))
     if isinstance(spec, Fixed):
-        return Fixed(dtype, spec.shape)
+        return dense_spec(dtype, spec.shape)
     return dataclasses.replace(spec, dtype=dtype)
 
 

@@ -113,3 +113,20 @@ def test_skipped_files_are_listed(reported):
     report = reported("inspect", "*.npz", "--skip-damaged")
     assert report["storage"][0]["compression"] == ["deflate"]
     assert [entry["path"] for entry in report["skipped"]] == ["b.npz"]
+
+
+@pytest.mark.parametrize("kind", ["HDF5", "Zarr"])
+def test_like_groups_are_folded_and_the_printed_call_reads_them(printed, reported, kind):
+    import zarr
+
+    root = h5py.File("a", "w") if kind == "HDF5" else zarr.open_group("a", mode="w")
+    for n in range(1, 12):
+        root[f"data/demo_{n}/obs"], root[f"data/demo_{n}/actions"] = np.ones((n, 3)), np.ones(n)
+    del root
+    text = printed("inspect", "a")
+    assert "data/demo_* (11 groups)" in text and "obs: float64 (1..11, 3)" in text
+    assert text.count("\n") < 15
+    source = eval(reported("inspect", "a")["call"])
+    assert isinstance(source, getattr(bm, kind)) and len(source) == 66
+    assert reported("inspect", "a", "--groups", "data/*", "--axis", "none")["rows"] == 11
+    assert reported("verify", "a")["ok"]

@@ -39,9 +39,6 @@ NPY = written(lambda out: np.save(out, np.arange(3)))
 TAR = written(lambda out: tar_of(out, tarfile.PAX_FORMAT))
 FOREIGN = [
     (b"CDF\x02" + bytes(28), "netCDF-3.*nccopy"),
-    (TAR, "tar archive.*Unpack"),
-    (written(lambda out: tar_of(out, tarfile.GNU_FORMAT, b"\x89HDF\r\n\x1a\n")), "tar archive"),
-    (gzip.compress(TAR), "tar archive, compressed with gzip"),
     (b"MATLAB 5.0 MAT-file, Platform: posix".ljust(124) + b"\0\1IM", "MATLAB 5"),
     (gzip.compress(NPY), r"\.npy file, compressed with gzip.*Decompress"),
     (bz2.compress(NPY), "bzip2"),
@@ -51,7 +48,6 @@ FOREIGN = [
     (b"PAR1\x15\x04" + bytes(20) + b"PAR1", "Parquet"),
     (b"ARROW1\0\0" + bytes(20), "Arrow"),
     (b"\xff\xff\xff\xff\x78\0\0\0\x10\0\0\0" + bytes(120), "Arrow stream"),
-    (struct.pack("<Q", 16) + b'{"x":{}}'.ljust(16), "safetensors"),
     *[(pickle.dumps(data, n), "pickle") for n in range(6) for data in [np.arange(3)]],
     *[(pickle.dumps({"x": [1]}, n), "pickle") for n in range(6)],
     (zlib.compress(pickle.dumps([1, 2])), "pickle, compressed with zlib"),
@@ -94,7 +90,7 @@ def test_another_format_is_named_by_every_way_in(tmp_path, content, says):
 def test_skipping_lists_a_stray_file_among_shards_by_its_format(tmp_path):
     stored(tmp_path, TAR, "a")
     stored(tmp_path, SHARD, "b")
-    with pytest.raises(bm.UnsupportedError, match="a: it is a tar archive"):
+    with pytest.raises(bm.UnsupportedError, match="b: it is a TFRecord"):
         bm.open(tmp_path)
     with pytest.warns(UserWarning, match="Left out .*a: it is a tar archive"):
         source = bm.open(tmp_path, on_error="skip")
@@ -106,10 +102,13 @@ def test_each_source_passes_its_own_files_and_is_named_to_the_others(tmp_path):
     with h5py.File(tmp_path / "blocked", "w", userblock_size=512) as file:
         file["x"] = [1]
     legacy = written(lambda out: torch.save([1], out, _use_new_zipfile_serialization=False))
+    tensors = struct.pack("<Q", 16) + b'{"x":{}}'.ljust(16)
+    gnu = written(lambda out: tar_of(out, tarfile.GNU_FORMAT, b"\x89HDF\r\n\x1a\n"))
     own = {
         "TFRecord": [SHARD, gzip.compress(SHARD), zlib.compress(SHARD)],
         "HDF5": [b"a,b\n1,2\n".ljust(512) + (tmp_path / "blocked").read_bytes()[512:]],
-        "Arrays": [NPY, written(lambda out: np.savez(out, x=[1])), legacy],
+        "Arrays": [NPY, written(lambda out: np.savez(out, x=[1])), legacy, tensors],
+        "Tar": [TAR, gzip.compress(TAR), gnu],
     }
     for reader, contents in own.items():
         for content in contents:

@@ -23,4 +23,4 @@ def epoch_of(order, batch_size, world_size=1, rank=0, epoch=0, history=()):
 def steps_of(order, *args, **options):
     """Each step's pool and rows."""
     epoch = epoch_of(order, *args, **options)
-    return [(pool, rows.tolist()) for pool, rows in map(epoch.at, range(epoch.steps))]
+    return [(pool, rows.tolist()) for pool, rows, _ in map(epoch.at, range(epoch.steps))]

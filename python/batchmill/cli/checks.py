@@ -14,12 +14,15 @@ from batchmill.formats.hdf5.borrowed import loans
 from batchmill.formats.hdf5.columns import dataset_columns
 from batchmill.formats.hdf5.file import holder_of, opened, walk
 from batchmill.formats.open import source_class
+from batchmill.formats.zarr.stores import store_at
+from batchmill.formats.zarr.tree import ZarrTree
 from batchmill.sources.arrays.agreement import Refused
 from batchmill.sources.arrays.native import read_column
-from batchmill.sources.arrays.tables import Column, Entry, OnRequest, SlowColumn, Unreadable
-from batchmill.storage.access import file_at
+from batchmill.sources.arrays.tables import Column, Entry, OnRequest, Readable, Unreadable
+from batchmill.storage.access import Access, file_at
 from batchmill.storage.files import OpenFile, StoredBytes
 from batchmill.storage.signatures import other_format
+from batchmill.storage.urls import shown
 from batchmill.storage.zip import zip_member, zip_members
 
 # A file of no bytes is a TFRecord file without rows, unless its name says otherwise.
@@ -64,6 +67,19 @@ def check_file(path: str, stop: _core.Stop) -> Findings:
             _check_arrays(file, found, stop)
         else:
             _check_hdf5(file, found, stop)
+    return found
+
+
+def check_store(path: str, access: Access) -> Findings:
+    found = Findings(shown(path))
+    with found.going_on():
+        tree = ZarrTree(store_at(path, access))
+        for name, node in [("", tree.root), *tree.walk(tree.root)]:
+            with found.going_on():
+                entries: list[Entry] = [node] if isinstance(node, Unreadable) else []
+                entries += tree.fields(node, name).columns.values() if tree.is_array(node) else ()
+                columns = [getattr(entry, "value", None) or entry for entry in entries]
+                _check_columns(columns, f"{found.path}, {name!r}", 1, found, _core.Stop())
     return found
 
 
@@ -139,7 +155,7 @@ def _check_columns(
         elif isinstance(column, Unreadable):
             if column.missed:
                 found.unchecked[f"{place}: {column.reason}"] = None
-        elif isinstance(column, SlowColumn):
+        elif not isinstance(column, Column):
             _check_rows(column, chunk_rows, found)
         else:
             if column.array not in damaged:
@@ -152,7 +168,7 @@ def _check_columns(
                 _check_rows(column, 1, found)
 
 
-def _check_rows(column: Column | SlowColumn, grain: int, found: Findings) -> None:
+def _check_rows(column: Readable, grain: int, found: Findings) -> None:
     """Reads many rows at once, and where that fails, `grain` at a time."""
     step = grain * max(1, _rows_at_once(column) // grain)
     for start in range(0, column.rows, step):
@@ -165,6 +181,6 @@ def _check_rows(column: Column | SlowColumn, grain: int, found: Findings) -> Non
                     read_column(column, rows[first : first + grain])
 
 
-def _rows_at_once(column: Column | SlowColumn) -> int:
+def _rows_at_once(column: Readable) -> int:
     values = int(np.prod(getattr(column.spec, "shape", ()))) or 1
     return min(_MOST_ROWS, 16 * _PIECE // values)

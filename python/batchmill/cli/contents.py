@@ -6,12 +6,15 @@ from typing import Any
 from batchmill import _core
 from batchmill.cli.printing import Report
 from batchmill.errors import CorruptDataError, SchemaError, UnsupportedError
+from batchmill.formats.anndata.source import AnnData
 from batchmill.formats.arrays import file_columns
 from batchmill.formats.hdf5.file import opened
-from batchmill.formats.hdf5.source import HDF5, every_column
+from batchmill.formats.hdf5.source import HDF5
+from batchmill.formats.hdf5.tree import HDF5Tree
 from batchmill.formats.pandas.source import PandasHDF, describe_frame, frame_keys
 from batchmill.sources.arrays.agreement import omitted
 from batchmill.sources.arrays.tables import OnRequest, Part, Unreadable
+from batchmill.sources.arrays.variables import every_column
 from batchmill.storage.access import file_at
 from batchmill.storage.files import OpenFile
 
@@ -49,14 +52,14 @@ def tables_of(
     kind: Any, file: _core.File, key: str | None, unreadable: dict[str, str]
 ) -> Iterator[tuple[str | None, Part]]:
     """The file's columns, or those of each frame with its key."""
-    if kind not in (HDF5, PandasHDF):
+    if kind not in (HDF5, PandasHDF, AnnData):
         with OpenFile(file) as data:
             yield None, Part(file, 0, file_columns(data))
         return
     with opened(file) as root:
-        keys = [] if kind is HDF5 else [key] if key else frame_keys(file, root)
+        keys = [] if kind is not PandasHDF else [key] if key else frame_keys(file, root)
         if not keys:
-            yield None, every_column(file, root)
+            yield None, every_column(HDF5Tree(file, root))
     for frame in keys:
         try:
             yield frame, describe_frame(file, frame)

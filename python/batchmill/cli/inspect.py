@@ -1,6 +1,7 @@
 """Show the format, rows, schema and storage, and warn of a layout that will be slow."""
 
 import argparse
+import contextlib
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -8,18 +9,25 @@ from typing import Any
 from batchmill import _core
 from batchmill.base.messages import listing
 from batchmill.cli.contents import survey
-from batchmill.cli.opening import add_source_options, find, open_source
+from batchmill.cli.opening import add_source_options, arrangement, find, open_source
+from batchmill.cli.outline import outline_of
 from batchmill.cli.printing import Report, counted, size
 from batchmill.errors import CorruptDataError, Error, SchemaError
 from batchmill.formats.arrays import Arrays
+from batchmill.formats.hdf5.file import opened
 from batchmill.formats.hdf5.source import HDF5
+from batchmill.formats.hdf5.tree import HDF5Tree
 from batchmill.formats.pandas.source import PandasHDF
+from batchmill.formats.zarr.source import Zarr
+from batchmill.formats.zarr.stores import store_at, store_paths
+from batchmill.formats.zarr.tree import ZarrTree
 from batchmill.loader.loader import Loader
 from batchmill.sources.arrays.source import ArraySource
-from batchmill.sources.arrays.tables import Column, Entry, OnRequest, Part
+from batchmill.sources.arrays.tables import Column, Entry, OnRequest, Part, leaves_of
 from batchmill.sources.records.source import RecordSource
 from batchmill.sources.source import Source, for_numpy
-from batchmill.storage.access import file_at
+from batchmill.storage.access import Access, file_at
+from batchmill.storage.urls import shown
 
 _FILTERS = {
     1: "gzip",
@@ -32,30 +40,31 @@ _FILTERS = {
     32015: "zstd",
     32026: "blosc2",
     65536: "deflate",
+    65537: "gzip",
+    65538: "crc32c",
+    65539: "lz4",
 }
+
+_MOST_PARTS = 1000
 
 add_options = add_source_options
 
 
 def report(options: argparse.Namespace) -> Report:
     kind, paths = find(options)
+    outline = _outline(kind, paths, options)
+    outline["groups"] *= not options.columns and not arrangement(options)
     try:
+        if outline["groups"] > _MOST_PARTS:  # Each of their arrays would be a column.
+            return _unopened(kind, paths, "") | outline
         source = open_source(options, (kind, paths))
     except (Error, FileNotFoundError) as error:
-        has_tables = kind in (Arrays, HDF5, PandasHDF)
+        has_tables = kind in (Arrays, HDF5, PandasHDF, Zarr)
         if options.columns or not has_tables or isinstance(error, CorruptDataError):
             raise
-        return {
-            "format": kind.__name__,
-            "rows": None,
-            "files": [{"path": p, "rows": None, "bytes": file_at(p).size} for p in paths],
-            "schema": {},
-            "storage": [],
-            "slow_paths": [],
-            "on_request": [],
-            "meanings": {},
-            "advice": [" ".join([str(error), *getattr(error, "__notes__", [])])],
-        } | survey(kind, paths, options.key, options.skip_damaged)
+        found = _unopened(kind, paths, " ".join([str(error), *getattr(error, "__notes__", [])]))
+        surveyed = {} if kind is Zarr else survey(kind, paths, options.key, options.skip_damaged)
+        return found | surveyed | outline
     sizes = zip(source.files, source._sizes(), strict=True)
     files = [file._asdict() | {"bytes": count} for file, count in sizes]
     return {
@@ -73,6 +82,39 @@ def report(options: argparse.Namespace) -> Report:
         "unreadable": source._left_out(),
         "skipped": [entry._asdict() for entry in source.skipped],
         "advice": _advice(source),
+    } | outline
+
+
+def _outline(kind: Any, paths: list[str], options: argparse.Namespace) -> Report:
+    """Of the first file. Opening the source reports whatever is wrong with that."""
+    given = list(map(shown, options.paths))
+    with contextlib.suppress(Error):
+        if kind is Zarr:
+            access = Access().over(paths)
+            return outline_of(
+                ZarrTree(store_at(store_paths(paths, access)[0], access)), "Zarr", given
+            )
+        if kind is HDF5:
+            with opened(file := file_at(paths[0])) as root:
+                return outline_of(HDF5Tree(file, root), "HDF5", given)
+    return {"tree": [], "call": None, "groups": 0}
+
+
+def _unopened(kind: Any, paths: list[str], advice: str) -> Report:
+    sizes = [0 if kind is Zarr else file_at(path).size for path in paths]
+    return {
+        "format": kind.__name__,
+        "rows": None,
+        "files": [{"path": p, "rows": None, "bytes": n} for p, n in zip(paths, sizes, strict=True)],
+        "schema": {},
+        "storage": [],
+        "slow_paths": [],
+        "on_request": [],
+        "meanings": {},
+        "contents": [],
+        "unreadable": {},
+        "skipped": [],
+        "advice": [advice] if advice else [],
     }
 
 
@@ -80,10 +122,18 @@ def lines(report: Report) -> Iterator[str]:
     stored = size(sum(file["bytes"] for file in report["files"]))
     yield f"format:  {report['format']}"
     yield f"files:   {len(report['files']):,} ({stored})"
+    if report["groups"] > 2 or (report["rows"] is None and not report["contents"]):
+        yield from ["tree:"] * bool(report["tree"])
+        yield from (f"    {line}" for line in report["tree"])
+    if report["groups"] > 2:
+        yield f"read it: {report['call']}"
+        return
     yield from _content_lines(report) if report["rows"] is None else _source_lines(report)
     yield from (f"omitted: {reason}" for reason in report["unreadable"].values())
     yield from (f"skipped: {entry['path']}: {entry['reason']}" for entry in report["skipped"])
     yield from (f"advice:  {advice}" for advice in report["advice"])
+    if report["rows"] is None and report["call"]:
+        yield f"read it: {report['call']}"
 
 
 def _source_lines(report: Report) -> Iterator[str]:
@@ -123,9 +173,11 @@ def _storage(source: Source) -> list[dict[str, Any]]:
         for file in source._record_files:
             name = file.index.compression.name
             ways[() if name == "none" else (name,), None, None] = dict.fromkeys(source.schema)
-    for part in _parts(source):
+    for part in _parts(source)[:_MOST_PARTS]:
         for name in source.schema:
-            if way := _way_of(part.columns.get(name)):
+            if way := _way_of(
+                next(leaves_of(part.columns[name])) if name in part.columns else None
+            ):
                 ways.setdefault(way, {})[name] = None
     return [
         {"columns": list(names), "compression": codecs, "chunk_shape": shape, "chunk_bytes": count}

@@ -7,12 +7,15 @@ import warnings
 from collections.abc import Iterator
 
 from batchmill.base.progress import REMOTE_WORK, map_files, with_progress
-from batchmill.cli.checks import Findings, check_file
+from batchmill.cli.checks import Findings, check_file, check_store
 from batchmill.cli.pictures import bad_images
 from batchmill.cli.printing import Report, counted
 from batchmill.errors import Error
+from batchmill.formats.anndata.source import AnnData
 from batchmill.formats.files.source import Files
 from batchmill.formats.open import find_source, source_class
+from batchmill.formats.zarr.source import Zarr
+from batchmill.formats.zarr.stores import are_stores, store_paths
 from batchmill.loader.loader import Loader
 from batchmill.storage.access import Access, is_remote
 from batchmill.storage.paths import expand_paths
@@ -34,8 +37,12 @@ def report(options: argparse.Namespace) -> Report:
         except (Error, OSError):  # Checking each file will report it.
             paths += expand_paths(given, access, apart=True)
         else:
-            paths += found if kind is not Files else []
-            others += [_check_folder(found[0], options.images)] if kind is Files else []
+            if kind is Files:
+                others.append(_check_folder(found[0], options.images))
+            elif kind in (Zarr, AnnData) and are_stores(found, access):
+                others += [check_store(path, access) for path in store_paths(found, access)]
+            else:
+                paths += found
     checked = map_files(check_file, paths, [_size(path) for path in paths], "Verifying")
     for findings in with_progress(checked, len(checked), "Decoding") if options.images else ():
         _check_images(findings)

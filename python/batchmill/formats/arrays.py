@@ -7,22 +7,21 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from batchmill import _core
-from batchmill.base.digest import digest
 from batchmill.errors import CorruptDataError, Error
+from batchmill.formats import safetensors
 from batchmill.formats.in_memory import memory_columns
 from batchmill.formats.numpy import npy, npz
 from batchmill.formats.pairing import warn_unless_paired, without_partners
 from batchmill.formats.torch import torch_file
-from batchmill.sources.arrays.agreement import chosen, column_names, part_of
-from batchmill.sources.arrays.leaves import SingleValue
-from batchmill.sources.arrays.lists import Groups
+from batchmill.sources.arrays.agreement import chosen, column_names
+from batchmill.sources.arrays.axes import Axis, arranged, as_axis
 from batchmill.sources.arrays.source import ArraySource, describe_files
 from batchmill.sources.arrays.tables import (
     Column,
     Entry,
     Padding,
     Part,
-    SlowColumn,
+    SingleValue,
     Unreadable,
     join,
     padded_text,
@@ -36,12 +35,12 @@ from batchmill.storage.files import OpenFile
 from batchmill.storage.paths import expand_paths
 from batchmill.storage.zip import zip_members
 
-_CURE = "Name those to read with columns=[...]"
+_CURE = "Name those to read with columns=[...], or pass axis=None if each file is one sample"
 _ZIP_MARKS = (b"PK\3\4", b"PK\5\6")
 _LABEL = re.compile(r"(.*[/_])?(y|labels?|targets?|class|cls)(_.*)?", re.IGNORECASE)
 _ONE_SAMPLE = (
     "it is a single value, with no rows. If a file is one sample, the first axis of its arrays is "
-    "being taken for rows: save them all with a new first axis, or as a list of samples"
+    "being taken for rows: pass axis=None"
 )
 _OPAQUE = (
     "holds opaque {size}-byte items, which are read as bytes and which no dtype= casts. NumPy "
@@ -55,12 +54,12 @@ _OPAQUE_BY_SIZE = {
 
 
 class Arrays(Derived):
-    """The rows of .npy, .npz and torch.save files, or of arrays and tensors in memory.
+    """The rows of .npy, .npz, safetensors and torch.save files, or of arrays in memory.
 
     A dict is columns by key, and a tuple is columns "0", "1" and so on. A list is rows, each a
     tensor, tuple or dict. A lone array is the column "data". In a mapping given as the argument, a
     value is an array or the paths of that column. `columns` names those to read from files that
-    hold others too. Reading a file never executes a pickle.
+    hold others too. `axis` is as for `HDF5`. Reading a file never executes a pickle.
 
     >>> bm.Arrays("shards/*.pt")
     >>> bm.Arrays({"x": "images-*.npy", "y": labels})
@@ -73,6 +72,7 @@ class Arrays(Derived):
         paths_or_mapping: Any,
         *,
         columns: Iterable[str] | None = None,
+        axis: Axis = 0,
         on_error: str = "raise",
         storage_options: StorageOptions = None,
         disk_cache: DiskCache | None = None,
@@ -80,18 +80,23 @@ class Arrays(Derived):
     ) -> None:
         skip, names = skips_damage(on_error), column_names(columns)
         given, access = paths_or_mapping, Access(storage_options, disk_cache, index)
+        axis = as_axis(axis)
+        if any(isinstance(each, str) for each in (axis if isinstance(axis, tuple) else [axis])):
+            raise ValueError(
+                f"these arrays have no names for their axes, so axis={axis!r} cannot be"
+            )
         if not hasattr(given, "__len__") and isinstance(given, Iterable):
             given = list(given)
         if _is_paths(given) or (isinstance(given, list) and not given):
-            describe = functools.partial(_describe_file, names=names)
+            describe = functools.partial(_describe_file, axis=axis, names=names)
             files = expand_paths(given, access)
-            pieces = [_source(*describe_files(files, describe, "Arrays", skip), _CURE)]
+            pieces = [_source(*describe_files(files, describe, "Arrays", skip), _CURE, axis)]
         elif names is not None:
             raise ValueError("columns chooses among those of files; for this data, use select()")
         elif isinstance(given, Mapping) and any(map(_is_paths, given.values())):
-            pieces = _side_by_side(given, skip, access)
+            pieces = _side_by_side(given, axis, skip, access)
         else:
-            pieces = [_in_memory(given)]
+            pieces = [_in_memory(given, axis)]
 
         super().__init__(Zip(), [pieces[0] if len(pieces) == 1 else Derived(Zip(), [*pieces])])
 
@@ -102,10 +107,12 @@ def _is_paths(value: Any) -> bool:
     return isinstance(value, str | bytes | os.PathLike)
 
 
-def _describe_file(file: _core.File, names: list[str] | None = None) -> Part:
+def _describe_file(file: _core.File, axis: Axis, names: list[str] | None = None) -> list[Part]:
     with OpenFile(file) as opened:
         columns = file_columns(opened, names)
-    return part_of(file, columns and chosen(columns, names, opened.path), _CURE)
+    part = Part(file, 0, columns and chosen(columns, names, opened.path))
+    # A file's only array is as good as named.
+    return arranged(part, axis, _CURE, part.columns if len(columns) == 1 else names or ())
 
 
 def file_columns(opened: OpenFile, names: list[str] | None = None) -> dict[str, Entry]:
@@ -120,14 +127,21 @@ def file_columns(opened: OpenFile, names: list[str] | None = None) -> dict[str, 
         return npz.npz_columns(opened, members, names)
     if torch_file.is_legacy(head):
         return torch_file.legacy_columns(opened)
+    if safetensors.is_start(head):
+        return safetensors.columns_of(opened)
     found = f"it begins with {head[:8]!r}" if head else "it is empty"
-    raise CorruptDataError(f"{opened.path}: not a .npy, .npz or torch.save file: {found}")
+    raise CorruptDataError(
+        f"{opened.path}: not a .npy, .npz, safetensors or torch.save file: {found}"
+    )
 
 
-def _side_by_side(given: Mapping[Any, Any], skip: bool, access: Access) -> list[ArraySource]:
+def _side_by_side(
+    given: Mapping[Any, Any], axis: Axis, skip: bool, access: Access
+) -> list[ArraySource]:
     paths = {key: expand_paths(value, access) for key, value in given.items() if _is_paths(value)}
     described = {
-        key: describe_files(files, _describe_file, "Arrays", skip) for key, files in paths.items()
+        key: describe_files(files, functools.partial(_describe_file, axis=axis), "Arrays", skip)
+        for key, files in paths.items()
     }
     skipped = [entry for _, entries in described.values() for entry in entries]
     parts = {key: found for key, (found, _) in described.items()}
@@ -138,10 +152,10 @@ def _side_by_side(given: Mapping[Any, Any], skip: bool, access: Access) -> list[
     for key, value in given.items():
         if key in parts:
             named = [_named(part, str(key)) for part in parts[key]]
-            pieces.append(_source(named, skipped, "Read them apart"))
+            pieces.append(_source(named, skipped, "Read them apart", axis))
             skipped = []
         else:
-            pieces.append(_in_memory({key: value}))
+            pieces.append(_in_memory({key: value}, axis))
     if len({len(piece) for piece in pieces}) > 1:
         lengths = ", ".join(f"{key!r} has {len(p)}" for key, p in zip(given, pieces, strict=True))
         raise ValueError(f"the columns differ in their rows: {lengths}")
@@ -152,34 +166,31 @@ def _side_by_side(given: Mapping[Any, Any], skip: bool, access: Access) -> list[
 
 def _named(part: Part, key: str) -> Part:
     lone = len(part.columns) == 1
-    return Part(
-        part.file, part.rows, {key if lone else join(key, n): c for n, c in part.columns.items()}
-    )
+    columns = {key if lone else join(key, name): each for name, each in part.columns.items()}
+    return Part(part.file, part.rows, columns, within=part.within)
 
 
-def _in_memory(given: Any) -> ArraySource:
-    columns = memory_columns(given)
-    slow = [column.read for column in columns.values() if isinstance(column, SlowColumn)]
-    contents = [each for read in slow if isinstance(read, Groups) for each in read.contents()]
+def _in_memory(given: Any, axis: Axis) -> ArraySource:
+    part = Part(None, 0, memory_columns(given))
     try:
-        part = part_of(None, columns, "Give them all the same")
-        return _source([part], [], "", digest(*contents) if contents else None)
+        named = [name for name, entry in part.columns.items() if not isinstance(entry, Unreadable)]
+        return _source(arranged(part, axis, "Give them all the same", named), [], "", axis)
     except Error as error:
         raise ValueError(str(error)) from None
 
 
-def _source(
-    parts: list[Part], skipped: list[Skipped], cure: str, origin: Any = None
-) -> ArraySource:
+def _source(parts: list[Part], skipped: list[Skipped], cure: str, axis: Axis) -> ArraySource:
     """The source of these parts, which points out what its batches would hide."""
     for part in parts:
         for name, entry in part.columns.items():
             # In a lone file, single values are mostly settings, such as an epoch number.
             if isinstance(entry, SingleValue) and (len(parts) > 1 or _LABEL.fullmatch(name)):
-                part.columns[name] = Unreadable(_ONE_SAMPLE)
+                part.columns[name] = SingleValue(_ONE_SAMPLE, value=entry.value)
             elif caveat := _OPAQUE_BY_SIZE.get(_opaque_size(entry)):
                 part.caveats[name] = caveat
-    return ArraySource(parts, skipped, cure, origin)
+    source = ArraySource(parts, skipped, cure, None if axis == 0 else ("axis", axis))
+    source._first_kind = axis == 0
+    return source
 
 
 def _opaque_size(entry: Entry) -> int:

@@ -16,7 +16,7 @@ from batchmill.formats.hdf5.columns import dataset_columns
 from batchmill.sources.arrays.agreement import readable
 from batchmill.sources.arrays.leaves import BFloat16, Budget, InPlace, unasked
 from batchmill.sources.arrays.native import read_column
-from batchmill.sources.arrays.tables import Column, Entry, SlowColumn, Unreadable
+from batchmill.sources.arrays.tables import Column, Entry, Readable, Unreadable
 from batchmill.sources.arrays.tree import Walk
 
 # Loading less costs little, and frees the source from whatever becomes of the file.
@@ -30,7 +30,7 @@ def memory_columns(given: Any) -> dict[str, Entry]:
         columns = unasked(Walk("Arrays", _plain, Budget(sys.maxsize)).columns(given))
     except SchemaError as error:
         raise ValueError(str(error)) from None
-    if any(isinstance(entry, Column | SlowColumn) for entry in columns.values()):
+    if any(isinstance(entry, Readable) for entry in columns.values()):
         # Whatever was given was meant to be read.
         return {
             name: Unreadable(entry.reason) if isinstance(entry, Unreadable) else entry

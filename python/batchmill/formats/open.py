@@ -6,14 +6,22 @@ from typing import Any, TypeAlias
 
 from batchmill import _core
 from batchmill.errors import CorruptDataError
+from batchmill.formats.anndata.source import AnnData
 from batchmill.formats.arrays import Arrays
 from batchmill.formats.files.source import Files, holds_media
 from batchmill.formats.hdf5.file import opened
 from batchmill.formats.hdf5.source import HDF5
+from batchmill.formats.hdf5.tree import HDF5Tree
 from batchmill.formats.pandas.source import PandasHDF, frame_keys
 from batchmill.formats.tar.source import Tar
 from batchmill.formats.tfds.source import TFDS
 from batchmill.formats.tfrecord.source import TFRecord
+from batchmill.formats.zarr.source import Zarr
+from batchmill.formats.zarr.stores import are_stores, store_at, store_paths
+from batchmill.formats.zarr.tree import ZarrTree
+from batchmill.sources.arrays.hierarchy import Hierarchy
+from batchmill.sources.arrays.tables import Readable
+from batchmill.sources.arrays.variables import every_column
 from batchmill.sources.source import Source
 from batchmill.storage.access import Access, Found, file_at
 from batchmill.storage.paths import Paths, expand_paths, listed
@@ -25,12 +33,39 @@ _MOST_ASKED = 16
 
 
 def _within_hdf5(file: _core.File, options: dict[str, Any]) -> Opener | None:
-    if options.keys() & {"datasets", "key", "columns"}:
-        return HDF5 if "datasets" in options else PandasHDF
+    if options.keys() & {"datasets", "groups", "axis", "unpack"}:
+        return HDF5
+    if "key" in options:
+        return PandasHDF
     with contextlib.suppress(CorruptDataError), opened(file) as root:
-        if len(root) > 0:
-            return PandasHDF if frame_keys(file, root) else HDF5
-    return None
+        if frame_keys(file, root):
+            return PandasHDF
+        if _holds_cells(tree := HDF5Tree(file, root)) and not _is_one_table(tree, options):
+            return AnnData
+        if len(root) > 0 and "columns" not in options:
+            return HDF5
+    return PandasHDF if "columns" in options else None
+
+
+def _holds_cells(tree: Hierarchy) -> bool:
+    return all(tree.child(tree.root, name) is not None for name in ("obs", "var")) and (
+        tree.child(tree.root, "X") is not None or "encoding-type" in tree.attributes(tree.root)
+    )
+
+
+def _is_one_table(tree: Hierarchy, options: dict[str, Any]) -> bool:
+    """Whether `HDF5` opens it as it is, and so did before there was a source for cells."""
+    columns = [] if options.keys() & {"columns", "dense"} else every_column(tree).columns.values()
+    return len({column.rows for column in columns if isinstance(column, Readable)}) == 1
+
+
+def _within_zarr(paths: list[str], access: Access, options: dict[str, Any]) -> Opener:
+    if options.keys() & {"arrays", "groups", "axis", "unpack"}:
+        return Zarr
+    with contextlib.suppress(CorruptDataError):
+        if _holds_cells(ZarrTree(store_at(store_paths(paths[:1], access)[0], access))):
+            return AnnData
+    return Zarr
 
 
 # By a signature's `reader`: the source, and what chooses among the formats built on that one. A
@@ -76,11 +111,16 @@ def find_source(
     try:
         files = expand_paths(given, access, apart=apart)
     except FileNotFoundError:
+        if are_stores(given, access):
+            return _within_zarr(given, access, options), unexpanded
         if holds_media(given, access):
             return Files, unexpanded
         raise
-    kind = source_class(files, options)
-    is_foreign = kind is TFRecord and other_format(file_at(files[0]), "TFRecord")
+    kind, first = source_class(files, options), file_at(files[0])
+    is_unknown = kind is TFRecord and not any(found.reader for found in formats_of(first))
+    if (is_unknown or files[0].endswith(".zip")) and are_stores(given, access):
+        return _within_zarr(given, access, options), unexpanded
+    is_foreign = is_unknown and other_format(first, "TFRecord")
     return (Files, unexpanded) if is_foreign and holds_media(given, access) else (kind, files)
 
 

@@ -11,15 +11,20 @@ _WASTEFUL = 4  # Bytes read from disk for each byte delivered.
 
 
 def warn_about_order(
-    order: _core.Order, keys: list[Any] | None, world_size: int, batch_size: int | tuple[int, ...]
+    order: _core.Order,
+    keys: list[Any] | None,
+    world_size: int,
+    batch_size: int | tuple[int, ...],
+    cure: str,
 ) -> None:
+    """`cure` is for blocks that are decoded many times."""
     layouts = [order.layout(pool) for pool in range(len(keys) if keys else 1)]
     sizes = [batch_size] * len(layouts) if isinstance(batch_size, int) else batch_size
     pools = [(layout.rows, world_size * size) for layout, size in zip(layouts, sizes, strict=True)]
     for text in (
         _pools_without_steps(order.options, keys, pools),
         _repeated_rows(order.options, world_size, pools),
-        _costly_layout(order, layouts),
+        _costly_layout(order, layouts, cure),
     ):
         if text:
             warn(text)
@@ -53,7 +58,7 @@ def _repeated_rows(
     )
 
 
-def _costly_layout(order: _core.Order, layouts: list[_core.Layout]) -> str:
+def _costly_layout(order: _core.Order, layouts: list[_core.Layout], cure: str) -> str:
     options = order.options
     if order.fits:
         return ""
@@ -73,6 +78,7 @@ def _costly_layout(order: _core.Order, layouts: list[_core.Layout]) -> str:
             f"An epoch decodes each block about {decoded / options.stored_bytes:.0f} times, "
             "because its rows are read far apart. Sort a subset's indices, chunk datasets alike, "
             f"or raise shuffle_window to {_size(options.stored_bytes)} so that all stays decoded."
+            + cure
         )
     active = sorted(each.bytes // each.blocks for each in compressed)[-order.max_active :]
     if sum(active) > 2 * window:

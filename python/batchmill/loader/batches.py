@@ -132,7 +132,9 @@ class Batches(Root):
                 raise ValueError(f"rank must be below world_size, but is {rank} of {world_size}")
             feed = self.make_feed()
             if self._warned_as != ranks and self.warns():
-                warn_about_order(feed.order, feed.keys, world_size, self.settings.batch_size)
+                warn_about_order(
+                    feed.order, feed.keys, world_size, self.settings.batch_size, feed.cure()
+                )
             self._engine, self._warned_as = _Engine(feed, ranks), ranks
         return self._engine
 

@@ -11,7 +11,7 @@ from batchmill.base.digest import digest
 from batchmill.base.threads import local_ranks
 from batchmill.loader.advice import DiskWatch
 from batchmill.sources.handover import MakeHandover, array_handover
-from batchmill.sources.source import Source
+from batchmill.sources.source import Derived, Source
 from batchmill.streams.epochs import Cursor
 
 _SEARCH_SECONDS = 1.0
@@ -78,6 +78,10 @@ class Feed:
             if time.monotonic() > deadline:
                 break
         return None
+
+    def cure(self) -> str:
+        sources = (each for source in self._sources for each in (source, *source._ancestors))
+        return max((s._view.cure() for s in sources if isinstance(s, Derived)), default="")
 
     def check_open(self) -> None:
         for source in self._sources:

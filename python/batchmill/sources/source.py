@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from batchmill import _core
-from batchmill.base.arguments import as_count
 from batchmill.base.digest import digest
 from batchmill.base.messages import listing, warn
 from batchmill.columns import Batch
@@ -20,9 +19,11 @@ from batchmill.sources.handover import array_handover
 from batchmill.sources.indices import row_numbers, split_rows
 from batchmill.sources.views.images import MAX_PIXELS, Images, Steps, names_of
 from batchmill.sources.views.joins import Zip
-from batchmill.sources.views.rows import RowNumbers, Subset, Windows
+from batchmill.sources.views.patches import Lengths, Patches
+from batchmill.sources.views.rows import RowNumbers, Subset
 from batchmill.sources.views.select import Casts, Choices, Select, casts_of, requests
-from batchmill.sources.views.view import View
+from batchmill.sources.views.view import Located, View
+from batchmill.sources.views.windows import Length, Windows
 
 
 class FileRows(NamedTuple):
@@ -72,8 +73,13 @@ class Source(abc.ABC):
     @property
     def files(self) -> list[FileRows]:
         """Each file's path and number of rows."""
-        counted = zip(self._paths(), self._outline.rows_by_part(), strict=True)
-        return [FileRows(path, rows) for path, rows in counted if path is not None]
+        files: list[FileRows] = []
+        for path, rows in zip(self._paths(), self._outline.rows_by_part(), strict=True):
+            if path:
+                files.append(FileRows(path, rows))
+            elif path is not None:
+                files[-1] = FileRows(files[-1].path, files[-1].rows + rows)
+        return files
 
     @property
     def skipped(self) -> list[Skipped]:
@@ -172,15 +178,42 @@ class Source(abc.ABC):
         parts = split_rows(self._rows, fractions, seed)
         return tuple(Derived(Subset(rows), [self]) for rows in parts)
 
-    def windows(self, length: int, stride: int = 1) -> Source:
-        """A view in which each row is `length` consecutive rows, never across files.
+    def windows(
+        self, length: Length, stride: int = 1, *, pad: Any = None, mask: str | None = None
+    ) -> Source:
+        """A view in which each row is `length` consecutive rows, never across files or groups.
 
-        >>> clips = frames.windows(16, stride=8)
+        `{column: offsets}` takes just those columns, at those distances from the row; a lone
+        integer adds no axis. With `pad="edge"` or a number every row has a window, and
+        `mask="valid"` adds `valid/<column>`, which is false where it is padded.
+
+        >>> samples = episodes.windows({"obs": [-1, 0], "action": range(16)}, pad="edge")
         """
-        view = Windows(as_count(length, "length"), as_count(stride, "stride"))
-        windows = Derived(view, [self])
+        view = Windows(length, stride, pad, mask, self._is_first_kind())
+        named: Casts = {name: {None} for name in length} if isinstance(length, Mapping) else {}
+        windows = self._naming(named, lambda _: view)
         view.warn_of_losses(self, len(windows))
         return windows
+
+    def patches(
+        self,
+        shape: Lengths,
+        stride: Lengths | None = None,
+        *,
+        random: bool = False,
+        columns: str | Iterable[str] | None = None,
+    ) -> Source:
+        """A view that cuts the leading axes of each row into boxes, and reads only their chunks.
+
+        `stride` defaults to `shape`, in which None takes a whole axis. A box that would stick out
+        is left out. `random=True` draws each corner near its place on that grid. Columns that are
+        not in `columns` repeat, and `patch/corner` says where each box lies.
+
+        >>> cubes = volumes.patches((64, 64, 64), random=True)
+        """
+        cut = names_of(() if columns is None else columns)
+        named: Casts = {name: {None} for name in cut}
+        return self._naming(named, lambda base: Patches(base, shape, stride, random, cut))
 
     def with_index(self, name: str = "index") -> Source:
         """Adds each row's number in this source as an int64 column."""
@@ -217,7 +250,7 @@ class Source(abc.ABC):
 
     @abc.abstractmethod
     def _paths(self) -> list[str | None]:
-        """The path of each of the outline's parts; None for one in memory."""
+        """The path of each of the outline's parts: None in memory, "" in the same file again."""
 
     @abc.abstractmethod
     def _layout_key(self) -> str:
@@ -248,6 +281,14 @@ class Source(abc.ABC):
         derived = Derived(view_of(base), [base])
         derived._ancestors += () if base is self else (self, *self._ancestors)  # For `close`.
         return derived
+
+    def _located(self, name: str) -> Located | None:
+        """Where a column of numbers lies, if that is in arrays."""
+        return None
+
+    def _is_first_kind(self) -> bool:
+        """Whether release 0.1 could read it. Then `windows(n)` keeps the order that it had."""
+        return False
 
     def _draws(self) -> bool:
         """Whether its values are random, and so depend on a loader's seed and epoch."""
@@ -330,6 +371,12 @@ class Derived(Source):
 
     def _choices(self) -> Any:
         return self._view.choices()
+
+    def _located(self, name: str) -> Located | None:
+        return self._view.located(self._parents, name)
+
+    def _is_first_kind(self) -> bool:
+        return self._view.is_first_kind and all(base._is_first_kind() for base in self._parents)
 
     def _draws(self) -> bool:
         return self._view.draws() or any(base._draws() for base in self._parents)

@@ -1,6 +1,7 @@
 """What the sources that read files, rather than other sources, have in common."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from batchmill.sources.source import Skipped, Source
 
 class StoredSource(Source):
     """Files that read as one run of rows. A part that lies in memory has None for its file."""
+
+    _first_kind = True
 
     def __init__(
         self,
@@ -33,10 +36,17 @@ class StoredSource(Source):
         return _core.outline([rows for _, rows in self._parts])
 
     def _paths(self) -> list[str | None]:
-        return [file.path if file else None for file, _ in self._parts]
+        files = [file for file, _ in self._parts]
+        return [
+            ("" if f is last else f.path) if f else None for last, f in pairwise([None, *files])
+        ]
 
     def _sizes(self) -> list[int]:
-        return [file.size for file, _ in self._parts if file]
+        parts = zip(self._paths(), self._parts, strict=True)
+        return [file.size for path, (file, _) in parts if path and file]
+
+    def _is_first_kind(self) -> bool:
+        return self._first_kind
 
     def _layout_key(self) -> str:
         return digest(np.array([0, *(rows for _, rows in self._parts)], np.int64).cumsum())
@@ -46,9 +56,8 @@ class StoredSource(Source):
 
     def _release(self) -> None:
         super()._release()
-        for file, _ in self._parts:
-            if file is not None:
-                file.release()
+        for file in {file for file, _ in self._parts if file}:
+            file.release()
 
 
 def skips_damage(on_error: str) -> bool:

@@ -51,11 +51,27 @@ class CacheEntry:
             with OpenFile(cached) as data:
                 *marks, _ = _TRAILER.unpack(data.at(cached.size - _TRAILER.size, _TRAILER.size))
             index = _core.load_index(cached, self._trailer(*marks))
-            return index if index and self._is_same_file(index, *marks) else None
+            is_checked = index is not None and self._checked and not index.damage
+            return index if index and self._is_same_file(is_checked, *marks) else None
         except (OSError, CorruptDataError, struct.error):
             return None
 
-    def store(self, index: _core.RecordIndex) -> bool:
+    def load_bytes(self) -> bytes | None:
+        """What `store_bytes` was given."""
+        with contextlib.suppress(OSError, struct.error), open(self._path, "rb") as cached:
+            stored = cached.read()
+            data, trailer = stored[4 : -_TRAILER.size], stored[-_TRAILER.size :]
+            *marks, _ = _TRAILER.unpack(trailer)
+            is_whole = stored[:4] == _core.crc32c(data).to_bytes(4) and trailer == self._trailer(
+                *marks
+            )
+            return data if is_whole and self._is_same_file(False, *marks) else None
+        return None
+
+    def store_bytes(self, data: bytes) -> None:
+        self.store(_core.crc32c(data).to_bytes(4) + data)
+
+    def store(self, index: _core.RecordIndex | bytes) -> bool:
         """Gives whether it could."""
         partial = f"{self._path}.{os.urandom(6).hex()}"
         try:
@@ -73,12 +89,12 @@ class CacheEntry:
     def _trailer(self, *marks: int) -> bytes:
         return _TRAILER.pack(*marks, digest(self._facts, marks).encode())
 
-    def _is_same_file(self, index: _core.RecordIndex, inode: int, changed: int, crc: int) -> bool:
+    def _is_same_file(self, is_checked: bool, inode: int, changed: int, crc: int) -> bool:
         # Tools can restore the modification time, but not the change time.
         if (inode, changed) == self._marks:
             return True
         # Samples will do for a renumbered file, if reading would show up a stale index.
-        renumbered = inode != self._marks[0] and self._checked and not index.damage
+        renumbered = inode != self._marks[0] and is_checked
         return (renumbered or self._file.size <= _COMPARED_WHOLE) and crc == self._checksum()
 
     def _checksum(self) -> int:

@@ -90,7 +90,7 @@ _FORMATS = (
     _loaded_by(rb"\xff{4}..\0\0[\x04-\x20]\0\0\0", "an Arrow stream", "pyarrow"),
     _loaded_by(rb"ORC[\x01-\xff]", "an ORC file", "pyarrow"),
     _loaded_by(rb"Obj\x01", "an Avro file", "fastavro"),
-    _loaded_by(rb'....\0{4}\{\s*"', "a safetensors file", "safetensors"),
+    Format(rb'....\0{4}\{\s*"', "a safetensors file", _USE_ARRAYS, "Arrays"),
     _loaded_by(rb"SQLite format 3\0", "an SQLite database", "sqlite3"),
     _loaded_by(rb"SIMPLE  = ", "a FITS file", "astropy"),
     _loaded_by(rb"GRIB", "a GRIB file", "cfgrib"),

@@ -144,7 +144,7 @@ def test_portable_kernels_give_the_same_values(tmp_path):
     """
     environment = os.environ | {"BATCHMILL_KERNELS": "portable"}
     kernels, values = run_script(script, path, env=environment).splitlines()
-    assert kernels == str({"crc32c": "portable", "varint": "portable"})
+    assert kernels == str(dict.fromkeys(["crc32c", "resample", "varint"], "portable"))
     assert values == str(bm.TFRecord(path, FEATURES)[:]["a"].tolist())
 
 

@@ -42,8 +42,8 @@ def test_a_remote_folder_reads_as_a_local_one(cloud, photos, ending):
 
 def test_a_folder_is_fetched_once_with_a_cache_and_a_replaced_file_is_seen(cloud, photos, tmp_path):
     url = cloud.upload(photos, "photos")
-    cached = bm.Files(url, disk_cache=bm.DiskCache(tmp_path / "cache", "100MB"))
-    first, plain = epoch(cached, "data"), bm.Files(url)
+    plain, cached = bm.Files(url), bm.Files(url, disk_cache=bm.DiskCache(tmp_path / "c", "100MB"))
+    first = epoch(cached, "data")
     cloud.sent()
     assert np.array_equal(epoch(cached, "data"), first)
     assert cloud.sent() == 0

@@ -6,7 +6,6 @@ import itertools
 import os
 import stat
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,24 +21,13 @@ from batchmill.sources.stored import skips_damage, warn_skipped
 from batchmill.storage.access import Access, IndexPlace, StorageOptions
 from batchmill.storage.disk_cache import DiskCache
 from batchmill.storage.files import OpenFile
+from batchmill.storage.joined import FileList, JoinedFile
 from batchmill.storage.names import is_document
 from batchmill.storage.paths import Paths, listed
 from batchmill.storage.signatures import formats_of, is_media
 from batchmill.storage.urls import shown
 
 _MOST_ASKED = 16
-
-
-@dataclass(frozen=True)
-class _FileList:
-    """As csrc/storage/file_list.h describes it."""
-
-    paths: bytes
-    ends: np.ndarray
-    bounds: np.ndarray
-    times: np.ndarray
-    labels: np.ndarray
-    folder: bytes
 
 
 class Files(Source):
@@ -71,29 +59,21 @@ class Files(Source):
         found, objects = trees(given, access)
         names = [*_named(given, found, _endings(extensions))]
         self._skipped: list[Skipped] = []
-        self._remote: _core.File | None = None
-        self._host = os.uname().nodename
         if objects:
             from batchmill.storage.remote.joined import joined_file
 
-            self._remote = joined_file([objects[url] for url, _ in names], access)
+            remote = joined_file(shown(given[0]), [objects[url] for url, _ in names], access)
             facts = [(objects[url].stat.size, 0) for url, _ in names]
             names = [(shown(url), folder) for url, folder in names]
         else:
             looks = [self._look(p, skip) for p, _ in with_progress(names, len(names), "Opening")]
             names, facts = [*itertools.compress(names, looks)], [*filter(None, looks)]
+        self._list = FileList.of(shown(given[0]), [path for path, _ in names], facts)
+        self._contents: _core.File = remote if objects else JoinedFile(self._list)
 
         folders = {name for tree in found for name in tree.folders} | {name for _, name in names}
         self._classes = sorted(folders - {""}) if any(name for _, name in names) else []
-        encoded = [os.fsencode(path) for path, _ in names]
-        self._list = _FileList(
-            b"".join(encoded),
-            np.cumsum([0, *map(len, encoded)], dtype=np.uint64),
-            np.cumsum([0, *(size for size, _ in facts)], dtype=np.uint64),
-            np.array([time for _, time in facts], np.int64),
-            _labels(names, self._classes),
-            os.getcwdb(),
-        )
+        self._labels = _labels(names, self._classes)
         schema: dict[str, Spec] = {"data": Fixed("bytes"), "path": Fixed("bytes")}
         super().__init__(schema | ({"label": Fixed("int64")} if self._classes else {}), len(names))
         warn_skipped(self._skipped)
@@ -121,11 +101,8 @@ class Files(Source):
         return status.st_size, status.st_mtime_ns
 
     def _build(self, names: list[str]) -> _core.Source:
-        files = self._list
-        if self._host != os.uname().nodename:  # Its copies have times of their own.
-            files = replace(files, times=files.times[:0])
         types = [column_type(name, self._schema[name]) for name in names]
-        return _core.whole_files(files, self._remote, types)
+        return _core.whole_files(self._list, self._contents, self._labels, types)
 
     def _build_outline(self) -> _core.Source:
         return _core.outline([1] * self._rows)
@@ -141,8 +118,7 @@ class Files(Source):
         return digest("files", self._list.bounds)
 
     def _choices(self) -> Any:
-        files, version = self._list, self._remote and self._remote.version
-        return digest(np.frombuffer(files.paths, np.uint8), files.times, files.labels, version)
+        return digest(self._contents.version, self._labels)
 
 
 def holds_media(given: list[str], access: Access) -> bool:

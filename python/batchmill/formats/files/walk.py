@@ -38,7 +38,8 @@ def trees(given: list[str], access: Access) -> tuple[list[Tree], dict[str, "Seen
         root = url.rstrip("/") + "/" if matches.is_folder else _fixed_part(url, matches.paths)
         folders = [path for path in matches.paths if not matches.is_file(path)]
         folders = [path for path in folders if not is_side_file(os.path.basename(path))]
-        paths = [*filter(matches.is_file, matches.paths), *listing.below(folders)]
+        below = (url for url in listing.below(folders) if "/." not in "/" + url.removeprefix(root))
+        paths = [*filter(matches.is_file, matches.paths), *below]
         names = list(map(os.path.basename, folders)) if matches.is_folder else []
         found.append(Tree(root, _in_order(root, paths), names))
     return found, listing.seen

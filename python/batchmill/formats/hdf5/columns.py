@@ -10,7 +10,7 @@ import numpy as np
 
 from batchmill import _core
 from batchmill.errors import CorruptDataError, UnsupportedError
-from batchmill.formats.hdf5.file import holder_of, noted, text
+from batchmill.formats.hdf5.file import holder_of, noted
 from batchmill.formats.hdf5.slow import SlowDataset
 from batchmill.formats.hdf5.storage import NotNativeError, stored_array
 from batchmill.sources.arrays.agreement import Refused, ragged_spec
@@ -24,6 +24,7 @@ from batchmill.sources.arrays.tables import (
     item_column,
     padded_text,
     swap_width,
+    text,
 )
 
 _REFERENCE_SIZE = 16

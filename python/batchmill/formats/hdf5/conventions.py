@@ -5,17 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from batchmill.base.digest import digest
-from batchmill.base.messages import listing
-from batchmill.formats.hdf5.file import noted, text
-from batchmill.sources.arrays.tables import Unreadable
+from batchmill.sources.arrays.meanings import NEUTRAL
+from batchmill.sources.arrays.tables import Column, SingleValue, Unreadable, text, value_column
 
 _NO_VARIABLE = "This is a netCDF dimension but not a netCDF variable"
-_NEUTRAL = {"scale_factor": 1, "add_offset": 0, "_FillValue": np.nan, "missing_value": np.nan}
+_VIRTUAL = 3  # libhdf5's number for that layout.
 _MAP_PROJECTION = {"grid_mapping_name", "crs_wkt", "spatial_ref"}
 _EMPTY_MARKS = {"MATLAB_empty", "Python.Empty"}
 _KNOWN = {
-    *_NEUTRAL,
+    *NEUTRAL,
     *_MAP_PROJECTION,
     *_EMPTY_MARKS,
     *(
@@ -50,7 +48,7 @@ def is_bookkeeping(group: Any) -> bool:
     )
 
 
-def no_column(dataset: Any, said: dict[str, Any]) -> Unreadable | None:
+def no_column(place: str, dataset: Any, said: dict[str, Any]) -> Unreadable | None:
     """Why the dataset with these attributes has no rows to give, if that is so."""
     if text(said.get("NAME")).startswith(_NO_VARIABLE):
         return Unreadable("it is a netCDF dimension, which has no values", missed=False)
@@ -60,53 +58,26 @@ def no_column(dataset: Any, said: dict[str, Any]) -> Unreadable | None:
     if "MATLAB_object_decode" in said:
         return Unreadable("it is a handle on a MATLAB object. Save that as a plain array")
     if not dataset.shape:
-        return Unreadable("it is a single value, with no rows", _MAP_PROJECTION.isdisjoint(said))
+        reason = "it is a single value, with no rows. If it is named, it is repeated on each"
+        return SingleValue(reason, _MAP_PROJECTION.isdisjoint(said), _value_of(place, dataset))
     return None
 
 
-def caveat(dtype: np.dtype[Any], said: dict[str, Any]) -> str | None:
-    """What a reader of the stored values has to know."""
-    is_opaque_pair = dtype.base.kind == "V" and dtype.base.itemsize == 2
-    if is_opaque_pair or (dtype.kind in "iu" and text(said.get("dtype")) == "bfloat16"):
-        return (
-            "holds 2-byte values that may be bfloat16, and batches have only their bits. In map(), "
-            "view them as uint16, shift those into the top of a uint32, and view that as float32"
-        )
-    if packing := _packing(dtype, said):
-        return (
-            f"has {packing}, which batches do not apply: they hold the stored numbers. Unpack or "
-            "mask them with map()"
-        )
+def _value_of(place: str, dataset: Any) -> Column | None:
+    """One that lies in another file might be libhdf5's fill for a missing one."""
+    plist = dataset.id.get_create_plist()
+    if plist.get_layout() == _VIRTUAL or plist.get_external_count():
+        return None
+    with contextlib.suppress(OSError, RuntimeError, TypeError, ValueError, KeyError):
+        return value_column(place, dataset[()])
     return None
 
 
-def meaning(dtype: np.dtype[Any], said: dict[str, Any]) -> str | None:
-    """What the numbers stand for, in words that are equal where files agree."""
-    if members := noted(dtype, "enum"):
-        return codes_for([f"{text(k)}={v}" for k, v in sorted(members.items(), key=lambda m: m[1])])
-    units = text(said.get("units"))
-    epoch = f"units={units!r}" if " since " in units else ""
-    words = ", ".join(filter(None, [_packing(dtype, said), epoch]))
-    return f"numbers with {words}" if words else None
-
-
-def codes_for(members: list[str]) -> str:
-    shown = listing(members)
-    is_cut = len(shown) != len(", ".join(members))
-    return f"codes for {shown}" + (f" (digest {digest(members)[:8]})" if is_cut else "")
-
-
-def _packing(dtype: np.dtype[Any], said: dict[str, Any]) -> str:
-    if dtype.base.kind not in "iuf":
-        return ""
-    found = []
-    for name in filter(said.__contains__, _NEUTRAL):
-        value = np.asarray(said[name])
-        if value.dtype.kind not in "iuf":
-            found.append(f"{name}={text(said[name])}")
-        elif not ((value == _NEUTRAL[name]) | np.isnan(value)).all():
-            found.append(f"{name}={value.tolist()}")
-    unsigned = text(said.get("_Unsigned")).lower()
-    if (unsigned, dtype.base.kind) in (("true", "i"), ("false", "u")):
-        found.append(f"_Unsigned={unsigned}")
-    return ", ".join(found)
+def axis_names(dataset: Any) -> list[str]:
+    """Labels, or else the names of netCDF's dimensions. It is empty for an axis with neither."""
+    own = [text(dataset.name).rpartition("/")[2]] if dataset.is_scale else []
+    names = []
+    for axis in dataset.dims:
+        scales = (text(scale.name).rpartition("/")[2] for scale in axis.values())
+        names.append(axis.label or next(scales, own.pop() if own else ""))
+    return names

@@ -12,7 +12,7 @@ import numpy as np
 from batchmill import _core
 from batchmill.errors import CorruptDataError, UnsupportedError
 from batchmill.formats.hdf5.handles import REMOTE_NAME, detached, let_go
-from batchmill.sources.arrays.tables import Unreadable, join
+from batchmill.sources.arrays.tables import Unreadable, join, text
 from batchmill.storage.files import as_remote
 
 _MAX_DEPTH = 64
@@ -113,11 +113,6 @@ def noted(dtype: np.dtype[Any], key: str) -> Any:
     return dtype.metadata.get(key) if dtype.metadata else None
 
 
-def text(value: Any) -> str:
-    """A name or a string attribute, which h5py gives as text or as bytes."""
-    return value.decode(errors="surrogateescape") if isinstance(value, bytes) else str(value)
-
-
 def walk(file: _core.File, group: Any, prunes: Any = None) -> Iterator[tuple[str, Any]]:
     """The path and the object of everything below `group`, as `follow` gives it.
 
@@ -129,9 +124,7 @@ def walk(file: _core.File, group: Any, prunes: Any = None) -> Iterator[tuple[str
     count = 0
     while stack:
         prefix, parent, ancestors = stack.pop()
-        # libhdf5 crashes if a read fails while it sorts a large group's names. This reads them.
-        parent.id.links.iterate(lambda name: None, order=h5py.h5.ITER_NATIVE)
-        for name in parent:
+        for name in names_in(parent):
             path, child = join(prefix, text(name)), follow(parent, name)
             count += 1
             if count > _MAX_PATHS or len(ancestors) > _MAX_DEPTH:
@@ -146,6 +139,15 @@ def walk(file: _core.File, group: Any, prunes: Any = None) -> Iterator[tuple[str
                 and not (prunes and prunes(child))
             ):
                 stack.append((path, child, (*ancestors, child.id)))
+
+
+def names_in(group: Any) -> list[Any]:
+    import h5py
+
+    # libhdf5 crashes if a read fails while it sorts a large group's names. This reads them.
+    names: list[bytes] = []
+    group.id.links.iterate(names.append, order=h5py.h5.ITER_NATIVE)
+    return list(group) if group.id.get_create_plist().get_link_creation_order() else sorted(names)
 
 
 def follow(group: Any, name: str | bytes) -> Any:

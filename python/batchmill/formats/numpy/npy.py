@@ -11,14 +11,16 @@ import numpy as np
 from batchmill import _pickles
 from batchmill.errors import CorruptDataError, UnsupportedError
 from batchmill.formats.numpy import pickled_values
-from batchmill.sources.arrays.leaves import NO_ROWS, SingleValue, on_request, unasked
+from batchmill.sources.arrays.leaves import NO_ROWS, on_request, unasked
 from batchmill.sources.arrays.tables import (
     Array,
     Column,
     Entry,
     Shape,
+    SingleValue,
     c_strides,
     fixed,
+    item_column,
     item_columns,
 )
 from batchmill.sources.arrays.tree import Walk
@@ -86,7 +88,16 @@ def array_columns(
     """Without a name, fields go by their own."""
     dtype, is_bfloat16, shape, strides = header
     if not shape:
-        return {name or "data": SingleValue(NO_ROWS, missed=False)}
+        value = None
+        if origin + dtype.itemsize <= stored.size and not is_bfloat16:
+            value = item_column(
+                Array.strided(place, stored, dtype.itemsize, (1,), (0,), origin), dtype
+            )
+        return {
+            name or "data": SingleValue(
+                NO_ROWS, False, value if isinstance(value, Column) else None
+            )
+        }
     end = origin + dtype.itemsize * math.prod(shape)
     if end > stored.size:
         raise CorruptDataError(

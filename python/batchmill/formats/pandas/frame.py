@@ -11,11 +11,19 @@ from batchmill import _core, _pickles
 from batchmill.columns import bytes_column
 from batchmill.errors import CorruptDataError, UnsupportedError
 from batchmill.formats.hdf5.columns import dataset_columns
-from batchmill.formats.hdf5.file import text
 from batchmill.formats.numpy import pickled_numpy
 from batchmill.schema import Fixed
 from batchmill.sources.arrays.native import read_column
-from batchmill.sources.arrays.tables import Column, Described, SlowColumn, Unreadable, fixed, join
+from batchmill.sources.arrays.tables import (
+    Column,
+    Described,
+    Runs,
+    SlowColumn,
+    Unreadable,
+    fixed,
+    join,
+    text,
+)
 
 # Describes a column that is read only when it is named, while the frame's file is open.
 Later: TypeAlias = Callable[[], Described]
@@ -140,6 +148,7 @@ def split_block(block: Described, count: int) -> list[Described]:
     if not spec.shape:
         return [block]
     one = fixed(spec.dtype, ())
+    assert not isinstance(block, Runs)
     if isinstance(block, SlowColumn):
         return [
             dataclasses.replace(block, spec=one, read=_Picked(block.read, i, count))

@@ -9,14 +9,14 @@ from typing import Any
 from batchmill import _core, _pickles
 from batchmill.base.messages import listing, nearest_names
 from batchmill.errors import SchemaError, UnsupportedError
-from batchmill.formats.hdf5.file import follow, opened, text, walk
+from batchmill.formats.hdf5.file import follow, opened, walk
 from batchmill.formats.hdf5.source import HDF5Files
 from batchmill.formats.pandas.fixed import fixed_contents
 from batchmill.formats.pandas.frame import Contents, Frame, Later
 from batchmill.formats.pandas.table import table_contents
 from batchmill.sources.arrays.agreement import Refused, chosen, column_names
 from batchmill.sources.arrays.source import describe_files
-from batchmill.sources.arrays.tables import Described, Entry, OnRequest, Part, Unreadable
+from batchmill.sources.arrays.tables import Described, Entry, OnRequest, Part, Unreadable, text
 from batchmill.sources.stored import skips_damage
 from batchmill.storage.access import Access, IndexPlace, StorageOptions
 from batchmill.storage.disk_cache import DiskCache
@@ -62,9 +62,10 @@ class PandasHDF(HDF5Files):
         if not isinstance(key, str | None):
             raise TypeError(f"key must be the name of one frame or None, not {key!r}")
         skip = skips_damage(on_error)
-        describe = functools.partial(describe_frame, key=key, names=column_names(columns))
+        names = column_names(columns)
         files = expand_paths(paths, Access(storage_options, disk_cache, index))
-        super().__init__(*describe_files(files, describe, "HDF5", skip), _CURE, key)
+        found = describe_files(files, lambda file: [describe_frame(file, key, names)], "HDF5", skip)
+        super().__init__(*found, _CURE, key)
 
 
 def frame_keys(file: _core.File, root: Any) -> list[str]:

@@ -6,8 +6,6 @@ from collections import defaultdict
 from typing import Any
 
 from batchmill.errors import UnsupportedError
-from batchmill.formats.hdf5.conventions import codes_for
-from batchmill.formats.hdf5.file import text
 from batchmill.formats.pandas.frame import (
     Contents,
     Frame,
@@ -19,8 +17,9 @@ from batchmill.formats.pandas.frame import (
     typed,
 )
 from batchmill.formats.pandas.values import as_text, looked_up, missing_mark
+from batchmill.sources.arrays.meanings import codes_for
 from batchmill.sources.arrays.native import read_column
-from batchmill.sources.arrays.tables import Described, Unreadable, join
+from batchmill.sources.arrays.tables import Described, Unreadable, join, text
 
 
 def table_contents(frame: Frame) -> Contents:

@@ -19,6 +19,7 @@ from batchmill.sources.arrays.tables import (
     Column,
     Described,
     Padding,
+    Runs,
     SlowColumn,
     Unreadable,
     fixed,
@@ -34,6 +35,7 @@ def as_text(frame: Frame, column: Described, mark: str | None) -> Described:
     """Text as UTF-8, and empty where it is `mark`. Any other column stays as it is."""
     if isinstance(column, Unreadable) or not is_bytes(column.spec.dtype):
         return column
+    assert not isinstance(column, Runs)
     encoding = codecs.lookup(frame.encoding).name
     errors = attribute(frame.group, "errors") or "strict"
     missing = (mark or "").encode(encoding, "surrogateescape" if errors == "strict" else errors)
@@ -75,6 +77,7 @@ def looked_up(frame: Frame, codes: Described, values: Described | None) -> Descr
         return dataclasses.replace(
             codes, spec=spec, read=_LookedUp(frame.place, codes, spec, decoder)
         )
+    assert isinstance(codes, Column)
     return dataclasses.replace(codes, spec=spec, decoder=decoder)
 
 

@@ -41,6 +41,7 @@ class Tar(RecordSource):
     """
 
     __module__ = "batchmill"
+    _first_kind = False
 
     def __init__(
         self,

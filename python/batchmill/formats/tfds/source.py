@@ -33,6 +33,7 @@ class TFDS(TFRecord):
     """
 
     __module__ = "batchmill"
+    _first_kind = False
 
     def __init__(
         self,

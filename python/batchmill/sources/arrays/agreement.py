@@ -4,22 +4,36 @@ import copy
 import dataclasses
 import functools
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Container, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Self, TypeVar
 
 from batchmill import _core, schema
 from batchmill.base.messages import listing, nearest_names
 from batchmill.errors import SchemaError, UnsupportedError
-from batchmill.schema import Fixed, Spec, VarLen, is_real, with_dtype
+from batchmill.schema import (
+    Fixed,
+    Spec,
+    VarLen,
+    column_type,
+    dense_spec,
+    is_bytes,
+    is_open,
+    is_real,
+    with_dtype,
+)
 from batchmill.sources.arrays.tables import (
     Column,
     Described,
     Entry,
     OnRequest,
     Part,
-    SlowColumn,
+    Readable,
+    Runs,
+    SingleValue,
     Unreadable,
 )
+
+P = TypeVar("P", bound=Part)
 
 
 class Agreement(NamedTuple):
@@ -41,11 +55,11 @@ class Refused(Unreadable):
         return cls(str(error), error=copy.copy(error))  # A copy has no traceback to hold files.
 
 
-def on_request(column: Described) -> Entry:
+def on_request(column: Described, missed: bool = True) -> Entry:
     """Keeps a column out of the default schema."""
     if isinstance(column, Unreadable):
         return column
-    return OnRequest(functools.partial(_itself, column))
+    return OnRequest(functools.partial(_itself, column), missed)
 
 
 def _itself(column: Described) -> Described:
@@ -59,10 +73,15 @@ def chosen(entries: Mapping[str, Entry], names: list[str] | None, place: str) ->
     for name in names:
         if name not in entries:
             raise SchemaError(f"{place}: there is no column {name!r}{nearest_names(name, entries)}")
-    return {name: readable(place, name, entries[name]) for name in names}
+    return {name: named(place, name, entries[name]) for name in names}
 
 
-def readable(place: str, name: str, entry: Entry) -> Column | SlowColumn:
+def named(place: str, name: str, entry: Entry) -> Entry:
+    """As `readable`, but a single value waits for the rows that it is to be repeated on."""
+    return entry if isinstance(entry, SingleValue) and entry.value else readable(place, name, entry)
+
+
+def readable(place: str, name: str, entry: Entry) -> Readable:
     """The column of an entry that the user named."""
     column = entry.describe() if isinstance(entry, OnRequest) else entry
     if isinstance(column, Unreadable):
@@ -78,13 +97,21 @@ def _error(place: str, name: str, entry: Unreadable | OnRequest) -> Exception:
 
 def including(part: Part, names: list[str]) -> Part:
     """The part, able to read these columns."""
-    columns = chosen(part.columns, names, part.name)
+    columns = repeating(chosen(part.columns, names, part.name), part.rows, names)
     for name, rows in _rows(columns).items():
         if rows != part.rows:
             raise SchemaError(
                 f"{part.name}: column {name!r} has {rows} rows, and the others have {part.rows}"
             )
     return dataclasses.replace(part, columns=part.columns | columns)
+
+
+def repeating(columns: dict[str, Entry], rows: int, names: Container[str]) -> dict[str, Entry]:
+    """With the single values among these names on each of so many rows."""
+    return {
+        name: entry.repeated(rows) if name in names and isinstance(entry, SingleValue) else entry
+        for name, entry in columns.items()
+    }
 
 
 def column_names(columns: str | Iterable[str | int] | None) -> list[str] | None:
@@ -110,7 +137,12 @@ def omitted(place: str, name: str, entry: Unreadable | OnRequest) -> Unreadable:
 
 def part_of(file: _core.File | None, columns: dict[str, Entry], cure: str) -> Part:
     """The part with these columns, if they have the same number of rows."""
-    part = Part(file, 0, columns)
+    return counted(Part(file, 0, columns), cure)
+
+
+def counted(part: P, cure: str) -> P:
+    """Sets the part's rows."""
+    columns = part.columns
     if not _rows(columns):  # Then nothing is gained by waiting for a name.
         waiting = {name: c for name, c in columns.items() if isinstance(c, OnRequest) and c.missed}
         part.columns = columns | {name: entry.describe() for name, entry in waiting.items()}
@@ -133,13 +165,14 @@ def common_schema(parts: Sequence[Part], cure: str) -> Agreement:
             if isinstance(entry, Unreadable | OnRequest) and name not in left_out:
                 left_out[name] = omitted(part.name, name, entry)
 
+    seen = set()  # Groups repeat a few specs, which `fixed` keeps.
     for part in parts:
         for name in left_out.keys() & _rows(part.columns).keys():  # It is data in this file.
             left_out[name].missed = True
         found = {
             name: column
             for name, column in part.columns.items()
-            if isinstance(column, Column | SlowColumn) and name not in left_out
+            if isinstance(column, Readable) and name not in left_out
         }
         if part is parts[0]:
             specs |= {name: column.spec for name, column in found.items()}
@@ -147,15 +180,18 @@ def common_schema(parts: Sequence[Part], cure: str) -> Agreement:
             raise SchemaError(f"{part.name}: {_difference(specs, found)} {parts[0].name}. {cure}")
         for name, column in found.items():
             spec, first = column.spec, specs[name]
-            if spec is first or _same(spec, first):
+            if spec is first or (name, id(spec), type(column)) in seen or _same(spec, first):
                 continue
+            seen.add((name, id(spec), type(column)))
             differ = f"{part.name}: column {name!r} is {spec}, but in {parts[0].name} it is {first}"
             if str(spec.dtype) != str(first.dtype) and is_real(spec.dtype) and is_real(first.dtype):
                 mixed.setdefault(name, f"{differ}. Cast it with select(..., dtype=). Or: {cure}")
                 column = dataclasses.replace(column, spec=with_dtype(spec, first.dtype))
             if not _same(column.spec, first):
                 ragged = _ragged(column)
-                if ragged is None or not _same(ragged, _ragged(parts[0].columns[name])):
+                if is_open(first) or not _same(ragged, _ragged(parts[0].columns[name])):
+                    ragged = _opened(first, column) if is_whole(parts[0].columns[name]) else None
+                if ragged is None:
                     raise SchemaError(f"{differ}. {cure}")
                 specs[name] = ragged
     return agreement
@@ -180,10 +216,10 @@ def caveats(parts: Sequence[Part], names: set[str]) -> dict[str, str]:
 
 
 def _rows(columns: Mapping[str, Entry]) -> dict[str, int]:
-    return {name: c.rows for name, c in columns.items() if isinstance(c, Column | SlowColumn)}
+    return {name: c.rows for name, c in columns.items() if isinstance(c, Readable)}
 
 
-def _same(a: Spec, b: Spec | None) -> bool:
+def _same(a: Spec | None, b: Spec | None) -> bool:
     return repr(a) == repr(b)
 
 
@@ -196,11 +232,38 @@ def _difference(expected: Mapping[str, Any], found: Mapping[str, Any]) -> str:
 
 def _ragged(column: Entry) -> Spec | None:
     """The column's spec if the rows' lengths may vary, where it can be read so."""
-    if not isinstance(column, Column) or not column.listed:
+    if not is_whole(column) and not (isinstance(column, Column) and column.listed):
         return None
+    assert isinstance(column, Readable)
     if not isinstance(column.spec, Fixed):
         return column.spec
     return ragged_spec(column.spec.dtype, column.spec.shape[1:]) if column.spec.shape else None
+
+
+def is_whole(column: Entry) -> bool:
+    """Whether each row is all of an array, which has its own lengths in each part."""
+    return (
+        isinstance(column, Runs) and column.offsets is None and column.spec is not column.steps.spec
+    )
+
+
+def _opened(so_far: Spec, column: Readable) -> Spec | None:
+    """For whole arrays that differ beyond their first axis."""
+    spec = column.spec
+    if not is_whole(column) or not isinstance(spec, Fixed) or is_bytes(spec.dtype):
+        return None
+    known = so_far.shape if isinstance(so_far, Fixed) else (None, *column_type("", so_far).shape)
+    if len(known) != len(spec.shape) or str(so_far.dtype) != str(spec.dtype):
+        return None
+    lengths = zip(known, spec.shape, strict=True)
+    return dense_spec(spec.dtype, [a if a == b else None for a, b in lengths])
+
+
+def list_spec(step: Spec) -> Spec:
+    is_dense = isinstance(step, Fixed) and not (is_bytes(step.dtype) and step.shape)
+    return (
+        ragged_spec(step.dtype, getattr(step, "shape", ())) if is_dense else schema.Sequence(step)
+    )
 
 
 def ragged_spec(dtype: Any, step_shape: tuple[int, ...]) -> Spec:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from batchmill.errors import UnsupportedError
-from batchmill.sources.arrays.tables import Column, Entry, OnRequest, SlowColumn, Unreadable
+from batchmill.sources.arrays.tables import Column, Entry, OnRequest, Readable, Unreadable
 
 MAX_DEPTH = 32
 SCALARS = (numbers.Number, np.generic, str, bytes)
@@ -43,10 +43,6 @@ class InPlace:
 
     fields: Mapping[tuple[str, ...], Column]
     load: Callable[[], np.ndarray]
-
-
-class SingleValue(Unreadable):
-    """A number or text beside the columns: a setting, or the label of a file's one sample."""
 
 
 class Mismatch(Unreadable):
@@ -106,7 +102,7 @@ def merge(found: dict[str, Entry], more: Mapping[str, Entry]) -> None:
 def on_request(entries: Mapping[str, Entry], missed: bool = True) -> dict[str, Entry]:
     return {
         name: OnRequest(functools.partial(_itself, entry), missed)
-        if isinstance(entry, Column | SlowColumn)
+        if isinstance(entry, Readable)
         else entry
         for name, entry in entries.items()
     }
@@ -120,5 +116,5 @@ def unasked(entries: Mapping[str, Entry]) -> dict[str, Entry]:
     }
 
 
-def _itself(column: Column | SlowColumn) -> Column | SlowColumn:
+def _itself(column: Readable) -> Readable:
     return column

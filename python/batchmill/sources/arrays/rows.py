@@ -21,7 +21,7 @@ from batchmill.sources.arrays.leaves import (
     unasked,
 )
 from batchmill.sources.arrays.lists import grouped_column
-from batchmill.sources.arrays.tables import Column, Entry, SlowColumn, Unreadable, join
+from batchmill.sources.arrays.tables import Entry, Readable, Unreadable, join
 
 _CONTAINERS = (dict, tuple, list, Mapping)
 
@@ -52,7 +52,7 @@ class Rows:
         if are_lists and (not all(contain) or len(set(map(len, rows))) > 1):
             self.are_alike = False
             found = self._grouped(name, rows, depth)
-            if not all(contain) or any(isinstance(c, SlowColumn) for c in found.values()):
+            if not all(contain) or any(isinstance(c, Readable) for c in found.values()):
                 return found
         if not all(contain):
             self.are_alike = False
@@ -77,9 +77,8 @@ class Rows:
 
     def _fields(self, name: str, rows: list[Any], depth: int) -> dict[str, Entry]:
         fields: dict[str, list[Any]] = {}
-        odd_rows: dict[
-            str, int
-        ] = {}  # The first that has the key if row 0 lacks it, or vice versa.
+        # The first that has the key if row 0 lacks it, or vice versa.
+        odd_rows: dict[str, int] = {}
         for number, row in enumerate(rows):
             parts = self._parts(row)
             self._budget.spend(len(parts) // 4)
@@ -124,7 +123,7 @@ class Rows:
         self._budget.spend(sum(map(len, rows)))
         items = [self._value(item, depth + 1) for row in rows for item in row]
         found = _group(self._field(name, items), rows)
-        return {name: column for name, column in found.items() if isinstance(column, SlowColumn)}
+        return {name: column for name, column in found.items() if isinstance(column, Readable)}
 
     def _value(self, row: Any, depth: int) -> Any:
         if not isinstance(row, list):
@@ -156,7 +155,7 @@ class Rows:
 def _group(steps: dict[str, Entry], rows: list[Any]) -> dict[str, Entry]:
     found = unasked(steps)
     for name, column in found.items():
-        if not isinstance(column, Column | SlowColumn):
+        if not isinstance(column, Readable):
             found[name] = column if isinstance(column, Unreadable) else Mismatch("its lists differ")
         elif is_bfloat16(column.spec.dtype):
             found[name] = Mismatch("its rows are lists of bfloat16 tensors. Convert or join them")

@@ -14,37 +14,47 @@ from batchmill.errors import CorruptDataError, SchemaError, UnsupportedError
 from batchmill.schema import as_dtype, is_real, with_dtype
 from batchmill.sources.arrays import native
 from batchmill.sources.arrays.agreement import Refused, caveats, common_schema, including
-from batchmill.sources.arrays.tables import Column, OnRequest, Part, SlowColumn, Unreadable
+from batchmill.sources.arrays.axes import as_rows
+from batchmill.sources.arrays.tables import (
+    Column,
+    OnRequest,
+    Part,
+    Runs,
+    SlowColumn,
+    Unreadable,
+    leaves_of,
+)
 from batchmill.sources.source import Skipped, Source
 from batchmill.sources.stored import StoredSource
 from batchmill.sources.views.select import Casts
+from batchmill.sources.views.view import Located
 from batchmill.storage.access import file_at, is_remote
 from batchmill.storage.files import as_remote
 from batchmill.storage.signatures import other_format
 
 
 def describe_files(
-    paths: list[str], describe: Callable[[_core.File], Part], expected: str, skip: bool
+    paths: list[str], describe: Callable[[_core.File], list[Part]], expected: str, skip: bool
 ) -> tuple[list[Part], list[Skipped]]:
     """Describes each file of the `expected` format. With `skip`, those that are damaged, or of
     another format than the rest, are listed instead."""
     strays = []
 
-    def sound_part(file: _core.File) -> Part:
-        part = describe(file)
-        for entry in part.columns.values() if skip else ():
+    def sound_parts(file: _core.File) -> list[Part]:
+        parts = describe(file)
+        for entry in (entry for part in parts if skip for entry in part.columns.values()):
             # Else one file's damage would cost every file that column.
             if isinstance(entry, Refused) and isinstance(entry.error, CorruptDataError):
                 raise entry.error
-        return part
+        return parts
 
-    def described(path: str, _: object = None) -> Part | Skipped:
+    def described(path: str, _: object = None) -> list[Part] | Skipped:
         remote = as_remote(file := file_at(path))
         try:
             return (
-                remote.opening(lambda: sound_part(file), _is_all_fetched)
+                remote.opening(lambda: sound_parts(file), _is_all_fetched)
                 if remote
-                else sound_part(file)
+                else sound_parts(file)
             )
         except CorruptDataError as error:
             other = other_format(file, expected)
@@ -61,18 +71,19 @@ def describe_files(
         results = map_files(described, paths, [REMOTE_WORK], "Opening")
     else:
         results = [described(path) for path in paths]
-    parts = [each for each in results if isinstance(each, Part)]
+    parts = [part for each in results if isinstance(each, list) for part in each]
     skipped = [each for each in results if isinstance(each, Skipped)]
     if strays and len(strays) == len(skipped) and not parts:
         raise strays[0]
     return parts, skipped
 
 
-def _is_all_fetched(part: Part) -> bool:
-    """Whether none of its values came from the metadata."""
+def _is_all_fetched(parts: list[Part]) -> bool:
+    """Whether none of their values came from the metadata."""
     return all(
         isinstance(entry, Unreadable | OnRequest)
         or (isinstance(entry, Column) and entry.array.file)
+        for part in parts
         for entry in part.columns.values()
     )
 
@@ -123,24 +134,43 @@ class ArraySource(StoredSource):
         reasons: dict[str, str] = {}
         for part in self._tables:
             for name in names:
-                if isinstance(column := part.columns[name], SlowColumn):
-                    reasons.setdefault(name, f"column {name!r} {column.reason}")
+                for column in leaves_of(part.columns[name]):
+                    if isinstance(column, SlowColumn):
+                        reasons.setdefault(name, f"column {name!r} {column.reason}")
         return list(reasons.values())
 
     def _columns(self) -> list[Column]:
-        return [c for part in self._tables for c in part.columns.values() if isinstance(c, Column)]
+        entries = (entry for part in self._tables for entry in part.columns.values())
+        return [c for entry in entries for c in leaves_of(entry) if isinstance(c, Column)]
+
+    def _sizes(self) -> list[int]:
+        """A Zarr store has no size of its own, but that of its arrays' objects."""
+        objects = {column.array.file for column in self._columns()}
+        files = zip(self.files, super()._sizes(), strict=True)
+        return [
+            size or sum(each.size for each in objects if each and each.path.startswith(path + "/"))
+            for (path, _), size in files
+        ]
+
+    def _located(self, name: str) -> Located | None:
+        found = [as_rows(part.columns[name]) for part in self._tables]
+        columns = [column for column in found if column]
+        if [column.rows for column in columns] != [part.rows for part in self._tables]:
+            return None
+        bounds, count = np.cumsum([0, *(column.rows for column in columns)]), len(columns)
+        return Located(columns, bounds, np.arange(count), np.zeros(count, np.int64))
 
     def _choices(self) -> Any:
         described: list[Any] = [self._origin]
         for column in self._columns():
-            array = column.array
-            described += [array.items] if array.file is None else [array.file.version]
+            described += column.array.contents()
             if column.decoder:
                 described += [a for a in column.decoder[1] if isinstance(a, np.ndarray)]
-        return digest(*described)
+        entries = (entry for part in self._tables for entry in part.columns.values())
+        return digest(*described, *(entry.offsets for entry in entries if isinstance(entry, Runs)))
 
     def _release(self) -> None:
         super()._release()
-        for column in self._columns():  # An external link leads to a file of its own.
-            if column.array.file is not None:
-                column.array.file.release()
+        # An external link leads to a file of its own.
+        for file in filter(None, {column.array.file for column in self._columns()}):
+            file.release()

@@ -4,16 +4,16 @@ import enum
 import functools
 import math
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from batchmill import _core
 from batchmill.columns import Bytes, Ragged
 from batchmill.errors import CorruptDataError
-from batchmill.schema import Fixed, Spec
+from batchmill.schema import LARGEST_ITEM, Fixed, Spec
 from batchmill.storage.files import Filters, StoredBytes
 from batchmill.storage.mapped import mappable
 
@@ -23,6 +23,7 @@ Decoder: TypeAlias = tuple[str, tuple[Any, ...]]
 
 # A chunk's cell in the grid, its offset and size in the file, and the filters that it skips.
 CHUNK = struct.Struct("<4Q")
+NEW_AXIS = -1
 _USER_DEFINED = 2  # The `isbuiltin` of a dtype that another package adds to NumPy.
 
 
@@ -50,6 +51,19 @@ class Grid:
     origin: int = 0
     fill: bytes = b""
     crc32: int | None = None
+    named_by_place: bool = False
+
+
+class Turned(NamedTuple):
+    """These axes of an array, at `at` along any other. `NEW_AXIS` is one of length 1."""
+
+    whole: "Array"
+    axes: Shape
+    at: int = 0
+
+    @property
+    def shape(self) -> Shape:
+        return tuple(1 if axis == NEW_AXIS else self.whole.shape[axis] for axis in self.axes)
 
 
 class Array:
@@ -57,16 +71,24 @@ class Array:
 
     __slots__ = ("file", "items", "native", "place", "shape")
 
-    def __init__(self, place: str, items: Grid | np.ndarray) -> None:
+    def __init__(self, place: str, items: Grid | Turned | np.ndarray) -> None:
         self.place, self.items, self.shape = place, items, items.shape
         self.file: _core.File | None = None
         if isinstance(items, Grid):
             self.file, self.native = items.file, _core.stored_array(encoded(place), items)
+        elif isinstance(items, Turned):
+            self.file, self.native = items.whole.file, _core.Array(items.whole.native, *items[1:])
         else:
             self.native = _core.memory_array(encoded(place), items)
 
     def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
         return type(self), (self.place, self.items)
+
+    def contents(self) -> list[Any]:
+        """What decides its values."""
+        if isinstance(self.items, Turned):
+            return [*self.items.whole.contents(), self.items[1:]]
+        return [self.items if self.file is None else self.file.version]
 
     @classmethod
     def in_memory(cls, place: str, values: np.ndarray) -> Self:
@@ -151,6 +173,17 @@ class SlowColumn:
 
 
 @dataclass(slots=True)
+class Runs:
+    """A column in which each row is a run of the rows of `steps`."""
+
+    spec: Spec
+    steps: "Readable"
+    rows: int
+    offsets: np.ndarray | None = None  # Checked, contiguous int64. None gives each row them all.
+    places: "Readable | None" = None  # With these, the steps are scattered over a row of zeros.
+
+
+@dataclass(slots=True)
 class Unreadable:
     """Something that is an error only if it is selected."""
 
@@ -159,20 +192,31 @@ class Unreadable:
 
 
 @dataclass(slots=True)
+class SingleValue(Unreadable):
+    """A number or text beside the columns: a setting, or the label of a file's one sample."""
+
+    value: Column | None = None  # As one row, which can be repeated.
+
+    def repeated(self, rows: int) -> "Runs | Unreadable":
+        return Runs(self.value.spec, self.value, rows) if self.value else self
+
+
+@dataclass(slots=True)
 class OnRequest:
     """A column that is read only when it is named. `describe` is called then, and must pickle."""
 
-    describe: Callable[[], Column | SlowColumn | Unreadable]
+    describe: Callable[[], "Described"]
     missed: bool = True  # As for `Unreadable`.
 
 
-Described: TypeAlias = Column | SlowColumn | Unreadable
+Readable: TypeAlias = Column | SlowColumn | Runs
+Described: TypeAlias = Readable | Unreadable
 Entry: TypeAlias = Described | OnRequest
 
 
 @dataclass(slots=True)
 class Part:
-    """One file's columns, or some in memory."""
+    """The columns of one file, group or trajectory, or some in memory."""
 
     file: _core.File | None
     rows: int
@@ -181,10 +225,20 @@ class Part:
     caveats: dict[str, str] = field(default_factory=dict)
     # By column: what its codes stand for. Reading it warns if files differ in that.
     meanings: dict[str, str] = field(default_factory=dict)
+    within: str = ""  # Its place in the file, such as ", group 'a'".
 
     @property
     def name(self) -> str:
-        return "memory" if self.file is None else self.file.path
+        return ("memory" if self.file is None else self.file.path) + self.within
+
+
+def leaves_of(column: Entry) -> Iterator[Entry]:
+    """The columns that it is made of, or itself."""
+    if not isinstance(column, Runs):
+        yield column
+        return
+    for inner in filter(None, (column.steps, column.places)):
+        yield from leaves_of(inner)
 
 
 def encoded(text: str) -> bytes:
@@ -227,6 +281,8 @@ def item_columns(
 def item_column(array: Array, dtype: np.dtype[Any], offset: int = 0) -> Column | Unreadable:
     """The column of one such item, or of one field of it."""
     base, shape = dtype.base, array.shape[1:] + dtype.shape
+    if math.prod(shape) > LARGEST_ITEM:
+        return Unreadable("it has over 2**40 values in a row. Split the array")
     if base.kind in "biufcmM" and base.isbuiltin != _USER_DEFINED:
         return Column(fixed(base, shape), array, offset, dtype.itemsize, swap_width(base))
     if base.kind not in "SUV" or base.names is not None:
@@ -236,6 +292,20 @@ def item_column(array: Array, dtype: np.dtype[Any], offset: int = 0) -> Column |
     spec = fixed("bytes", shape)
     strings = math.prod(dtype.shape)
     return Column(spec, array, offset, dtype.itemsize, swap_width(base), decoder, strings=strings)
+
+
+def value_column(place: str, value: Any) -> Column | None:
+    """One row that holds this number, text or array; None for anything else."""
+    values = np.asarray(value)[None]
+    if values.dtype.kind in "OT" and all(isinstance(v, str | bytes) for v in values.flat):
+        texts = [
+            v.encode(errors="surrogateescape") if isinstance(v, str) else v for v in values.flat
+        ]
+        values = np.array(texts, bytes).reshape(values.shape)
+    if values.dtype.kind not in "biufcmMSU":
+        return None
+    column = item_column(Array.in_memory(place, values), values.dtype)
+    return column if isinstance(column, Column) else None
 
 
 def padded_text(padding: Padding, missing: bytes = b"") -> Decoder:
@@ -252,3 +322,8 @@ def lookup(steps: np.ndarray, ends: np.ndarray, has_missing: bool) -> Decoder:
 
 def join(prefix: str, name: str) -> str:
     return f"{prefix}/{name}" if prefix else name
+
+
+def text(value: Any) -> str:
+    """A name or a string attribute, which h5py gives as text or as bytes."""
+    return value.decode(errors="surrogateescape") if isinstance(value, bytes) else str(value)

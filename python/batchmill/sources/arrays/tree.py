@@ -18,7 +18,6 @@ from batchmill.sources.arrays.leaves import (
     Extra,
     InPlace,
     Mismatch,
-    SingleValue,
     children,
     loaded,
     merge,
@@ -30,10 +29,12 @@ from batchmill.sources.arrays.tables import (
     Array,
     Column,
     Entry,
+    SingleValue,
     Unreadable,
     fixed,
     item_columns,
     join,
+    value_column,
 )
 from batchmill.sources.arrays.tensors import StoredTensor
 
@@ -109,8 +110,11 @@ class Walk:
             return Unreadable("it is a Ragged of something else than a numeric array")
         if isinstance(leaf, Unreadable):
             return leaf
-        is_data = isinstance(leaf, (*SCALARS, np.ndarray, StoredTensor, BFloat16))
-        return (SingleValue if is_data else Unreadable)(NO_ROWS, missed=False)
+        if isinstance(leaf, StoredTensor):
+            return SingleValue(NO_ROWS, False, leaf.as_one_row().column(place))
+        if isinstance(leaf, (*SCALARS, np.ndarray)):
+            return SingleValue(NO_ROWS, False, value_column(place, leaf))
+        return (SingleValue if isinstance(leaf, BFloat16) else Unreadable)(NO_ROWS, missed=False)
 
     def _row_columns(self, name: str, rows: list[Any]) -> dict[str, Entry]:
         if not rows:

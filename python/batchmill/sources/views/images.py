@@ -53,6 +53,8 @@ class _Variant(NamedTuple):
 
 
 class Images(View):
+    is_first_kind = False
+
     class Options(NamedTuple):
         mode: str
         layout: str

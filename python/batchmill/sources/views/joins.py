@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from batchmill import _core
 from batchmill.base.digest import digest
 from batchmill.errors import SchemaError
 from batchmill.schema import Spec, same_columns
-from batchmill.sources.views.view import Base, Build, View, arranged
+from batchmill.sources.views.view import Base, Build, Located, View, arranged
 
 
 class Concat(View):
@@ -30,6 +32,20 @@ class Concat(View):
 
     def key(self, keys: list[str]) -> str:
         return digest("concat", keys)
+
+    def located(self, bases: Sequence[Base], name: str) -> Located | None:
+        read = _with_columns(bases)
+        found = [each for base in read if (each := base._located(name))]
+        if len(found) < len(read):
+            return None
+        starts = np.cumsum([0, *(len(each.columns) for each in found)])
+        return Located(
+            [column for each in found for column in each.columns],
+            np.concatenate([[0], *(np.diff(each.bounds) for each in found)]).cumsum(),
+            np.concatenate([each.numbers + at for each, at in zip(found, starts, strict=False)]),
+            np.concatenate([each.firsts for each in found]),
+            any(each.is_cast for each in found),
+        )
 
 
 @dataclass
@@ -60,6 +76,9 @@ class Zip(View):
 
     def key(self, keys: list[str]) -> str:
         return keys[0] if self.keeps_rows or len(keys) == 1 else digest("zip", keys)
+
+    def located(self, bases: Sequence[Base], name: str) -> Located | None:
+        return next(base for base in bases if name in base._schema)._located(name)
 
 
 def _with_columns(bases: Sequence[Base]) -> Sequence[Base]:

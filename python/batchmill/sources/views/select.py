@@ -17,9 +17,10 @@ from batchmill.schema import (
     column_type,
     is_bytes,
     is_open,
+    same_columns,
     with_dtype,
 )
-from batchmill.sources.views.view import Base, Build, View
+from batchmill.sources.views.view import Base, Build, Located, View
 
 Name: TypeAlias = str | int
 Choices: TypeAlias = Name | Iterable[Name] | Mapping[Any, Name | Iterable[Name]]
@@ -89,8 +90,8 @@ class Select(View):
             uses = [request for request in asked.values() if name in request.inputs]
             if len(uses) > 1 or any(use.stacks or use.dtype is not None for use in uses):
                 raise SchemaError(
-                    f"{name!r} has images of any size, which can be renamed but not cast, stacked "
-                    "or repeated. Add a step that fixes the size"
+                    f"{name!r} has rows of any size, which can be renamed but not cast, stacked or "
+                    "repeated. First take patches(), or add an image step that fixes the size"
                 )
         outputs = {name: _output(base, name, request) for name, request in asked.items()}
         if all(is_bytes(output.spec.dtype) for output in outputs.values()):
@@ -123,6 +124,14 @@ class Select(View):
 
     def choices(self) -> Any:
         return self.outputs
+
+    def located(self, bases: Sequence[Base], name: str) -> Located | None:
+        (base,), (spec, (first, *others)) = bases, self.outputs[name]
+        found = None if others else base._located(first)
+        if found is None or same_columns(spec, base._schema[first]):
+            return found
+        is_stack = column_type(name, spec).shape != column_type(name, base._schema[first]).shape
+        return None if is_stack or found.is_cast else found._replace(is_cast=True)
 
 
 class Lengths(View):

@@ -2,10 +2,28 @@
 
 import abc
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
 
 from batchmill import _core
 from batchmill.schema import Spec, column_type
+
+
+class Located(NamedTuple):
+    """Where a column's rows lie in arrays, so that a box can be read without the rest of its row.
+
+    They come in runs, each of some consecutive rows of one array.
+    """
+
+    columns: list[Any]  # Of `sources.arrays.tables`.
+    bounds: np.ndarray  # Each run's first row, and then the total.
+    numbers: np.ndarray  # Which of the columns holds each run.
+    firsts: np.ndarray  # Its first row there.
+    is_cast: bool = False
+
+    def runs_of(self, rows: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.bounds, rows, "right") - 1
 
 
 class Base(Protocol):
@@ -20,6 +38,7 @@ class Base(Protocol):
     @property
     def _outline(self) -> _core.Source: ...
     def __len__(self) -> int: ...
+    def _located(self, name: str) -> Located | None: ...
     def _build(self, names: list[str]) -> _core.Source: ...
 
 
@@ -29,6 +48,8 @@ Build: TypeAlias = Callable[[Any, list[str]], _core.Source]
 
 class View(abc.ABC):
     """A way to make one source of others. It holds its arguments and no source, and pickles."""
+
+    is_first_kind = True  # As `Source._is_first_kind`.
 
     def schema(self, bases: Sequence[Base]) -> dict[str, Spec]:
         """Its columns. Raises if the bases do not suit it."""
@@ -49,6 +70,14 @@ class View(abc.ABC):
     def passes_on(self, name: str) -> bool:
         """Whether a base's column of that name would be one of its own."""
         return True
+
+    def located(self, bases: Sequence[Base], name: str) -> Located | None:
+        """None if it changes that column's rows, or its bases do not have them in arrays."""
+        return None
+
+    def cure(self) -> str:
+        """What to tell the user if a shuffle decodes each block many times."""
+        return ""
 
     def draws(self) -> bool:
         """Whether its values are random."""

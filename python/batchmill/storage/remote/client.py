@@ -100,6 +100,15 @@ class Client:
         folders = {f"{prefix}/": None for prefix in found["common_prefixes"]}
         return {key[len(folder) :]: stat for key, stat in (files | folders).items()}
 
+    async def list_below(self, folder: str, name: str) -> dict[str, Stat]:
+        """The objects at any depth, by what follows the folder in their keys."""
+        found = await self._trying(lambda s: s.list(folder).collect_async(), name, inner=3)
+        stats = {each["path"][len(folder) :]: Stat.of(each) for each in found}
+        folders = {key[:at] for key in stats for at, letter in enumerate(key) if letter == "/"}
+        return {
+            key: stat for key, stat in stats.items() if key and (stat.size or key not in folders)
+        }
+
     async def put(self, key: str, name: str, data: BinaryIO) -> None:
         async def request(_: Any) -> None:
             data.seek(0)

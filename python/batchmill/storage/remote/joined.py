@@ -35,9 +35,8 @@ class _Joined:
         return await get_unchanged(stored, own, counts)
 
 
-def joined_file(objects: list[Seen], access: Access) -> RemoteFile:
+def joined_file(path: str, objects: list[Seen], access: Access) -> RemoteFile:
     joined = _Joined(objects)
     identity = digest([(o.url, o.stat.size, o.stat.tag or os.urandom(16)) for o in objects])
-    path = shown(objects[0].url) if objects else ""
     stored = RemoteObject(joined, "", path, joined.stat, identity)
     return RemoteFile(stored, shelf_for(stored, access))

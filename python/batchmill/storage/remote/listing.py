@@ -1,10 +1,12 @@
 """From URLs, with their globs, folders and ranges, to objects."""
 
 import asyncio
+import contextlib
 import errno
 import fnmatch
 import glob
 from collections import Counter
+from collections.abc import Iterable
 
 from batchmill.storage.access import Access, Found
 from batchmill.storage.names import Matches, names_in
@@ -31,8 +33,28 @@ class Listing:
 
     def below(self, folders: list[str]) -> list[str]:
         """The objects in these folders, at any depth."""
-        found = run(together, (self._below(folder + "/", ["**"]) for folder in folders))
-        return [url for urls in found for url in urls if url in self.seen]
+
+        async def urls_in(folder: str) -> list[str]:
+            client = self._clients.of(folder)
+            listed = await client.list_below(address_of(folder).key, folder)
+            self.seen |= {folder + n: Seen(folder + n, client, stat) for n, stat in listed.items()}
+            return [folder + name for name in listed]
+
+        found = run(together, (urls_in(folder + "/") for folder in folders))
+        return [url for urls in found for url in urls]
+
+    def present(self, urls: Iterable[str]) -> list[str]:
+        """Those that exist. Only the answer that one does not counts as such: a refusal raises."""
+        waiting, found = iter(urls), []
+
+        async def take_turns() -> None:
+            for url in waiting:
+                with contextlib.suppress(FileNotFoundError):
+                    self.seen[url] = (await self._clients.see(url))._replace(head=b"")
+                    found.append(url)
+
+        run(together, (take_turns() for _ in range(_WORTH_A_LISTING)))
+        return found
 
     def found(self, urls: list[str]) -> dict[str, Found]:
         """The files at some of the URLs that were matched."""

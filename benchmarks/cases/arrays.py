@@ -1,0 +1,142 @@
+"""Other readers of episodes, fields, volumes, molecules, cells and Zarr."""
+
+import functools
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import h5py
+import numpy as np
+import torch
+from torch.utils.data import DataLoader, default_collate
+
+import batchmill as bm
+from benchmarks.capped import Figures, private_bytes, require
+from benchmarks.checksum import Lists
+from benchmarks.datasets import EPISODE_WINDOWS, Dataset
+from benchmarks.timing import time_best
+
+
+class _Samples(torch.utils.data.Dataset[Any]):
+    def __init__(self, count: int, read: Callable[[Any], Any]) -> None:
+        self._count, self._read = count, read
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._read(index)
+
+
+def _best(data: Dataset, samples: _Samples, **options: Any) -> Figures:
+    """In this process or in two workers, whichever is faster."""
+    options = options or {"batch_size": data.batch_size, "shuffle": True}
+    loaders = {"one process": DataLoader(samples, **options)}
+    loaders["two workers"] = DataLoader(samples, num_workers=2, **options)
+    return time_best({n: each.__iter__ for n, each in loaders.items()}, 2 * data.setup.seconds)
+
+
+@functools.cache
+def _file(path: Any, cache: int | None = None) -> Any:
+    return h5py.File(path, rdcc_nbytes=cache, rdcc_nslots=100_003)
+
+
+def episodes(data: Dataset) -> Figures:
+    """As robomimic's SequenceDataset: a slice of each dataset, padded with its edge."""
+    file = _file(data.paths[0])
+    demos = {name: len(demo["actions"]) for name, demo in file["data"].items()}
+    places = [(name, step) for name, steps in demos.items() for step in range(steps)]
+
+    def read(index: int) -> Any:
+        name, step = places[index]
+        sample = {}
+        for column, offsets in EPISODE_WINDOWS.items():
+            at = np.clip(np.add(offsets, step), 0, demos[name] - 1)
+            sample[column] = file[f"data/{name}/{column}"][at[0] : at[-1] + 1][at - at[0]]
+        return sample
+
+    return _best(data, _Samples(len(places), read))
+
+
+def simulations(data: Dataset) -> Figures:
+    field = _file(data.paths[0], data.window)["u"]
+    each = field.shape[1] - 4
+
+    def read(index: int) -> Any:
+        trajectory, step = divmod(index, each)
+        steps = field[trajectory, step : step + 5]
+        return {"x": steps[:4], "y": steps[4]}
+
+    return _best(data, _Samples(len(field) * each, read))
+
+
+def volumes(data: Dataset) -> Figures:
+    """Its corners are other ones, so no rows are compared."""
+    images = [_file(path, data.window // len(data.paths))["image"] for path in data.paths]
+
+    def read(index: int) -> Any:
+        z, y, x = np.random.default_rng().integers(0, 256 - 63, 3)
+        return {"image": images[index % len(images)][z : z + 64, y : y + 64, x : x + 64]}
+
+    figures = _best(data, _Samples(64 * len(images), read))
+    del figures["rows"]
+    return figures
+
+
+def molecules(data: Dataset) -> Figures:
+    file = _file(data.paths[0])
+
+    def read(index: int) -> Any:
+        group = file[f"m{index}"]
+        return group["numbers"][()], group["positions"][()], group.attrs["energy"]
+
+    def collate(rows: list[Any]) -> Any:
+        numbers, positions, energies = zip(*rows, strict=True)
+        ends = torch.from_numpy(np.cumsum([0, *map(len, numbers)]))
+        lists = (Lists(torch.from_numpy(np.concatenate(c)), ends) for c in (numbers, positions))
+        batch: dict[str, Any] = dict(zip(("numbers", "positions"), lists, strict=True))
+        return batch | {"@energy": default_collate(energies)}
+
+    samples = _Samples(len(file), read)
+    return _best(data, samples, batch_size=data.batch_size, shuffle=True, collate_fn=collate)
+
+
+def opening_groups(data: Dataset, pattern: str) -> Figures:
+    """Microseconds and bytes for each group: at first, and from the index cache."""
+    figures = {}
+    with tempfile.TemporaryDirectory(dir=data.setup.derived("")) as os.environ["BATCHMILL_CACHE"]:
+        for name in ("first", "again"):
+            start, before = time.perf_counter(), private_bytes()
+            source = bm.HDF5(data.paths, "positions", groups=pattern, axis=None)
+            figures[name] = 1e6 * (time.perf_counter() - start) / len(source)
+            figures.setdefault("bytes", (private_bytes() - before) / len(source))
+            del source
+    return figures
+
+
+def cells(data: Dataset) -> Figures:
+    matrix = require("anndata").read_h5ad(data.paths[0], backed="r").X
+    order = np.random.default_rng(0).permutation(matrix.shape[0])
+    batches = np.array_split(order, len(order) // data.batch_size)
+    samples = _Samples(len(batches), lambda n: {"X": matrix[np.sort(batches[n])].toarray()})
+    return _best(data, samples, batch_size=None)
+
+
+def tensorstore(data: Dataset, shuffle: bool) -> Figures:
+    """Four batches are in flight, and its chunk cache is as large as our window."""
+    spec = {"driver": "zarr3", "kvstore": f"file://{data.paths[0].parent}/"}
+    spec |= {"context": {"cache_pool": {"total_bytes_limit": data.window}}}
+    array = require("tensorstore").open(spec | {"recheck_cached_data": "open"}).result()
+
+    def epoch() -> Iterator[Any]:
+        count, size, reads = array.shape[0], data.batch_size, []
+        order = np.random.default_rng().permutation(count)
+        for at in range(0, count, size):
+            rows = np.sort(order[at : at + size]) if shuffle else slice(at, min(at + size, count))
+            reads.append(array[rows].read())
+            while len(reads) > (4 if at + size < count else 0):
+                yield {"data": torch.from_numpy(reads.pop(0).result())}
+
+    return time_best({"asynchronous": epoch}, 2 * data.setup.seconds)

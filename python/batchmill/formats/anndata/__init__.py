@@ -1,0 +1,1 @@
+"""AnnData's cells, in .h5ad files or in Zarr stores."""

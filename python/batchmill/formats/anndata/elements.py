@@ -1,0 +1,164 @@
+"""The columns of AnnData's elements: matrices, frames, categoricals and masked arrays."""
+
+import dataclasses
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from batchmill.columns import Bytes
+from batchmill.errors import CorruptDataError, SchemaError
+from batchmill.sources.arrays.agreement import chosen, counted, on_request, readable
+from batchmill.sources.arrays.axes import cut_by
+from batchmill.sources.arrays.hierarchy import Hierarchy
+from batchmill.sources.arrays.native import read_column
+from batchmill.sources.arrays.tables import Entry, Part, Readable, Unreadable, fixed, text
+
+CURE = "Name the columns to read with columns=[...]"
+
+_DEFAULTS = ("X", "layers", "obsm", "obs")
+_CSC = (
+    "it is a CSC matrix, in which a cell's values lie all over the file. Write it again as CSR: "
+    "adata.X = adata.X.tocsr()"
+)
+
+
+@dataclass(slots=True)
+class Cells(Part):
+    genes: list[Any] = field(default_factory=list)
+    categories: dict[str, list[Any]] = field(default_factory=dict)
+
+
+def cells_of(tree: Hierarchy, names: list[str] | None, dense: bool) -> Cells:
+    if not all(tree.child(tree.root, name) is not None for name in ("obs", "var")):
+        raise SchemaError(f"{tree.file.path}: it lacks obs or var, so it is no AnnData")
+    reading = _Reading(tree, dense)
+    has_raw = any(name.startswith("raw/") for name in names or ())
+    for path in (*_DEFAULTS, *["raw/X"] * has_raw):
+        if names is None or any(f"{name}/".startswith(f"{path}/") for name in names):
+            reading.add(path, tree.follow(tree.root, path)[0])
+    cells = reading.cells
+    if names is None and isinstance(cells.columns.get("X"), Unreadable):
+        readable(cells.name, "X", cells.columns["X"])
+    cells.columns = chosen(cells.columns, names and _expanded(names, cells.columns), cells.name)
+    cells.genes = reading.genes("raw/var" if has_raw else "var")
+    return counted(cells, CURE)
+
+
+def _expanded(names: list[str], entries: dict[str, Entry]) -> list[str]:
+    """A name such as "obs" stands for all below it."""
+
+    def below(name: str) -> list[str]:
+        return [key for key in entries if key.startswith(f"{name}/")]
+
+    return [key for name in names for key in ([name] if name in entries else below(name) or [name])]
+
+
+class _Reading:
+    def __init__(self, tree: Hierarchy, dense: bool) -> None:
+        self._tree, self._dense = tree, dense
+        self.cells = Cells(tree.file, 0)
+
+    def add(self, path: str, node: Any) -> None:
+        tree, columns = self._tree, self.cells.columns
+        if isinstance(node, Unreadable):
+            columns[path] = node
+        elif tree.is_array(node):
+            columns |= {path + key: each for key, each in tree.fields(node, path).columns.items()}
+        elif tree.is_group(node):
+            self._add_group(path, node)
+
+    def genes(self, path: str) -> list[Any]:
+        frame = self._tree.follow(self._tree.root, path)[0]
+        index = text(self._tree.attributes(frame).get("_index", "index"))
+        own = _Reading(self._tree, True)
+        if self._tree.is_array(frame):
+            own.add(path, frame)
+        else:
+            own.add(f"{path}/{index}", self._tree.child(frame, index))
+        codes = own._values(own.cells.columns.get(f"{path}/{index}"), f"{path}/{index}")
+        names = own.cells.categories.get(f"{path}/{index}")
+        return codes if names is None else [names[code] for code in codes]
+
+    def _add_group(self, path: str, group: Any) -> None:
+        tree, columns = self._tree, self.cells.columns
+        said = tree.attributes(group)
+        kind = text(said.get("encoding-type", said.get("h5sparse_format", "dict")))
+        if kind in ("csr_matrix", "csr"):
+            self._add_matrix(path, said.get("shape", said.get("h5sparse_shape")))
+        elif kind in ("csc_matrix", "csc"):
+            columns[path] = Unreadable(_CSC)
+        elif kind == "categorical":
+            columns[path] = self._array(f"{path}/codes")
+            self._add_categories(path, f"{path}/categories")
+        elif kind.startswith("nullable-"):
+            columns[path] = self._array(f"{path}/values")
+            columns[f"{path}/mask"] = on_request(self._array(f"{path}/mask"), missed=False)
+            if kind != "nullable-string-array":
+                self.cells.caveats[path] = f"has placeholders wherever '{path}/mask' is true"
+        elif kind in ("dict", "dataframe"):
+            names = tree.names(group)
+            for name in (name for name in names if name != "__categories"):
+                self.add(f"{path}/{name}", tree.child(group, name))
+            # Before anndata 0.8, categories lay apart from their codes.
+            for name in (
+                tree.names(tree.child(group, "__categories")) if "__categories" in names else ()
+            ):
+                self._add_categories(f"{path}/{name}", f"{path}/__categories/{name}")
+        else:
+            columns[path] = Unreadable(f"it is stored as {kind}. Store it as an array")
+
+    def _add_matrix(self, path: str, shape: Any) -> None:
+        place = f"{self.cells.name}, matrix {path!r}"
+        data, indices, ends = (self._array(f"{path}/{n}") for n in ("data", "indices", "indptr"))
+        values = cut_by(place, data, ends, ends.rows - 1)
+        has_integers = indices.spec == fixed(indices.spec.dtype, ()) and "int" in str(
+            indices.spec.dtype
+        )
+        shape = np.asarray(shape)
+        if shape.shape != (2,) or shape.dtype.kind not in "iu" or not 0 <= shape[1] < 2**32:
+            raise CorruptDataError(f"{place}: {shape} is no shape of a matrix")
+        if values.rows != shape[0] or indices.rows != data.rows or not has_integers:
+            raise CorruptDataError(
+                f"{place}: its shape {shape} does not fit its {values.rows} rows, {indices.rows} "
+                f"indices of {indices.spec.dtype} and {data.rows} values"
+            )
+        dtype, columns = data.spec.dtype, self.cells.columns
+        if not self._dense:
+            columns[f"{path}/indices"] = cut_by(place, indices, ends, values.rows)
+            columns[f"{path}/data"] = values
+        elif (
+            data.spec != fixed(dtype, ())
+            or str(dtype) in ("float16", "bytes")
+            or "complex" in str(dtype)
+        ):
+            columns[path] = Unreadable(f"it is a sparse matrix of {dtype}. Pass dense=False")
+        else:
+            columns[path] = dataclasses.replace(
+                values, spec=fixed(dtype, (int(shape[1]),)), places=indices
+            )
+
+    def _add_categories(self, column: str, path: str) -> None:
+        own = _Reading(self._tree, True)
+        own.add(path, self._tree.follow(self._tree.root, path)[0])
+        self.cells.categories[column] = own._values(own.cells.columns.get(path), path)
+
+    def _array(self, path: str) -> Readable:
+        node, _, rest = self._tree.follow(self._tree.root, path)
+        found = (
+            self._tree.fields(node, path).columns if self._tree.is_array(node) and not rest else {}
+        )
+        return self._required(found.get(""), path)
+
+    def _required(self, entry: Entry | None, path: str) -> Readable:
+        if entry is None:
+            raise CorruptDataError(f"{self.cells.name}: it lacks the array {path!r}")
+        return readable(self.cells.name, path, entry)
+
+    def _values(self, entry: Entry | None, path: str) -> list[Any]:
+        values = read_column(self._required(entry, path))
+        return (
+            values.decode(errors="surrogateescape")
+            if isinstance(values, Bytes)
+            else list(values.tolist())
+        )

@@ -1,0 +1,1 @@
+"""Zarr stores, in versions 2 and 3."""

@@ -1,0 +1,57 @@
+"""Zarr stores, groups and cells in a bucket."""
+
+import pickle
+
+import numpy as np
+import pytest
+import zarr
+
+import batchmill as bm
+from support.arrays import assert_reads, random_values
+from support.fields import write_hdf5, write_zarr
+
+pytestmark = pytest.mark.filterwarnings("ignore::zarr.errors.ZarrUserWarning")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_groups_windows_and_patches_read_as_local_ones(cloud, tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    arrays = {f"g{n}/x": random_values(rng, "f4", (6 + n, 4, 5)) for n in range(2)}
+    path = (write_zarr if seed else write_hdf5)(rng, tmp_path / "a", arrays)
+    remote = pickle.loads(pickle.dumps(bm.open(cloud.upload(path, "a"), groups="g*")))
+    for view in (lambda s: s.windows({"x": [-1, 2]}, pad=0), lambda s: s.patches((2, 3))):
+        assert_reads(view(remote), view(bm.open(path, groups="g*"))[:])
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_web_server_gives_a_consolidated_store_with_holes(cloud, tmp_path, version):
+    root = zarr.open_group(tmp_path / "a", mode="w", zarr_format=version)
+    root.create_array("x", shape=6, chunks=2, dtype="i4", fill_value=7)[2:4] = [1, 2]
+    zarr.consolidate_metadata(tmp_path / "a")
+    source = bm.Zarr(cloud.on_the_web(tmp_path / "a", "a"))
+    assert source[:]["x"].tolist() == [7, 7, 1, 2, 7, 7]
+
+
+def test_a_patch_fetches_only_its_chunks_of_a_shard(cloud, tmp_path):
+    values = np.random.default_rng(0).integers(0, 256, (1, 2048, 2048), "u1")
+    zarr.create_array(tmp_path / "a", data=values, chunks=(1, 256, 256), shards=values.shape)
+    patches = bm.Zarr(cloud.upload(tmp_path / "a", "a")).patches((256, 256))
+    cloud.sent()
+    assert np.array_equal(patches[9]["data"], values[0, 256:512, 256:512])
+    assert cloud.sent() < 2 * 256 * 256
+
+
+def test_a_read_that_fails_is_never_the_fill_value(cloud, tmp_path):
+    zarr.create_array(tmp_path / "a", data=np.arange(1, 7), chunks=(2,))
+    url, once = cloud.on_the_web(tmp_path / "a", "a"), {"max_retries": 0}
+    source = bm.Zarr(url, storage_options=once)
+    cloud.link.fault = lambda request: "503" if request.target.endswith("c/1") else None
+    with pytest.raises(OSError, match="c/1"):
+        source[:]
+    with pytest.raises(OSError, match="c/1"):
+        bm.Zarr(url, storage_options=once, on_error="skip")
+    private = cloud.upload(tmp_path / "a", "a").replace(
+        "s3:/", f"http://127.0.0.1:{cloud.link.port}"
+    )
+    with pytest.raises(PermissionError):
+        bm.Zarr(private)
