@@ -14,6 +14,7 @@ from benchmarks.workloads import TICK
 
 FRAME_COLUMNS = {"labels": ["label"], "variables": [f"v{i}" for i in range(20)]}
 EPISODE_WINDOWS = {"obs/object": [-1, 0], "obs/robot": [-1, 0], "actions": range(16)}
+PACK_LENGTH = 2048
 TRAINING = [images.RandomResizedCrop(224), images.RandomHorizontalFlip()]
 EVALUATION = [images.Resize(256), images.CenterCrop(224)]
 
@@ -88,6 +89,10 @@ def _records(paths: list[Path]) -> Any:
     return bm.TFRecord(paths)
 
 
+def _packed(paths: list[Path]) -> Any:
+    return bm.TFRecord(paths).pack("input_ids", PACK_LENGTH)
+
+
 def _images(paths: list[Path]) -> Any:
     return bm.HDF5(paths)
 
@@ -149,6 +154,7 @@ def datasets(setup: Setup) -> dict[str, Dataset]:
         Dataset(setup, "sparse", "sparse-*.tfrecord", _records, 1024),
         Dataset(setup, "wide", "wide-*.tfrecord", _records, 1024),
         Dataset(setup, "tokens", "tokens-*.tfrecord", _records, 256),
+        Dataset(setup, "packed", "documents-*.tfrecord", _packed, 64),
         Dataset(setup, "blobs", "blobs-*.tfrecord", _records, 64),
         Dataset(setup, "sparse-zlib", "sparsez-*.tfrecord", _records, 1024, window_mb=32),
         Dataset(setup, "img-raw", "img-raw.h5", _images, 256),

@@ -13,6 +13,7 @@ from benchmarks.cases import (
     loader,
     pools,
     remote,
+    sampling,
     scaling,
     streams,
     tables,
@@ -147,6 +148,27 @@ def _arrays(data: Data) -> Iterator[Comparison]:
     times, sizes = ((every[figure], tenth[figure]) for figure in ("first", "bytes"))
     yield Comparison(f"{at}, time for each: 10,000", *times, at_most=1.3, unit="µs", notes=notes)
     yield Comparison(f"{at}, memory for each: 10,000", *sizes, at_most=1.3, unit="B")
+
+
+def _sampling(setup: Setup, data: Data) -> Iterator[Comparison]:
+    for name in ["sparse", "sparse-zlib"]:
+        for kind in ["Weighted", "Balanced", "Mix"]:
+            both = Run(sampling.drawn, data[name], kind), ours(data[name])
+            yield Comparison(f"Sampling/{kind} over {name}: a plain shuffle", *both, 0.8)
+    both = (Run(sampling.many_weights, setup, peer) for peer in (False, True))
+    at, headline = "Sampling/10 million weights", "Weighted / WeightedRandomSampler"
+    yield Comparison(f"{at}: WeightedRandomSampler", *both, 30, headline=headline)
+
+    mine, peer = Run(sampling.packed, data["packed"]), Run(sampling.grain, data["packed"])
+    headline = "packed tokens / Grain"
+    yield Comparison("Sampling/packs: Grain", mine, peer, 20, unit="tokens/s", headline=headline)
+    peer = Run(sampling.unpacked, data["tokens"])
+    yield Comparison("Sampling/packs: our own tokens", mine, peer, 0.7, unit="tokens/s")
+    yield Comparison("Sampling/packs: padding", mine["padding_percent"], at_most=1, unit="%")
+    ten, one = (Run(sampling.planning, setup, rows) for rows in (10_000_000, 1_000_000))
+    for figure, unit in {"ns": "ns", "bytes": "B"}.items():
+        at = f"Sampling/planning 10 million packed rows, {figure} for each: a million"
+        yield Comparison(at, ten[figure], one[figure], at_most=1.3, unit=unit)
 
 
 def _streams(setup: Setup, data: Data) -> Iterator[Comparison]:
@@ -318,6 +340,7 @@ def comparisons(setup: Setup) -> Iterator[Comparison]:
     yield from _pools(data)
     yield from _images(setup, data)
     yield from _arrays(data)
+    yield from _sampling(setup, data)
     yield from _streams(setup, data)
     yield from _custom(data["ticks"])
     for name in SOURCES:

@@ -104,6 +104,20 @@ def tokens(folder: Path, scale: float) -> None:
     _write_shards(folder, {"tokens": ""}, rows)
 
 
+def document_lengths(rng: np.random.Generator, count: int) -> np.ndarray:
+    return rng.lognormal(6, 1, count).astype(int) + 1
+
+
+def documents(folder: Path, scale: float) -> None:
+    """As web text: 60,000 lists of tokens with log-normal lengths, 400 at the median."""
+
+    def rows(rng: np.random.Generator) -> Iterator[Row]:
+        for length in document_lengths(rng, _per_shard(60_000, scale)):
+            yield {"input_ids": rng.zipf(1.1, length).clip(max=30_000).tolist()}
+
+    _write_shards(folder, {"documents": ""}, rows)
+
+
 def blobs(folder: Path, scale: float) -> None:
     """As for ImageNet: 60 to 160 KB that stand for an encoded image, and a label."""
 
@@ -213,6 +227,7 @@ _ALL = (
     sparse,
     wide,
     tokens,
+    documents,
     blobs,
     frames,
     images,

@@ -107,6 +107,7 @@ void bind_example(py::module_& module) {
       .def_readwrite("encoding", &FeatureSpec::encoding)
       .def_readwrite("item_values", &FeatureSpec::item_values)
       .def_readwrite("max_len", &FeatureSpec::max_len)
+      .def_readwrite("with_lengths", &FeatureSpec::with_lengths)
       .def_readwrite("pad", &FeatureSpec::pad);
 
   py::class_<SurveyedFeature>(module, "SurveyedFeature")

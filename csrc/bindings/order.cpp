@@ -23,7 +23,42 @@ py::tuple step_at(Epoch& epoch, uint64_t number) {
   if (number >= epoch.steps()) throw std::out_of_range("the epoch has no such step");
   epoch.seek(number);
   const Step step = epoch.next();
-  return py::make_tuple(step.pool, row_numbers_of(step.rows()), step.draws());
+  const std::vector<Range> rows = step.rows();
+  return py::make_tuple(step.pool, row_numbers_of(rows), step.draws(count_rows(rows)));
+}
+
+py::list carried(const Epoch& epoch, uint64_t more) {
+  py::list stints;
+  for (const auto& [ranks, steps] : epoch.carried(more)) {
+    const py::object sizes = py::tuple(py::cast(ranks.batch_sizes));
+    stints.append(py::make_tuple(
+        ranks.world_size, ranks.batch_sizes.size() == 1 ? py::cast(ranks.batch_sizes[0]) : sizes,
+        steps));
+  }
+  return stints;
+}
+
+std::vector<uint64_t> numbers(const Int64Array& array) {
+  return {span_of(array).begin(), span_of(array).end()};
+}
+
+void bind_samplers(py::module_& module) {
+  py::class_<Sampler, SamplerPtr>(module, "Sampler").def_property_readonly("size", &Sampler::size);
+  module.def("weighted", [](const py::array_t<double, py::array::c_style>& weights,
+                            const Order& order, uint64_t size) {
+    const Layout& layout = order.layout(0);
+    const bool has_windows = order.mixing(0).window_blocks > 0;
+    return weighted({weights.data(), layout.rows()},
+                    has_windows ? layout.bounds : std::vector<uint64_t>{0, layout.rows()}, size);
+  });
+  module.def("listed", [](const Int64Array& rows, const Int64Array& bounds) {
+    return listed(numbers(rows), numbers(bounds));
+  });
+  module.def("by_class", [](const Int64Array& rows, const Int64Array& bounds, uint64_t classes,
+                            uint64_t per_class, uint64_t batches) {
+    return by_class(numbers(rows), numbers(bounds), classes, per_class, batches);
+  });
+  module.def("mixed", &mixed);
 }
 
 void bind_layout(py::module_& module) {
@@ -57,6 +92,8 @@ void bind_options(py::module_& module) {
       .def_readwrite("even", &OrderOptions::even)
       .def("copy", [](const OrderOptions& options) { return options; })
       .def_readwrite("spans", &OrderOptions::spans)
+      .def_readwrite("scattered", &OrderOptions::scattered)
+      .def_readwrite("carry_over", &OrderOptions::carry_over)
       .def_readwrite("window_bytes", &OrderOptions::window_bytes)
       .def_readwrite("window_given", &OrderOptions::window_given)
       .def_readonly("stored_bytes", &OrderOptions::stored_bytes)
@@ -86,21 +123,28 @@ Ranks ranks_of(py::handle given, const Order& order) {
 
 Cursor cursor_of(py::handle given, const Order& order) {
   const auto number = [&](const char* name) { return given.attr(name).cast<uint64_t>(); };
-  std::vector<Stint> history;
-  for (const py::handle stint : given.attr("history")) {
-    history.push_back({ranks_of(stint, order), stint.attr("steps").cast<uint64_t>()});
-  }
+  const auto stints = [&](const char* name) {
+    std::vector<Stint> found;
+    for (const py::handle stint : given.attr(name)) {
+      found.push_back({ranks_of(stint, order), stint.attr("steps").cast<uint64_t>()});
+    }
+    return found;
+  };
   return {.epoch = number("epoch"),
-          .history = std::move(history),
+          .history = stints("history"),
           .ranks = ranks_of(given, order),
           .rank = number("rank"),
           .start = number("step") + number("skip"),
-          .stride = number("workers")};
+          .stride = number("workers"),
+          .earlier = stints("earlier"),
+          .sampler = field<SamplerPtr>(given, "sampler"),
+          .goes_on = field<bool>(given, "goes_on")};
 }
 
 void bind_order(py::module_& module) {
   bind_layout(module);
   bind_options(module);
+  bind_samplers(module);
   module.def("permutation", &permutation);
 
   py::class_<Order>(module, "Order")
@@ -118,6 +162,7 @@ void bind_order(py::module_& module) {
            }),
            py::keep_alive<1, 2>())
       .def_property_readonly("steps", &Epoch::steps)
+      .def("carried", &carried)
       .def("at", &step_at);
 }
 

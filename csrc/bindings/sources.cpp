@@ -7,6 +7,7 @@
 #include "bindings/gil.h"
 #include "bindings/handover.h"
 #include "engine/tasks.h"
+#include "views/packing.h"
 #include "views/views.h"
 
 namespace batchmill {
@@ -113,7 +114,13 @@ void bind_sources(py::module_& module) {
   });
   module.def("segments", &segments_of);
   module.def("scattered", &scattered);
-  module.def("row_numbers", &row_numbers);
+  module.def("row_numbers", &row_numbers, py::arg("size"), py::arg("constant") = py::none());
+  py::class_<Packing, std::shared_ptr<Packing>>(module, "Packing")
+      .def(py::init([](py::handle lengths, const Int64Array& blocks, uint64_t length, bool split) {
+        const auto given = borrowed<uint32_t>(lengths);
+        return Packing({given.begin(), given.end()}, borrowed<uint64_t>(blocks), length, split);
+      }));
+  module.def("packs", &packs);
   module.def("callback", &python_callback);
   module.def("outline", &outline);
   module.def("lengths", &lengths);

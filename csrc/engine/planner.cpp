@@ -29,7 +29,9 @@ std::optional<Step> Planner::next_own_step() {
   for (int epochs_begun = 0; epochs_begun < 2 || step_ < epoch_->steps();) {
     if (!epoch_ || step_ >= epoch_->steps()) {
       if (epoch_) {
+        if (!cursor_.goes_on) break;
         ++cursor_.epoch;
+        cursor_.earlier = epoch_->carried(0);
         cursor_.history.clear();
         cursor_.start %= cursor_.stride;
       }

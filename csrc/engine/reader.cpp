@@ -49,7 +49,8 @@ Reader::Reader(Feed& feed, Cursor cursor, const ReaderOptions& options)
   for (size_t pool = 0; pool < expected_.size(); ++pool) {
     const Source& source = feed.pool(pool);
     if (std::ranges::all_of(source.schema(), [](const auto& type) { return type.depth == 0; })) {
-      const uint64_t rows = std::min(cursor.ranks.batch_size(pool), source.size());
+      const uint64_t rows =
+          std::min(cursor.ranks.batch_size(pool), cursor.sampler ? UINT64_MAX : source.size());
       expected_[pool].bytes = dense_bytes(source.schema(), rows);
     }
   }

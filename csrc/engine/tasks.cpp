@@ -111,7 +111,8 @@ Filled fill_batch(const Feed& feed, const PlannedStep& planned, const Batch::Siz
       inputs.prepared = inputs.prepared && lease->fetched;
     }
     const std::vector<Range> rows = planned.step.rows();
-    const auto draws = source.traits().draws ? planned.step.draws() : std::vector<uint64_t>();
+    const auto draws =
+        source.traits().draws ? planned.step.draws(count_rows(rows)) : std::vector<uint64_t>();
     inputs.draws = draws;
     if (source.traits().in_pieces) inputs.spread = metered(setting, filled);
     filled.batch = make_batch(source, rows, inputs, expected, [&](Columns out) {

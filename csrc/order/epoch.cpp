@@ -6,12 +6,24 @@
 #include "order/random.h"
 
 namespace batchmill {
+namespace {
+
+// Removes the last stint and gives its steps, if these ranks continue it.
+uint64_t take_last(std::vector<Stint>& stints, const Ranks& ranks) {
+  if (stints.empty() || stints.back().ranks != ranks) return 0;
+  const uint64_t steps = stints.back().steps;
+  stints.pop_back();
+  return steps;
+}
+
+}  // namespace
 
 Epoch::Epoch(const Order& order, const Cursor& cursor)
     : order_(&order),
-      key_(derive(derive(order.options().seed, 0), cursor.epoch)),
+      key_(derive(derive(order.options().seed, 0), order.options().carry_over ? 0 : cursor.epoch)),
       ranks_(cursor.ranks),
       rank_(cursor.rank),
+      sampler_(cursor.sampler),
       turn_order_(order.pools()),
       progress_(order.pools()),
       passes_(order.pools()) {
@@ -20,8 +32,46 @@ Epoch::Epoch(const Order& order, const Cursor& cursor)
   for (size_t pool = 0; pool < order.pools(); ++pool) {
     progress_[pool].rows_left = order.layout(pool).rows();
   }
-  for (const Stint& stint : cursor.history) replay(stint);
-  schedule_ = schedule(ranks_, rank_);
+  if (sampler_) {
+    positions_ = sampled(cursor.history.empty() ? ranks_ : cursor.history.front().ranks);
+    progress_[0].rows_left = positions_;
+    for (const Stint& stint : cursor.earlier) drawn_ += stint.steps;
+  }
+
+  // With carry-over the run is one long epoch, of which this is a stretch.
+  const bool carries = order.options().carry_over;
+  if (carries) stints_ = cursor.earlier;
+  for (Stint stint : cursor.history) {
+    if (restarts(order.options().rule)) {
+      const uint64_t left = steps_left(stint.ranks, 0);
+      stint.steps = std::min(stint.steps, left);
+      fraction_left_ = left - stint.steps;
+      fraction_of_ = std::max<uint64_t>(1, whole_steps(stint.ranks, 0));
+    }
+    if (carries) stint.steps += take_last(stints_, stint.ranks);
+    stints_.push_back(stint);
+  }
+  offset_ = carries ? take_last(stints_, ranks_) : 0;
+  for (const Stint& stint : stints_) replay(stint);
+  schedule_ = schedule(ranks_, rank_, offset_ + steps_left(ranks_, rank_));
+  if (offset_ > 0) seek(0);
+}
+
+std::vector<Stint> Epoch::carried(uint64_t more) const {
+  if (sampler_ && sampler_->runs_on()) {
+    const Ranks one{1, {1}};
+    return {{one, drawn_ + positions_ + (more * sampled(ranks_))}};
+  }
+  if (!order_->options().carry_over) return {};
+  std::vector<Stint> stints = stints_;
+  stints.push_back({ranks_, offset_ + steps() + (more * whole_steps(ranks_, rank_))});
+  return stints;
+}
+
+// One that runs on leaves what `drop_last` would drop to the next epoch.
+uint64_t Epoch::sampled(const Ranks& ranks) const {
+  const Deal all = deal(ranks, 0, sampler_->size());
+  return all.rows - (all.drop_last && sampler_->runs_on() ? all.rest() : 0);
 }
 
 Deal Epoch::deal(const Ranks& ranks, size_t pool, uint64_t rows) const {
@@ -52,19 +102,23 @@ uint64_t Epoch::whole_steps(const Ranks& ranks, uint64_t rank) const {
   return options.rule == Rule::kLongest ? pools * longest : options.steps.value_or(sum);
 }
 
-Schedule Epoch::schedule(const Ranks& ranks, uint64_t rank) const {
+uint64_t Epoch::steps_left(const Ranks& ranks, uint64_t rank) const {
+  const uint64_t whole = restarts(order_->options().rule) ? whole_steps(ranks, rank) : 0;
+  return whole - scaled(whole, fraction_of_ - fraction_left_, fraction_of_);
+}
+
+// `steps` is for rules that restart pools.
+Schedule Epoch::schedule(const Ranks& ranks, uint64_t rank, uint64_t steps) const {
   const OrderOptions& options = order_->options();
   const bool restart = restarts(options.rule);
   std::vector<Schedule::Entry> entries;
   for (const size_t pool : turn_order_) {
     const uint64_t rows = restart ? order_->layout(pool).rows() : progress_[pool].rows_left;
-    const uint64_t steps = deal(ranks, pool, rows).steps(rank);
+    const uint64_t own = deal(ranks, pool, rows).steps(rank);
     const double weight = options.weights.empty() ? 1 : options.weights[pool];
-    if (steps > 0 && weight > 0) entries.push_back({pool, steps, weight});
+    if (own > 0 && weight > 0) entries.push_back({pool, own, weight});
   }
-  const uint64_t whole = restart ? whole_steps(ranks, rank) : 0;
-  return {options.rule, entries, order_->max_active(),
-          whole - scaled(whole, fraction_of_ - fraction_left_, fraction_of_)};
+  return {options.rule, entries, order_->max_active(), steps};
 }
 
 void Epoch::replay(const Stint& stint) {
@@ -74,12 +128,10 @@ void Epoch::replay(const Stint& stint) {
   // rank's stands for all.
   const uint64_t schedules = order_->options().even || restart ? 1 : ranks.world_size;
   std::vector<std::vector<uint64_t>> given;
-  uint64_t steps_left = 0;
   for (uint64_t rank = 0; rank < schedules; ++rank) {
-    Schedule past = schedule(ranks, rank);
+    Schedule past = schedule(ranks, rank, stint.steps);
     past.seek(stint.steps);
     given.push_back(past.given(order_->pools()));
-    steps_left = past.steps() - std::min(past.steps(), stint.steps);
     table_entries_ += past.turns_made();
   }
 
@@ -99,10 +151,6 @@ void Epoch::replay(const Stint& stint) {
     progress.history.push_back({deal(ranks, pool, progress.rows_left), std::move(steps)});
     progress.rows_left -= progress.history.back().rows();
   }
-  if (restart) {
-    fraction_left_ = steps_left;
-    fraction_of_ = std::max<uint64_t>(1, whole_steps(ranks, 0));
-  }
 }
 
 Step Epoch::next() {
@@ -115,7 +163,7 @@ Step Epoch::next() {
     const Progress& progress = at.passes_later == 0 ? progress_[turn.pool] : fresh;
     pass = std::make_shared<Pass>(
         layout, order_->mixing(turn.pool), derive(derive(key_, 1 + turn.pool), progress.pass),
-        progress.history, deal(ranks_, turn.pool, progress.rows_left), rank_);
+        progress.history, deal(ranks_, turn.pool, progress.rows_left), rank_, sampler_, drawn_);
     passes_later = at.passes_later;
     table_entries_ += pass->table_entries();
   }

@@ -46,6 +46,8 @@ Mixing Order::choose_mixing(const Layout& layout, uint64_t share) const {
   mixing.load_bytes = std::clamp<uint64_t>(share / 2, 1, kInOrderLoad);
   if (!options_.shuffle || fits() || layout.bytes + layout.side_bytes <= share) return mixing;
 
+  if (options_.scattered) return {.load_bytes = 1};  // Each step loads its own blocks.
+
   // Side blocks are counted either for each block that touches them, or once for all.
   const uint64_t apart = scaled(share, layout.blocks(), layout.bytes + layout.side_reach);
   const uint64_t together =

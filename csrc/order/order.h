@@ -15,7 +15,8 @@ struct OrderOptions {
   uint64_t seed = 0;
   bool drop_last = false;
   bool even = true;
-  bool spans = false;  // Each rank has one stretch of the rows even without a shuffle.
+  bool spans = false;      // Each rank has one stretch of the rows even without a shuffle.
+  bool scattered = false;  // A sampler takes rows from anywhere, so there are no windows.
 
   uint64_t window_bytes = uint64_t{256} << 20;
   bool window_given = false;  // Then uncompressed pools are shuffled in windows too.
@@ -26,6 +27,7 @@ struct OrderOptions {
   std::optional<uint64_t> max_active;
   std::vector<double> weights;  // By pool, or empty.
   std::optional<uint64_t> steps;
+  bool carry_over = false;  // Pools that restart go on, in the next epoch, where they were.
 };
 
 // All that decides which rows make which batch, but for the epoch and how it is dealt. A lone

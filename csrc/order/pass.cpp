@@ -53,29 +53,35 @@ uint64_t Taken::rows() const {
 }
 
 Pass::Pass(const Layout& layout, const Mixing& mixing, uint64_t key,
-           const std::vector<Taken>& history, const Deal& deal, uint64_t rank)
-    : mixing_(mixing), key_(key), pool_rows_(layout.rows()), deal_(deal), rank_(rank) {
-  const uint64_t rows_per_load = scaled(mixing.load_bytes, pool_rows_,
+           const std::vector<Taken>& history, const Deal& deal, uint64_t rank, SamplerPtr sampler,
+           uint64_t drawn)
+    : mixing_(mixing), key_(key), sampler_(std::move(sampler)), deal_(deal), rank_(rank) {
+  const uint64_t rows_per_load = scaled(mixing.load_bytes, layout.rows(),
                                         layout.bytes + layout.side_reach + mixing.load_bytes + 1);
   // Ranks that take turns share each block, but they fetch only their own extents.
   const bool is_alone = mixing.spans || (layout.remote && !layout.compressed);
   const uint64_t sharers = is_alone ? 1 : deal.world_size;
   steps_per_load_ = std::max<uint64_t>(1, rows_per_load / (sharers * deal.batch_size));
 
-  std::vector<Range> left{{0, pool_rows_}};
-  for (const Taken& taken : history) left = pick(left, not_delivered(taken, in_spans()));
+  const Deal& first = history.empty() ? deal : history.front().deal;
+  const Range all{0, first.rows};
+  const auto pieces_at = [&](Rows wanted, uint64_t window_blocks) {
+    if (sampler_)
+      return sampler_->pieces({layout, mixing.window_blocks, key, first, drawn}, wanted);
+    if (window_blocks > 0) return shuffled_pieces(layout, window_blocks, first, key, wanted);
+    const auto order = mixing.shuffle ? std::optional(key) : std::nullopt;
+    return pieces_of(std::make_shared<ShuffleWindow>(Rows(&all, 1), order), wanted);
+  };
 
-  if (mixing.window_blocks > 0) {
-    const Deal& first = history.empty() ? deal : history.front().deal;
-    const Range own = deal.span(rank);
-    pieces_ = shuffled_pieces(layout, mixing.window_blocks, first, key, pick(left, {&own, 1}));
-    bounds_ = {own.first};
-  } else {
-    const auto everything = std::make_shared<ShuffleWindow>(
-        std::vector<Range>{{0, pool_rows_}}, mixing.shuffle ? std::optional(key) : std::nullopt);
-    for (const Range positions : left) pieces_.push_back({everything, positions});
-    bounds_ = {0};
+  std::vector<Range> left{all};
+  for (const Taken& taken : history) left = pick(left, not_delivered(taken, in_spans()));
+  const Range own = mixing.window_blocks > 0 ? deal.span(rank) : Range{0, deal.rows};
+  pieces_ = pieces_at(pick(left, {&own, 1}), mixing.window_blocks);
+  if (deal.steps(rank) > deal.full_steps() && deal.last_share(rank).count == 0) {
+    const Range again{(rank - deal.rest()) % first.rows, 1};
+    repeated_ = pieces_at({&again, 1}, 0).front();
   }
+  bounds_ = {own.first};
   for (const Piece& piece : pieces_) bounds_.push_back(bounds_.back() + piece.positions.count);
 }
 
@@ -91,13 +97,8 @@ Range Pass::positions(uint64_t step) const {
 
 std::vector<Range> Pass::rows(uint64_t step) const {
   const Range wanted = positions(step);
-  if (wanted.count == 0) {
-    // Fewer rows than ranks were left, so this rank repeats one.
-    uint64_t row = (rank_ - deal_.rest()) % pool_rows_;
-    if (mixing_.shuffle) Permutation(pool_rows_, key_).values(row, {&row, 1});
-    return {{row, 1}};
-  }
   std::vector<Range> rows;
+  if (wanted.count == 0) repeated_.window->append_rows(repeated_.positions, rows);
   for_each_part(bounds_, {&wanted, 1}, [&](size_t part, Range range) {
     const Piece& piece = pieces_[part];
     piece.window->append_rows({piece.positions.first + range.first, range.count}, rows);
@@ -105,21 +106,22 @@ std::vector<Range> Pass::rows(uint64_t step) const {
   return rows;
 }
 
-std::vector<uint64_t> Pass::draws(uint64_t step) const {
+std::vector<uint64_t> Pass::draws(uint64_t step, uint64_t count) const {
   // The order derives its keys from small numbers.
   constexpr uint64_t kPlaces = UINT64_MAX - 1;
   constexpr uint64_t kRepeats = UINT64_MAX - 2;
   const Range wanted = positions(step);
-  if (wanted.count == 0) return {derive(derive(key_, kRepeats), rank_)};
   std::vector<uint64_t> keys;
-  keys.reserve(wanted.count);
+  keys.reserve(count);
+  if (wanted.count == 0) keys.push_back(derive(derive(key_, kRepeats), rank_));
   for_each_part(bounds_, {&wanted, 1}, [&](size_t part, Range range) {
     const Piece& piece = pieces_[part];
-    const uint64_t window = derive(derive(key_, kPlaces), piece.window->rows().front().first);
+    const uint64_t window = derive(derive(key_, kPlaces), piece.window->id());
     for (uint64_t at = range.first; at < range.end(); ++at) {
       keys.push_back(derive(window, piece.positions.first + at));
     }
   });
+  while (keys.size() < count) keys.push_back(derive(keys[0], keys.size()));  // A whole batch's.
   return keys;
 }
 

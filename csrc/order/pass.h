@@ -5,7 +5,7 @@
 
 #include "order/deal.h"
 #include "order/layout.h"
-#include "order/shuffle_window.h"
+#include "order/sampler.h"
 
 namespace batchmill {
 
@@ -35,14 +35,14 @@ struct Taken {
 // A resume under another deal removes the positions that were delivered and deals the rest.
 class Pass {
  public:
-  // `deal.rows` is what is left after `history`.
+  // `deal.rows` is what is left after `history`. Without a sampler, each row has one position.
   Pass(const Layout& layout, const Mixing& mixing, uint64_t key, const std::vector<Taken>& history,
-       const Deal& deal, uint64_t rank);
+       const Deal& deal, uint64_t rank, SamplerPtr sampler, uint64_t drawn);
 
   std::vector<Range> rows(uint64_t step) const;
 
-  // A random key for each of those rows, from its place in the pass as it was before any resume.
-  std::vector<uint64_t> draws(uint64_t step) const;
+  // A random key for each of those `count` rows, from its place in the pass before any resume.
+  std::vector<uint64_t> draws(uint64_t step, uint64_t count) const;
 
   // The groups of rows whose blocks are loaded together: a step needs these consecutive numbers.
   Range loads(uint64_t step) const;
@@ -58,11 +58,12 @@ class Pass {
 
   Mixing mixing_;
   uint64_t key_;
-  uint64_t pool_rows_;
+  SamplerPtr sampler_;
   Deal deal_;
   uint64_t rank_;
   uint64_t steps_per_load_;
-  std::vector<Piece> pieces_;     // In spans, only this rank's.
+  Piece repeated_{};           // What this rank gives in a last step that has no position for it.
+  std::vector<Piece> pieces_;  // In spans, only this rank's.
   std::vector<uint64_t> bounds_;  // Their first positions in the deal, and then the end.
 };
 

@@ -75,16 +75,17 @@ class Spans {
 
 }  // namespace
 
-ShuffleWindow::ShuffleWindow(std::vector<Range> rows, std::optional<uint64_t> key)
-    : rows_(std::move(rows)) {
-  for (const Range range : rows_) bounds_.push_back(bounds_.back() + range.count);
+ShuffleWindow::ShuffleWindow(Rows rows, std::optional<uint64_t> key)
+    : Window(rows.empty() ? 0 : rows.front().first, {rows.begin(), rows.end()}) {
+  bounds_.reserve(rows.size() + 1);
+  for (const Range range : rows) bounds_.push_back(bounds_.back() + range.count);
   if (key) permutation_.emplace(size(), *key);
 }
 
 void ShuffleWindow::append_rows(Range positions, std::vector<Range>& out) const {
   if (!permutation_) {
     for_each_part(bounds_, {&positions, 1}, [&](size_t part, Range range) {
-      add_rows(out, {rows_[part].first + range.first, range.count});
+      add_rows(out, {rows()[part].first + range.first, range.count});
     });
     return;
   }
@@ -92,11 +93,28 @@ void ShuffleWindow::append_rows(Range positions, std::vector<Range>& out) const 
   permutation_->values(positions.first, places);
   const size_t before = out.size();
   out.resize(before + places.size());
-  const auto starts = std::span(bounds_).first(rows_.size());
+  const auto starts = std::span(bounds_).first(rows().size());
   for (size_t i = 0; i < places.size(); ++i) {
     const size_t part = part_of(starts, places[i]);
-    out[before + i] = {rows_[part].first + places[i] - starts[part], 1};
+    out[before + i] = {rows()[part].first + places[i] - starts[part], 1};
   }
+}
+
+std::vector<Piece> pieces_of(const WindowPtr& window, Rows wanted) {
+  std::vector<Piece> pieces;
+  for (const Range positions : wanted) pieces.push_back({window, positions});
+  return pieces;
+}
+
+std::vector<Range> spread_blocks(std::span<const uint64_t> bounds, uint64_t window_blocks,
+                                 uint64_t key) {
+  std::vector<Range> blocks(bounds.size() - 1);
+  BlockDraws draws(blocks.size(), window_blocks, key);
+  for (Range& rows : blocks) {
+    const uint64_t block = draws.next();
+    rows = {bounds[block], bounds[block + 1] - bounds[block]};
+  }
+  return blocks;
 }
 
 std::vector<Piece> shuffled_pieces(const Layout& layout, uint64_t window_blocks, const Deal& deal,
@@ -115,8 +133,7 @@ std::vector<Piece> shuffled_pieces(const Layout& layout, uint64_t window_blocks,
       ++windows;
       if (wanted.empty() || wanted[0].first >= covered.end()) continue;
 
-      const auto window = std::make_shared<ShuffleWindow>(std::vector(rows.begin(), rows.end()),
-                                                          derive(key, windows));
+      const auto window = std::make_shared<ShuffleWindow>(rows, derive(key, windows));
       for (; !wanted.empty() && wanted[0].first < covered.end(); wanted = wanted.subspan(1)) {
         const uint64_t first = std::max(wanted[0].first, covered.first);
         const uint64_t end = std::min(wanted[0].end(), covered.end());

@@ -175,19 +175,23 @@ class Zip final : public Source {
 
 class RowNumbers final : public Source {
  public:
-  explicit RowNumbers(uint64_t size)
-      : Source({{"row", Scalar::kInt64, {}, 0, false, ""}}, size, {}) {}
+  RowNumbers(uint64_t size, std::optional<uint64_t> constant)
+      : Source({{"row", Scalar::kInt64, {}, 0, false, ""}}, size, {}), constant_(constant) {}
 
   Layout layout() const override { return Layout::plain(size(), 0); }
   void needs(Rows /*rows*/, Needs& /*needs*/) const override {}
 
   void fill(Rows rows, Inputs& /*inputs*/, Columns out) const override {
     for (const Range range : rows) {
-      for (uint64_t row = range.first; row < range.end(); ++row) out[0].values.push(row);
+      for (uint64_t row = range.first; row < range.end(); ++row)
+        out[0].values.push(constant_.value_or(row));
     }
   }
 
   std::string locate(uint64_t row) const override { return message("row ", row); }
+
+ private:
+  std::optional<uint64_t> constant_;
 };
 
 }  // namespace
@@ -208,6 +212,8 @@ SourcePtr zip(std::vector<SourcePtr> parts) {
   return std::make_shared<Zip>(std::move(schema), std::move(parts));
 }
 
-SourcePtr row_numbers(uint64_t size) { return std::make_shared<RowNumbers>(size); }
+SourcePtr row_numbers(uint64_t size, std::optional<uint64_t> constant) {
+  return std::make_shared<RowNumbers>(size, constant);
+}
 
 }  // namespace batchmill

@@ -6,25 +6,33 @@ namespace {
 // Where a source cannot leave the values out, about this many bytes of them are read at a time.
 constexpr uint64_t kTileBytes = 256 << 10;
 
+Schema counts_for(const Schema& lists) {
+  Schema schema;
+  for (const ColumnType& type : lists)
+    schema.push_back({type.name, Scalar::kInt64, {}, 0, false, ""});
+  return schema;
+}
+
 class Lengths final : public Adapter {
  public:
   explicit Lengths(const SourcePtr& source)
-      : Adapter(source, {{source->schema().at(0).name, Scalar::kInt64, {}, 0, false, ""}},
-                source->traits()) {}
+      : Adapter(source, counts_for(source->schema()), source->traits()) {}
 
   void fill(Rows rows, Inputs& inputs, Columns out) const override {
-    const size_t outermost = base().schema()[0].depth - 1;
-    Column lists;
-    lists.wants_values = false;
+    std::vector<Column> lists(out.size());
+    for (Column& column : lists) column.wants_values = false;
     auto keys = inputs.draws;
     for_each_tile(rows, 1, [&](Rows tile) {
-      lists.clear();
-      inputs.drawing(take_first(keys, count_rows(tile)),
-                     [&] { base().fill(tile, inputs, {&lists, 1}); });
-      const auto ends = lists.offsets[outermost].as<int64_t>();
-      for (size_t i = 1; i < ends.size(); ++i) out[0].values.push(ends[i] - ends[i - 1]);
-      const uint64_t count = ends.size() - 1;
-      return std::clamp<uint64_t>(kTileBytes * count / (lists.values.size() + 1), 1, 2 * count);
+      const uint64_t count = count_rows(tile);
+      inputs.drawing(take_first(keys, count), [&] { base().fill(tile, inputs, lists); });
+      uint64_t bytes = 1;
+      for (size_t column = 0; column < out.size(); ++column) {
+        const auto ends = lists[column].offsets[base().schema()[column].depth - 1].as<int64_t>();
+        for (size_t i = 0; i < count; ++i) out[column].values.push(ends[i + 1] - ends[i]);
+        bytes += lists[column].values.size();
+        lists[column].clear();
+      }
+      return std::clamp<uint64_t>(kTileBytes * count / bytes, 1, 2 * count);
     });
   }
 };

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -19,8 +20,8 @@ SourcePtr concat(std::vector<SourcePtr> parts);
 // Side by side. There is at least one part, and all have the same size.
 SourcePtr zip(std::vector<SourcePtr> parts);
 
-// One int64 column with each row's own number.
-SourcePtr row_numbers(uint64_t size);
+// One int64 column with each row's own number, or with `constant`.
+SourcePtr row_numbers(uint64_t size, std::optional<uint64_t> constant = {});
 
 // Row i is the base's row rows[i]. `owner` keeps those numbers alive.
 SourcePtr subset(SourcePtr base, std::span<const int64_t> rows, std::shared_ptr<void> owner);
@@ -62,7 +63,7 @@ SourcePtr scattered(const SourcePtr& base, ColumnType type);
 // Parts of so many rows, end to end, with no column. Views over it say where their rows lie.
 SourcePtr outline(const std::vector<uint64_t>& rows_by_part);
 
-// One int64 column, with the length of each row of the base's only column, which holds lists.
+// For each of the base's columns, which hold lists, an int64 column with their lengths.
 SourcePtr lengths(const SourcePtr& base);
 
 // Appends the columns for `rows`, of which the base gave `given`.

@@ -5,7 +5,7 @@ modules are not.
 """
 
 from batchmill import images
-from batchmill.columns import Bytes, Ragged
+from batchmill.columns import Bytes, Ragged, cumulative_lengths
 from batchmill.errors import CorruptDataError, Error, SchemaError, UnsupportedError
 from batchmill.formats.anndata.source import AnnData
 from batchmill.formats.arrays import Arrays
@@ -22,7 +22,9 @@ from batchmill.formats.tfrecord.source import TFRecord
 from batchmill.formats.tfrecord.writer import TFRecordWriter
 from batchmill.formats.zarr.source import Zarr
 from batchmill.loader.loader import Loader
+from batchmill.loader.mix import Mix
 from batchmill.loader.pools import Pools
+from batchmill.loader.samplers import Balanced, Weighted
 from batchmill.schema import Fixed, Sequence, VarLen
 from batchmill.sources.arrays.variables import Variable
 from batchmill.sources.joins import concat, zip
@@ -39,6 +41,7 @@ __all__ = [
     "TFDS",
     "AnnData",
     "Arrays",
+    "Balanced",
     "Bytes",
     "CorruptDataError",
     "Delimited",
@@ -49,6 +52,7 @@ __all__ = [
     "FixedSize",
     "LengthPrefixed",
     "Loader",
+    "Mix",
     "NativeParser",
     "PandasHDF",
     "Pools",
@@ -65,8 +69,10 @@ __all__ = [
     "UnsupportedError",
     "VarLen",
     "Variable",
+    "Weighted",
     "Zarr",
     "concat",
+    "cumulative_lengths",
     "from_generator",
     "get_include",
     "images",

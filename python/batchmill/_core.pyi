@@ -1,6 +1,7 @@
 import builtins
 from collections.abc import Callable, Sequence
 from enum import Enum
+from types import SimpleNamespace
 from typing import Any, overload
 
 import numpy as np
@@ -121,7 +122,16 @@ def segments(
     sides: Sequence[int],
 ) -> Source: ...
 def scattered(base: Source, type: ColumnType) -> Source: ...
-def row_numbers(rows: int) -> Source: ...
+def row_numbers(size: int, constant: int | None = None) -> Source: ...
+
+class Packing:
+    def __init__(
+        self, lengths: NDArray[np.uint32], blocks: NDArray[np.int64], length: int, split: bool
+    ) -> None: ...
+
+def packs(
+    base: Source, schema: list[ColumnType], packing: Packing, fills: list[bytes]
+) -> Source: ...
 def outline(rows_by_part: Sequence[int]) -> Source: ...
 def lengths(base: Source) -> Source: ...
 def callback(
@@ -226,6 +236,7 @@ class FeatureSpec:
     item_values: int
     max_len: int
     pad: bytes
+    with_lengths: bool
     def __init__(self, type: ColumnType, is_list: bool, kind: Kind) -> None: ...
 
 class SurveyedFeature:
@@ -415,6 +426,8 @@ class OrderOptions:
     drop_last: bool
     even: bool
     spans: bool
+    scattered: bool
+    carry_over: bool
     window_bytes: int
     window_given: bool
     @property
@@ -436,8 +449,18 @@ class Order:
 class Epoch:
     steps: int
     def __init__(self, order: Order, cursor: Cursor) -> None: ...
+    def carried(self, more: int) -> list[tuple[int, int | tuple[int, ...], int]]: ...
     def at(self, step: int) -> tuple[int, NDArray[np.int64], list[int]]: ...
 
+class Sampler:
+    size: int
+
+def weighted(weights: NDArray[np.float64], order: Order, size: int) -> Sampler: ...
+def listed(rows: NDArray[np.int64], bounds: NDArray[np.int64]) -> Sampler: ...
+def by_class(
+    rows: NDArray[np.int64], bounds: NDArray[np.int64], classes: int, per_class: int, batches: int
+) -> Sampler: ...
+def mixed(bounds: list[int], weights: list[float], size: int, seed: int | None) -> Sampler: ...
 def permutation(size: int, seed: int) -> NDArray[np.int64]: ...
 
 # engine
@@ -450,7 +473,7 @@ class Reader:
     def __init__(
         self,
         feed: Feed,
-        cursor: Cursor,
+        cursor: Cursor | SimpleNamespace,
         handovers: list[Handover],
         keys: list[Any] | None,
         *,

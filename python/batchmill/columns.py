@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any, Self, SupportsIndex
@@ -151,3 +152,20 @@ def bytes_column(rows: Any) -> Bytes:
     """A column of these `bytes`, or of these `str` as UTF-8."""
     encoded = [row.encode() if isinstance(row, str) else row for row in rows]
     return Bytes(*lists_of(encoded, lambda parts: np.frombuffer(bytearray().join(parts), np.uint8)))
+
+
+def cumulative_lengths(segments: Any) -> Any:
+    """flash-attention's `cu_seqlens` for a packed batch whose rows are laid end to end.
+
+    It takes the array or tensor `segments`, and gives int32 of that kind, on that device.
+    A row's padding is a sequence of its own.
+
+    >>> bm.cumulative_lengths(np.array([[1, 1, 2, 0], [1, 1, 1, 1]]))
+    array([0, 2, 3, 4, 8], dtype=int32)
+    """
+    is_array = isinstance(segments, np.ndarray)
+    library: Any = np if is_array else sys.modules["torch"]
+    ends = segments != library.roll(segments, -1, -1)
+    ends[..., -1] = True
+    after = library.argwhere(ends.reshape(-1))[:, 0] + 1
+    return library.asarray(library.concatenate([after[:1] * 0, after]), dtype=library.int32)

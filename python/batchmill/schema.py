@@ -109,6 +109,20 @@ def _dims(shape: int | Iterable[int]) -> tuple[int, ...]:
     return dims
 
 
+def _check_encoding(dtype: Any, encoding: str | None, known: tuple[str, ...]) -> None:
+    if encoding not in (None, *known):
+        raise ValueError(
+            f"encoding must be None, {' or '.join(map(_literal, known))}, not {encoding!r}"
+        )
+    if encoding and is_bytes(as_dtype(dtype)):
+        raise ValueError("with an encoding, dtype is the numeric type of the encoded array")
+    if encoding == "raw" and str(dtype).startswith(">") and np.dtype(dtype).itemsize > 1:
+        raise ValueError(
+            f'encoding="raw" reads native byte order, not {dtype}. Name the native dtype, and '
+            "call byteswap() on the batches"
+        )
+
+
 def _set(spec: Spec, **fields: Any) -> None:
     for name, value in fields.items():
         object.__setattr__(spec, name, value)
@@ -142,15 +156,7 @@ class Fixed:
     ) -> None:
         dims = _dims(shape)
         _set(self, dtype=as_dtype(dtype), shape=dims, default=_frozen(default), encoding=encoding)
-        if encoding not in (None, "raw", "tensor"):
-            raise ValueError(f'encoding must be None, "raw" or "tensor", not {encoding!r}')
-        if encoding and is_bytes(self.dtype):
-            raise ValueError("with an encoding, dtype is the numeric type of the encoded array")
-        if encoding == "raw" and str(dtype).startswith(">") and np.dtype(dtype).itemsize > 1:
-            raise ValueError(
-                f'encoding="raw" reads native byte order, not {dtype}. Name the native dtype, and '
-                "call byteswap() on the batches"
-            )
+        _check_encoding(dtype, encoding, ("raw", "tensor"))
         default_values(self)
 
     def __repr__(self) -> str:
@@ -164,7 +170,8 @@ class VarLen:
 
     Rows longer than `max_len` are cut. `pad` makes it a dense array filled with that value, as
     long as `max_len` or else as the batch's longest row. With `shape`, a row is a list of such
-    arrays, and lengths count those.
+    arrays, and lengths count those. For `TFRecord`, `lengths` names one more column, with each
+    row's length before padding, and `encoding="raw"` reads a feature that holds `array.tobytes()`.
 
     >>> bm.VarLen("int32", pad=0, max_len=512)
     bm.VarLen("int32", pad=0, max_len=512)
@@ -175,7 +182,10 @@ class VarLen:
     dtype: DType
     pad: Any
     max_len: int | None
-    shape: tuple[int, ...] = ()  # Older pickles lack it.
+    # Older pickles lack these.
+    shape: tuple[int, ...] = ()
+    lengths: str | None = None
+    encoding: str | None = None
 
     def __init__(
         self,
@@ -184,9 +194,15 @@ class VarLen:
         max_len: int | None = None,
         *,
         shape: int | Iterable[int] = (),
+        lengths: str | None = None,
+        encoding: str | None = None,
     ) -> None:
         longest = None if max_len is None else operator.index(max_len)
         _set(self, dtype=as_dtype(dtype), pad=_frozen(pad), max_len=longest, shape=_dims(shape))
+        _set(self, lengths=lengths, encoding=encoding)
+        _check_encoding(dtype, encoding, ("raw",))
+        if not isinstance(lengths, str | None):
+            raise TypeError(f"lengths must be the name of a new column, not {lengths!r}")
         if self.shape and (is_bytes(self.dtype) or 0 in self.shape):
             raise ValueError(f"an item of {self.dtype} cannot have the shape {self.shape}")
         if longest is not None and not 0 <= longest * math.prod(self.shape) <= LARGEST_ITEM:
@@ -197,8 +213,8 @@ class VarLen:
             value_bytes(pad, self.dtype, "pad")
 
     def __repr__(self) -> str:
-        shape = self.shape or None
-        return _call("VarLen", self.dtype, pad=self.pad, max_len=self.max_len, shape=shape)
+        more = {"shape": self.shape or None, "lengths": self.lengths, "encoding": self.encoding}
+        return _call("VarLen", self.dtype, pad=self.pad, max_len=self.max_len, **more)
 
 
 @dataclass(frozen=True)
@@ -267,7 +283,7 @@ def with_dtype(spec: Spec, dtype: DType) -> Spec:
         return Sequence(with_dtype(spec.step, dtype))
     if isinstance(spec, Fixed):
         return dense_spec(dtype, spec.shape)
-    return dataclasses.replace(spec, dtype=dtype)
+    return dataclasses.replace(spec, dtype=dtype, encoding=None)
 
 
 def column_type(name: str, spec: Spec) -> _core.ColumnType:

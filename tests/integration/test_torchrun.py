@@ -109,3 +109,23 @@ def test_the_pools_example_learns(tmp_path, ranks, steps):
     output = launch(TESTS.parent / "examples" / "pools.py", tmp_path, ranks=ranks)
     explained = re.search(rf"epoch 4: {steps} steps, variance explained (\S+)", output)
     assert explained and float(explained[1]) > 0.9, output
+
+
+def test_ranks_whose_samplers_give_other_rows_say_so(tmp_path):
+    output = launch("sample_apart.py", tmp_path, ranks=2, fails=True)
+    assert output.count("epoch 0 had 2 steps") == 2
+    assert re.search("ranks see different data.*the sampler's rows .* in epoch 1", output)
+
+
+def test_the_language_model_is_killed_and_goes_on_with_more_ranks(tmp_path):
+    def losses(*args, **options):
+        output = launch(
+            TESTS.parent / "examples/language_model.py", tmp_path, ".", *args, **options
+        )
+        return {
+            int(step): float(loss) for step, loss in re.findall(r"step (\d+): loss (.*)", output)
+        }
+
+    before, after = losses("--die-at=35", ranks=2, fails=True), losses(ranks=3)
+    assert list(before) == [10, 20, 30] and min(after) == 40
+    assert after[max(after)] < after[40] < before[10] and after[max(after)] < 1

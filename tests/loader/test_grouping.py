@@ -66,3 +66,16 @@ def test_lengths_are_found_in_every_kind_of_column(tmp_path, kind):
     ]:
         pools = bm.Pools.by_length(view.with_index(), "x", [10, 20])
         assert rows_of(pools) == {n: np.flatnonzero(rows // 10 == n).tolist() for n in range(3)}
+
+
+def test_buckets_by_a_numeric_column_and_of_equal_count():
+    seconds = np.random.default_rng(0).lognormal(size=1000)
+    source = bm.Arrays({"seconds": seconds})
+    found = bm.Pools.by_column(source, "seconds", boundaries=[0.5, 2])
+    assert list(map(len, found.values())) == np.histogram(seconds, [0, 0.5, 2, np.inf])[0].tolist()
+    quarters = bm.Pools.by_column(source, "seconds", boundaries=4)
+    assert [sorted(pool[:]["seconds"]) for pool in quarters.values()] == np.sort(seconds).reshape(
+        4, -1
+    ).tolist()
+    lists = bm.Arrays({"x": bm.Ragged(np.zeros(12), np.cumsum([0, 1, 1, 4, 1, 4, 1]))})
+    assert [len(pool) for pool in bm.Pools.by_length(lists, "x", 3).values()] == [4, 2]

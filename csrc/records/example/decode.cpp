@@ -30,10 +30,11 @@ std::string values(uint64_t count) { return message(count, count == 1 ? " value"
 
 }  // namespace
 
-Decoder::Decoder(const FeatureSpec& spec, Column& out, Scratch& scratch)
+Decoder::Decoder(const FeatureSpec& spec, Column& out, Scratch& scratch, Buffer* lengths)
     : spec_(spec),
       out_(out),
       scratch_(scratch),
+      lengths_(lengths),
       list_tag_(wire::tag(static_cast<uint32_t>(spec.kind), wire::kDelimited)),
       width_(size_of(spec.type.scalar)),
       level_(spec.type.is_bytes ? 1 : 0),
@@ -103,7 +104,7 @@ void Decoder::append_any(Bytes message) {
     throw Misfit{batchmill::message("is a list of ", name_of(feature.kind)),
                  std::string(name_of(spec_.kind))};
   } else if (spec_.encoding != Encoding::kNone) {
-    append_encoded(feature.values);
+    end_feature(append_encoded(feature.values));
   } else if (feature.kind == Kind::kBytes) {
     end_feature(append_strings(feature.values));
   } else {
@@ -113,6 +114,7 @@ void Decoder::append_any(Bytes message) {
 
 inline void Decoder::end_feature(uint64_t count) {
   if (spec_.count && count != *spec_.count) refuse_count(spec_, count);
+  if (lengths_ != nullptr) lengths_->push(count / spec_.item_values);
   if (spec_.item_values > 1) {
     if (count % spec_.item_values != 0) {
       throw Misfit{"has " + values(count), message("a multiple of ", spec_.item_values)};
@@ -175,7 +177,7 @@ uint64_t Decoder::append_cast(Scalar from, Bytes values) {
   return count;
 }
 
-void Decoder::append_encoded(Bytes list) {
+uint64_t Decoder::append_encoded(Bytes list) {
   Bytes encoded;
   uint64_t strings = 0;
   for_each_member(list, [&](Bytes string) {
@@ -184,7 +186,12 @@ void Decoder::append_encoded(Bytes list) {
   });
   if (strings != 1) throw Misfit{"has " + values(strings), "one encoded array"};
   if (spec_.encoding == Encoding::kTensor) encoded = tensor_content(encoded, spec_.type, scratch_);
-  if (encoded.size() != spec_.type.item_bytes()) {
+  if (!spec_.count) {
+    if (const uint64_t item = spec_.item_values * width_; encoded.size() % item != 0) {
+      throw Misfit{message("holds ", encoded.size(), " bytes"), message("a multiple of ", item)};
+    }
+    encoded = encoded.first(std::min<uint64_t>(encoded.size() / width_, spec_.max_len) * width_);
+  } else if (encoded.size() != spec_.type.item_bytes()) {
     throw Misfit{message("holds ", encoded.size(), " bytes"),
                  message(spec_.type.item_bytes(), " (", values(*spec_.count), " of ",
                          name_of(spec_.type.scalar), ")")};
@@ -194,6 +201,7 @@ void Decoder::append_encoded(Bytes list) {
   } else {
     append_streaming(out_.values, encoded);
   }
+  return encoded.size() / width_;
 }
 
 }  // namespace batchmill::example

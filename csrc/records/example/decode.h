@@ -7,7 +7,7 @@ namespace batchmill::example {
 // Appends features to the column of one spec. Used by one thread, for one run of records.
 class Decoder {
  public:
-  Decoder(const FeatureSpec& spec, Column& out, Scratch& scratch);
+  Decoder(const FeatureSpec& spec, Column& out, Scratch& scratch, Buffer* lengths = nullptr);
 
   // Appends a row for each Feature or FeatureList message; a null one is absent. Throws Misfit, or
   // CorruptData, with `at` on the message at fault.
@@ -24,11 +24,12 @@ class Decoder {
   uint64_t append_numbers(const uint8_t* packed, size_t size);
   uint64_t append_strings(Bytes list);
   uint64_t append_cast(Scalar from, Bytes values);
-  void append_encoded(Bytes list);
+  uint64_t append_encoded(Bytes list);
 
   const FeatureSpec& spec_;
   Column& out_;
   Scratch& scratch_;
+  Buffer* lengths_;
   uint32_t list_tag_;
   size_t width_;   // Of one value in the column.
   size_t level_;   // Of the offsets that delimit one feature's values.

@@ -20,16 +20,18 @@ struct FeatureSpec {
   bool is_list = false;
   Kind kind = Kind::kNone;
 
-  // A Fixed has a count, and perhaps the next two.
+  Encoding encoding = Encoding::kNone;
+
+  // A Fixed has a count, and perhaps a fallback.
   std::optional<uint64_t> count;
   std::optional<std::vector<std::string>> fallback;  // The strings, or all the numbers as one.
-  Encoding encoding = Encoding::kNone;
 
   // A VarLen's, which has items of so many values. `max_len` counts values. With a pad here, lists
   // are filled up to max_len and have no offsets.
   uint64_t item_values = 1;
   uint64_t max_len = UINT64_MAX;
   std::string pad;
+  bool with_lengths = false;  // Those are an int64 column, after the columns of all the specs.
 };
 
 // A feature that does not fit its spec. The parser turns it into an error with advice.

@@ -13,6 +13,9 @@ namespace {
 Schema schema_of(const std::vector<FeatureSpec>& specs) {
   Schema schema;
   for (const FeatureSpec& spec : specs) schema.push_back(spec.type);
+  for (const FeatureSpec& spec : specs) {
+    if (spec.with_lengths) schema.push_back({spec.type.name, Scalar::kInt64, {}, 0, false, ""});
+  }
   return schema;
 }
 
@@ -64,9 +67,10 @@ void ExampleParser::parse(std::span<const Bytes> records, Columns out, size_t& a
       }
     });
   }
-  for (size_t column = 0; column < specs_.size(); ++column) {
+  for (size_t column = 0, extra = specs_.size(); column < specs_.size(); ++column) {
+    Buffer* const lengths = specs_[column].with_lengths ? &out[extra++].values : nullptr;
     try {
-      Decoder(specs_[column], out[column], scratch)
+      Decoder(specs_[column], out[column], scratch, lengths)
           .append_rows(std::span(found).subspan(column * rows, rows), at);
     } catch (const Misfit& misfit) {
       refuse(specs_[column], misfit, records[at]);

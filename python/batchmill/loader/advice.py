@@ -4,6 +4,7 @@ from typing import Any
 
 from batchmill import _core
 from batchmill.base.messages import warn
+from batchmill.loader.settings import Settings
 
 # With fewer blocks than this in a window, batches of sorted data are visibly skewed.
 _FEW_BLOCKS = 32
@@ -14,16 +15,17 @@ def warn_about_order(
     order: _core.Order,
     keys: list[Any] | None,
     world_size: int,
-    batch_size: int | tuple[int, ...],
+    settings: Settings,
     cure: str,
 ) -> None:
     """`cure` is for blocks that are decoded many times."""
     layouts = [order.layout(pool) for pool in range(len(keys) if keys else 1)]
+    batch_size = settings.batch_size
     sizes = [batch_size] * len(layouts) if isinstance(batch_size, int) else batch_size
     pools = [(layout.rows, world_size * size) for layout, size in zip(layouts, sizes, strict=True)]
     for text in (
-        _pools_without_steps(order.options, keys, pools),
-        _repeated_rows(order.options, world_size, pools),
+        settings.sampling is None and _pools_without_steps(order.options, keys, pools),
+        settings.sampling is None and _repeated_rows(order.options, world_size, pools),
         _costly_layout(order, layouts, cure),
     ):
         if text:
@@ -68,6 +70,12 @@ def _costly_layout(order: _core.Order, layouts: list[_core.Layout], cure: str) -
             f"One block decodes to {_size(block)}, more than the shuffle window of {_size(window)}:"
             " the loader holds up to two, and rows mix only within one. Raise shuffle_window, or "
             "store the data uncompressed or in chunks of fewer rows."
+        )
+    if options.scattered and (layouts[0].compressed or layouts[0].remote):
+        return (
+            "This sampler takes rows from anywhere, so each row may cost a request or a block of "
+            f"{_size(block)}. Use bm.Weighted, which draws within windows, store the data locally "
+            f"and uncompressed, or raise shuffle_window to {_size(options.stored_bytes)}."
         )
     compressed = [layout for layout in layouts if layout.compressed]
     side_bytes = sum(layout.side_bytes for layout in compressed)

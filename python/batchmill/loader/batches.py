@@ -119,7 +119,7 @@ class Batches(Root):
         return self._rank or 0, self._world_size or 1
 
     def make_feed(self) -> Feed:
-        return Feed(self.settings.data, self.settings.order_options())
+        return Feed(self.settings)
 
     def warns(self) -> bool:
         """Whether this process is one that tells the user about the order."""
@@ -132,14 +132,13 @@ class Batches(Root):
                 raise ValueError(f"rank must be below world_size, but is {rank} of {world_size}")
             feed = self.make_feed()
             if self._warned_as != ranks and self.warns():
-                warn_about_order(
-                    feed.order, feed.keys, world_size, self.settings.batch_size, feed.cure()
-                )
+                warn_about_order(feed.order, feed.keys, world_size, self.settings, feed.cure())
             self._engine, self._warned_as = _Engine(feed, ranks), ranks
         return self._engine
 
     def length(self) -> int:
-        return self.engine().feed.steps(self._start_of(0))
+        feed = self.engine().feed
+        return feed.steps(self._start_of(0 if feed.goes_on else self.epochs.epoch()))
 
     def _start_of(self, epoch: int) -> Cursor:
         return Cursor(epoch, *self.ranks(), self.settings.batch_size)
@@ -175,6 +174,7 @@ class Batches(Root):
             step,
             rounds,
             bookmark.resumed,
+            origin=self.epochs.origin,
         )
 
     def items(self, cursor: Cursor) -> Items:
@@ -191,7 +191,7 @@ class Batches(Root):
                     closings = Source._closings
                     engine.feed.check_open()
                 batch = fetch()
-                if step == final and cursor.workers == 1:
+                if step == final and cursor.workers == 1 and engine.feed.goes_on:
                     # Trainers stop after len() batches, so this cannot wait for the loop's end.
                     engine.park(reader, cursor.epoch + 1)
                     parked = True
@@ -223,13 +223,30 @@ class Batches(Root):
         if not bookmark.stints:
             stint = Stint(self.ranks()[1], self.settings.batch_size, 0)
             bookmark = replace(bookmark, stints=(stint,))
-        return write_state(bookmark, self.engine().feed.fingerprint)
+        feed = self.engine().feed
+        if feed.carries:
+            start = replace(self._start_of(bookmark.epoch), origin=self.epochs.origin)
+            bookmark = replace(bookmark, earlier=feed.earlier(start))
+        rows = self._rows_of(bookmark)
+        return write_state(bookmark, feed.fingerprint) | ({"rows": rows} if rows else {})
+
+    def _rows_of(self, bookmark: Bookmark) -> str:
+        """A digest of what the user's sampler gave for an epoch that has begun."""
+        has_begun = any(stint.steps for stint in bookmark.stints)
+        drawn = self.engine().feed.drawn(bookmark.epoch) if has_begun else None
+        return drawn.digest if drawn else ""
 
     def load_state_dict(self, state: Mapping[str, Any], *, resumed: bool) -> None:
         feed = self.engine().feed
         bookmark = read_state(state, feed.fingerprint, feed.window_for)
-        cursor = self.locate(bookmark)
+        if state.get("rows", "") != self._rows_of(bookmark):
+            raise ValueError(
+                f"the sampler gives other rows for epoch {bookmark.epoch} than when this state was "
+                "saved. It must depend only on the epoch, and on torch's global generator"
+            )
+        cursor = replace(self.locate(bookmark), origin=bookmark)
         steps = feed.steps(cursor)
         if cursor.step > steps and self.settings.even:  # Otherwise another rank may have more.
             raise ValueError(f"this state is damaged: it has taken {cursor.step} of {steps} steps")
+        self.engine().retire_parked()
         self.epochs.load(replace(bookmark, resumed=resumed))

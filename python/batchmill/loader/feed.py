@@ -1,8 +1,10 @@
 """A loader's order over its data, and the way from there to native readers."""
 
 import functools
+import threading
 import time
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from batchmill import _core
@@ -10,9 +12,11 @@ from batchmill.base.arguments import as_bytes
 from batchmill.base.digest import digest
 from batchmill.base.threads import local_ranks
 from batchmill.loader.advice import DiskWatch
+from batchmill.loader.sampling import Drawn
+from batchmill.loader.settings import Settings
 from batchmill.sources.handover import MakeHandover, array_handover
-from batchmill.sources.source import Derived, Source
-from batchmill.streams.epochs import Cursor
+from batchmill.sources.source import Derived
+from batchmill.streams.epochs import Cursor, Stint
 
 _SEARCH_SECONDS = 1.0
 
@@ -22,10 +26,12 @@ class Feed:
 
     def __init__(
         self,
-        data: Source | Mapping[Any, Source],
-        options: _core.OrderOptions,
+        settings: Settings,
         make_handover: MakeHandover = array_handover,
     ) -> None:
+        data, options, self._sampling = settings.data, settings.order_options(), settings.sampling
+        self._drawn: dict[int, Drawn] = {}  # For the latest two epochs.
+        self._lock = threading.RLock()  # A stage's thread may be in another epoch than the caller.
         self.keys = list(data) if isinstance(data, Mapping) else None
         self._sources = list(data.values()) if isinstance(data, Mapping) else [data]
         self.check_open()
@@ -33,7 +39,9 @@ class Feed:
         self._native = _core.Feed([source._native for source in self._sources], options)
         self._latest: tuple[Any, _core.Epoch] | None = None
         self.order = self._native.order
-        self.fingerprint = _fingerprint(self.order, self._sources)
+        self.fingerprint = self._fingerprint(self.order)
+        self.carries = options.carry_over or bool(self._sampling and self._sampling.runs_on)
+        self.goes_on = not (self._sampling and self._sampling.by_epoch)
         reasons = (r for s in self._sources for r in s._slow_paths(list(s._schema)))
         self.slow_paths = list(dict.fromkeys(reasons))
         self._disk = DiskWatch(self.order, [source._native for source in self._sources])
@@ -57,7 +65,7 @@ class Feed:
         room = _core.memory_limit() // 2 if cursor.world_size <= local_ranks() else 0
         return _core.Reader(
             self._native,
-            cursor,
+            self._resolved(cursor, self.earlier(cursor)),
             self._handovers,
             self.keys,
             threads=threads,
@@ -73,7 +81,7 @@ class Feed:
         deadline = time.monotonic() + _SEARCH_SECONDS
         for size in _round_sizes() if options.shuffle else ():
             options.window_bytes, options.window_given = as_bytes(size, "shuffle_window"), True
-            if _fingerprint(_core.Feed(natives, options).order, self._sources) == fingerprint:
+            if self._fingerprint(_core.Feed(natives, options).order) == fingerprint:
                 return size
             if time.monotonic() > deadline:
                 break
@@ -87,24 +95,56 @@ class Feed:
         for source in self._sources:
             source._check_open()
 
+    def drawn(self, epoch: int) -> Drawn | None:
+        """Runs the sampler for that epoch, unless it has just been run."""
+        if self._sampling is None:
+            return None
+        epoch *= self._sampling.by_epoch
+        with self._lock:
+            if epoch not in self._drawn:
+                latest = dict([*self._drawn.items()][-1:])
+                self._drawn = latest | {epoch: self._sampling.draw(self.order, epoch)}
+            return self._drawn[epoch]
+
+    def earlier(self, cursor: Cursor) -> tuple[Stint, ...]:
+        """What the epochs before the cursor's carry over."""
+        start = cursor.at_start_of(0)
+        earlier: tuple[Stint, ...] | None = ()
+        if (origin := cursor.origin) and origin.epoch <= cursor.epoch:
+            history = tuple(stint for stint in origin.stints if stint.steps)
+            start, earlier = replace(cursor, epoch=origin.epoch, history=history), origin.earlier
+        if not self.carries or start.epoch == cursor.epoch:
+            return earlier or ()
+        first = _core.Epoch(self.order, self._resolved(start, earlier or ()))
+        return tuple(map(Stint._make, first.carried(cursor.epoch - start.epoch - 1)))
+
+    def _resolved(self, cursor: Cursor, earlier: tuple[Stint, ...]) -> Cursor:
+        sampler = (drawn := self.drawn(cursor.epoch)) and drawn.native
+        return replace(cursor, earlier=earlier, sampler=sampler, goes_on=self.goes_on)
+
     def _epoch(self, cursor: Cursor) -> _core.Epoch:
-        key = (cursor.epoch, cursor.history, cursor.rank, cursor.world_size, cursor.batch_size)
-        latest = self._latest
+        ranks = (cursor.rank, cursor.world_size, cursor.batch_size)
+        key, latest = (cursor.epoch, cursor.history, cursor.origin, ranks), self._latest
         if latest is None or latest[0] != key:
-            latest = self._latest = (key, _core.Epoch(self.order, cursor))
+            epoch = _core.Epoch(self.order, self._resolved(cursor, self.earlier(cursor)))
+            latest = self._latest = (key, epoch)
         return latest[1]
 
-
-def _fingerprint(order: _core.Order, sources: list[Source]) -> str:
-    """Everything that a saved position means something in. Saved states depend on its recipe."""
-    pools = []
-    for pool, source in enumerate(sources):
-        blocks = order.window_blocks(pool)
-        pools.append((source._layout_key(), blocks, order.layout(pool).checksum if blocks else 0))
-    options = order.options
-    shuffling = (options.shuffle, options.seed, options.drop_last, options.even)
-    schedule = (options.rule.name, order.max_active, options.weights, options.steps)
-    return digest(pools, shuffling, schedule, *["spans"] * options.spans)
+    def _fingerprint(self, order: _core.Order) -> str:
+        """Everything that a saved position means something in. States depend on its recipe."""
+        pools = []
+        for pool, source in enumerate(self._sources):
+            blocks = order.window_blocks(pool)
+            pools.append(
+                (source._layout_key(), blocks, order.layout(pool).checksum if blocks else 0)
+            )
+        options = order.options
+        shuffling = (options.shuffle, options.seed, options.drop_last, options.even)
+        schedule = (options.rule.name, order.max_active, options.weights, options.steps)
+        more = ["spans"] * options.spans + ["carry over"] * options.carry_over
+        return digest(
+            pools, shuffling, schedule, *more, *[self._sampling.key] if self._sampling else ()
+        )
 
 
 def _round_sizes() -> Iterator[str]:

@@ -1,64 +1,90 @@
-"""Sorting a source's rows into subsets by what one column holds."""
+"""Sorting a source's rows into groups by what one column holds."""
 
 import operator
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
-from batchmill import _core
-from batchmill.base.threads import default_threads
+from batchmill.base.arguments import as_count
 from batchmill.errors import SchemaError
-from batchmill.loader.feed import Feed
-from batchmill.schema import Fixed, column_type, is_bytes
-from batchmill.sources.source import Derived, Source
+from batchmill.schema import Fixed, column_type, is_bytes, is_real
+from batchmill.sources.scan import scan, scan_lengths
+from batchmill.sources.source import Derived, Source, for_numpy
 from batchmill.sources.views.rows import Subset
-from batchmill.sources.views.select import Lengths, column_spec
-from batchmill.streams.epochs import Cursor
+
+Boundaries: TypeAlias = int | Iterable[float]
 
 
-def subsets_by_value(source: Source, column: str) -> dict[Any, Source]:
-    chosen = source.select([column])
-    spec = column_spec(chosen, column)
+class Groups(NamedTuple):
+    """Rows by their value, in sorted order."""
+
+    keys: list[Any]
+    rows: np.ndarray
+    bounds: np.ndarray
+
+    def subsets(self, source: Source) -> dict[Any, Source]:
+        parts = zip(self.keys, np.split(self.rows, self.bounds[1:-1]), strict=True)
+        return {key: Derived(Subset(part), [source]) for key, part in parts}
+
+
+def values_of(source: Source, column: str, numeric: bool = False) -> Iterator[np.ndarray]:
+    """Of a column that has one in each row, a batch at a time."""
+    chosen = for_numpy(_with_rows(source).select([column]))
+    spec = chosen.schema[column]
     if not isinstance(spec, Fixed) or spec.shape not in ((), (1,)):
-        raise SchemaError(f"{column!r} is {spec}, but pools need one value in each row")
-    batches = _scan(chosen, 1 << 15)
+        raise SchemaError(f"{column!r} is {spec}, but this needs one value in each row")
+    if numeric and not is_real(spec.dtype):
+        raise SchemaError(f"{column!r} is {spec}, but this needs a number in each row")
+    batches = (batch[column] for batch in scan(chosen._native, chosen._handover, 1 << 15))
     if is_bytes(spec.dtype):
         strings = (batch.values if spec.shape else batch for batch in batches)
-        return _subsets(source, (np.array(batch.tolist(), object) for batch in strings))
-    return _subsets(source, map(np.ravel, batches))
+        return (np.array(batch.tolist(), object) for batch in strings)
+    return map(np.ravel, batches)
 
 
-def subsets_by_length(source: Source, column: str, boundaries: Iterable[int]) -> dict[Any, Source]:
-    limits = [operator.index(boundary) for boundary in boundaries]
-    if any(a >= b for a, b in pairwise(limits)):
-        raise ValueError(f"boundaries must increase, unlike {limits}")
-    chosen = source.select([column])
-    spec = column_spec(chosen, column)
-    if column_type(column, spec).depth == 0:
+def by_value(source: Source, column: str, boundaries: Boundaries | None = None) -> Groups:
+    values = values_of(source, column, numeric=boundaries is not None)
+    return _groups(len(source), values if boundaries is None else _buckets(values, boundaries))
+
+
+def by_length(source: Source, column: str, boundaries: Boundaries) -> Groups:
+    if isinstance(boundaries, Iterable):
+        boundaries = [operator.index(cast(int, boundary)) for boundary in boundaries]
+    chosen = _with_rows(source).select([column])
+    if column_type(column, spec := chosen.schema[column]).depth == 0:
         raise SchemaError(
             f"{column!r} is {spec}, so all its rows are equally long. Read it as a bm.VarLen "
             "that does not have both pad and max_len"
         )
-    # Records may be whole images, so small batches are what keeps all threads busy.
-    lengths = _scan(Derived(Lengths(), [chosen]), 1024)
-    return _subsets(source, (np.searchsorted(limits, batch, "right") for batch in lengths))
+    lengths = (batch[column] for batch in scan_lengths(chosen._native, [column]))
+    return _groups(len(source), _buckets(lengths, boundaries))
 
 
-def _scan(source: Source, batch_size: int) -> Iterator[Any]:
-    """The batches of the source's only column, read in order on the thread pool."""
+def _with_rows(source: Source) -> Source:
     if len(source) == 0:
         raise ValueError("the source has no rows to make pools of")
-    feed, start = Feed(source, _core.OrderOptions()), Cursor(0, batch_size=batch_size)
-    threads = default_threads()
-    reader = feed.read(start, threads, read_ahead=2 * threads)
-    for _ in range(feed.steps(start)):
-        yield from reader.next().values()
+    source._check_open()
+    return source
 
 
-def _subsets(source: Source, batches: Iterable[np.ndarray]) -> dict[Any, Source]:
-    """A subset for each value, in sorted order. It sorts by counting, to need little memory."""
+def _buckets(batches: Iterable[np.ndarray], boundaries: Boundaries) -> Iterator[np.ndarray]:
+    """Each value's bucket. NaN is in the last."""
+    if not isinstance(boundaries, Iterable):
+        count, batches = as_count(boundaries, "boundaries"), list(batches)
+        ordered = np.concatenate(batches)
+        ordered.sort()
+        limits = np.unique(ordered[np.arange(count) * len(ordered) // count])[1:].tolist()
+    else:
+        limits = list(boundaries)
+        if not all(a < b for a, b in pairwise(limits)):
+            raise ValueError(f"boundaries must increase, unlike {limits}")
+    return (np.searchsorted(limits, batch, "right") for batch in batches)
+
+
+def _groups(total: int, batches: Iterable[np.ndarray]) -> Groups:
+    """It sorts by counting, to need little memory."""
     coded = []
     for batch in batches:
         values, codes = np.unique(batch, return_inverse=True)
@@ -68,7 +94,7 @@ def _subsets(source: Source, batches: Iterable[np.ndarray]) -> dict[Any, Source]
     for values, codes in coded:
         counts[np.searchsorted(keys, values)] += np.bincount(codes)
 
-    rows, ends, first_row = np.empty(len(source), np.int64), np.cumsum(counts) - counts, 0
+    rows, ends, first_row = np.empty(total, np.int64), np.cumsum(counts) - counts, 0
     for values, codes in coded:
         groups, here = np.searchsorted(keys, values), np.bincount(codes)
         # Sorted by code, the batch is one run for each group, which goes to that group's end.
@@ -76,6 +102,4 @@ def _subsets(source: Source, batches: Iterable[np.ndarray]) -> dict[Any, Source]
         rows[np.arange(len(codes)) + shifts] = first_row + np.argsort(codes, kind="stable")
         ends[groups] += here
         first_row += len(codes)
-    names = keys if keys.dtype.kind in "mM" else keys.tolist()
-    parts = zip(names, np.split(rows, ends[:-1]), strict=True)
-    return {name: Derived(Subset(part), [source]) for name, part in parts}
+    return Groups(list(keys) if keys.dtype.kind in "mM" else keys.tolist(), rows, np.r_[0, ends])

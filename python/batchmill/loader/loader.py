@@ -14,6 +14,7 @@ from batchmill.streams.epochs import Epochs
 from batchmill.streams.stream import Stream
 
 if TYPE_CHECKING:
+    from batchmill.loader.mix import Mix
     from batchmill.loader.pools import Pools
     from batchmill.sources.source import Source
 
@@ -25,7 +26,7 @@ class Loader(Stream):
     `num_threads`, `read_ahead` or timing.
 
     Args:
-        data: A source or `Pools`.
+        data: A source, `Pools` or a `Mix`.
         batch_size: Rows in a batch of one rank; over pools it may be `{key: size}`.
         shuffle: Whether each epoch has a random order of its own.
         seed: Fixes those orders. Give every rank the same.
@@ -37,6 +38,8 @@ class Loader(Stream):
         world_size: The number of processes that divide each epoch.
         even: Whether all ranks take the same number of steps, which may repeat a few rows.
         shard: Without `shuffle`, ranks take `"batches"` in turn, or `"spans"` of rows, one each.
+        sampler: In place of `shuffle`: a `Weighted`, a `Balanced`, a torch `Sampler`, or a function
+            from the epoch to row numbers. If its items are batches, `batch_size` is None.
 
     Example:
         >>> loader = bm.Loader(bm.Arrays({"x": np.arange(5)}), batch_size=2)
@@ -46,8 +49,8 @@ class Loader(Stream):
 
     def __init__(
         self,
-        data: Source | Pools,
-        batch_size: int | Mapping[Any, int],
+        data: Source | Pools | Mix,
+        batch_size: int | Mapping[Any, int] | None,
         *,
         shuffle: bool = False,
         seed: int = 0,
@@ -59,9 +62,12 @@ class Loader(Stream):
         world_size: int | None = None,
         even: bool = True,
         shard: str = "batches",
+        sampler: Any = None,
     ) -> None:
         self._stage = self._batches = self._make_batches(
-            Settings(data, batch_size, shuffle, seed, drop_last, shuffle_window, even, shard),
+            Settings(
+                data, batch_size, shuffle, seed, drop_last, shuffle_window, even, shard, sampler
+            ),
             None if rank is None else as_count(rank, "rank", 0),
             None if world_size is None else as_count(world_size, "world_size"),
             None if num_threads is None else as_count(num_threads, "num_threads"),

@@ -11,7 +11,7 @@ from batchmill.base.digest import digest
 from batchmill.base.progress import REMOTE_WORK, map_files, with_progress
 from batchmill.errors import Error
 from batchmill.formats.open import open
-from batchmill.loader.grouping import subsets_by_length, subsets_by_value
+from batchmill.loader.grouping import Boundaries, by_length, by_value
 from batchmill.sources.source import Skipped, Source
 from batchmill.sources.stored import skips_damage, warn_skipped
 from batchmill.storage.access import Access, IndexPlace, StorageOptions, is_remote
@@ -32,12 +32,15 @@ class Pools(Mapping[Any, Source]):
     - `"longest"`: round robin; shorter pools start again until the longest ends.
     - `"weighted"`: `steps` batches, shared by `weights`; pools start again.
 
+    With `carry_over`, the last two go on in each epoch where the one before left each pool.
+
     >>> pools = bm.Pools({"mouse": mouse, "rat": rat}, schedule="proportional")
     >>> for key, batch in bm.Loader(pools, batch_size=64, shuffle=True):
     ...     heads[key](batch["x"])
     """
 
     __module__ = "batchmill"
+    _carry_over = False  # Older pickles lack it.
 
     def __init__(
         self,
@@ -47,6 +50,7 @@ class Pools(Mapping[Any, Source]):
         max_active: int | None = None,
         weights: Mapping[Any, float] | Iterable[float] | None = None,
         steps: int | None = None,
+        carry_over: bool = False,
     ) -> None:
         if not isinstance(sources, Mapping):
             raise TypeError(f"Pools takes a mapping of sources, not {type(sources).__name__}")
@@ -61,11 +65,16 @@ class Pools(Mapping[Any, Source]):
             raise ValueError('schedule="weighted" needs weights, and no other schedule takes them')
         if steps is not None and schedule != "weighted":
             raise ValueError('only schedule="weighted" takes steps')
+        if carry_over and schedule not in ("longest", "weighted"):
+            raise ValueError(
+                f'schedule="{schedule}" ends every pool in each epoch: none carries over'
+            )
 
+        self._carry_over = bool(carry_over)
         self._sources: dict[Any, Source] = dict(sources)
         self._schedule = schedule
         self._max_active = self._checked_max_active(max_active)
-        self._weights = [] if weights is None else self._checked_weights(weights)
+        self._weights = [] if weights is None else checked_weights(weights, list(self), "pool")
         self._steps = None if steps is None else as_count(steps, "steps")
         self._left_out: list[Skipped] = sources.skipped if isinstance(sources, Pools) else []
 
@@ -122,24 +131,27 @@ class Pools(Mapping[Any, Source]):
         return pools
 
     @classmethod
-    def by_column(cls, source: Source, column: str, **options: Any) -> Self:
+    def by_column(
+        cls, source: Source, column: str, *, boundaries: Boundaries | None = None, **options: Any
+    ) -> Self:
         """A pool for each value of a column, keyed by that value, in sorted order.
+
+        With `boundaries`, a pool for each range of values, as in `by_length`.
 
         >>> by_task = bm.Pools.by_column(examples, "task_id")
         """
-        return cls(subsets_by_value(source, column), **options)
+        return cls(by_value(source, column, boundaries).subsets(source), **options)
 
     @classmethod
-    def by_length(
-        cls, source: Source, column: str, boundaries: Iterable[int], **options: Any
-    ) -> Self:
+    def by_length(cls, source: Source, column: str, boundaries: Boundaries, **options: Any) -> Self:
         """A pool for each range of a column's lengths that has rows, keyed by its number.
 
         Bucket `i` has the lengths from `boundaries[i - 1]` up to but not including `boundaries[i]`.
+        An integer asks for so many buckets of equal count; equal lengths stay together.
 
         >>> buckets = bm.Pools.by_length(sentences, "tokens", [32, 64, 128])
         """
-        return cls(subsets_by_length(source, column, boundaries), **options)
+        return cls(by_length(source, column, boundaries).subsets(source), **options)
 
     @property
     def skipped(self) -> list[Skipped]:
@@ -192,16 +204,22 @@ class Pools(Mapping[Any, Source]):
             )
         return limit
 
-    def _checked_weights(self, weights: Mapping[Any, float] | Iterable[float]) -> list[float]:
-        if isinstance(weights, Mapping):
-            if strays := [key for key in weights if key not in self]:
-                raise ValueError(f"weights names {strays[0]!r}, which is not a pool")
-            weights = self._by_pool(weights, "weights")
-        values = [float(weight) for weight in weights]
-        if len(values) != len(self):
-            raise ValueError(f"there are {len(values)} weights for {len(self)} pools")
-        if not all(math.isfinite(value) and value >= 0 for value in values) or not any(values):
-            raise ValueError(f"weights must be finite, not negative and not all 0: {values}")
-        # Scaled by a power of two, which is exact, so that no batch's time overflows.
-        exponent = math.frexp(max(values))[1]
-        return [value and max(math.ldexp(value, -exponent), 1e-200) for value in values]
+
+def checked_weights(
+    weights: Mapping[Any, float] | Iterable[float], keys: list[Any], noun: str
+) -> list[float]:
+    """In the order of the keys."""
+    if isinstance(weights, Mapping):
+        if strays := weights.keys() - keys:
+            raise ValueError(f"weights names {next(iter(strays))!r}, which is not a {noun}")
+        if missing := [key for key in keys if key not in weights]:
+            raise ValueError(f"weights has no entry for {noun} {missing[0]!r}")
+        weights = [weights[key] for key in keys]
+    values = [float(weight) for weight in weights]
+    if len(values) != len(keys):
+        raise ValueError(f"there are {len(values)} weights for {len(keys)} {noun}s")
+    if not all(math.isfinite(value) and value >= 0 for value in values) or not any(values):
+        raise ValueError(f"weights must be finite, not negative and not all 0: {values}")
+    # Scaled by a power of two, which is exact, so that no batch's time overflows.
+    exponent = math.frexp(max(values))[1]
+    return [value and max(math.ldexp(value, -exponent), 1e-200) for value in values]

@@ -5,35 +5,49 @@ from typing import Any
 
 from batchmill import _core
 from batchmill.base.arguments import as_bytes, as_count, as_seed
+from batchmill.loader.listed import Listed
+from batchmill.loader.mix import Mix
 from batchmill.loader.pools import Pools
+from batchmill.loader.samplers import Balanced, Weighted
+from batchmill.loader.sampling import Sampling
 from batchmill.sources.source import Source
 
 
 class Settings:
     """The checked arguments that decide the order, apart from the ranks. Never changed."""
 
+    sampling: Sampling | None = None  # Older pickles lack it.
+
     def __init__(
         self,
-        data: Source | Pools,
-        batch_size: int | Mapping[Any, int],
+        data: Source | Pools | Mix,
+        batch_size: int | Mapping[Any, int] | None,
         shuffle: bool,
         seed: int,
         drop_last: bool,
         shuffle_window: int | str | None,
         even: bool,
         shard: str,
+        sampler: Any,
     ) -> None:
-        if not isinstance(data, Source | Pools):
+        if not isinstance(data, Source | Pools | Mix):
             hint = "; wrap a mapping in bm.Pools or bm.Arrays" if isinstance(data, Mapping) else ""
-            raise TypeError(f"a loader reads a source or bm.Pools, not {type(data).__name__}{hint}")
-        self.data = data
-        self.batch_size: int | tuple[int, ...]
+            raise TypeError(
+                f"a loader reads a source or bm.Pools, or a bm.Mix, not {type(data).__name__}{hint}"
+            )
+        if isinstance(data, Pools) and data._carry_over and not even:
+            raise ValueError("carry_over needs even=True, or the ranks' passes would drift apart")
+        self.data = data._source if isinstance(data, Mix) else data
+        self.batch_size: int | tuple[int, ...]  # In positions, which a sampler may make batches.
+        is_listed = sampler is not None and not isinstance(sampler, Weighted | Balanced)
         if isinstance(batch_size, Mapping) and isinstance(data, Pools):
             sizes = data._by_pool(batch_size, "batch_size")
             self.batch_size = tuple(as_count(size, "batch_size") for size in sizes)
         else:
-            self.batch_size = as_count(batch_size, "batch_size")
-        self.shuffle = bool(shuffle)
+            self.batch_size = (
+                1 if is_listed and batch_size is None else as_count(batch_size, "batch_size")
+            )
+        self.shuffle = bool(shuffle) or sampler is not None
         self.seed = as_seed(seed)
         self.drop_last = bool(drop_last)
         self.shuffle_window = (
@@ -42,9 +56,22 @@ class Settings:
         self.even = bool(even)
         if shard not in ("batches", "spans"):
             raise ValueError(f'shard must be "batches" or "spans", not {shard!r}')
-        sources = data.values() if isinstance(data, Pools) else [data]
+        sources = self.data.values() if isinstance(self.data, Pools) else [self.data]
         self.draws = any(source._draws() for source in sources)
         self.spans = shard == "spans" and not self.shuffle
+
+        if sampler is None:
+            self.sampling = data._turns if isinstance(data, Mix) else None
+        elif not isinstance(data, Source):
+            raise ValueError("a sampler numbers the rows of one source. Join them with bm.concat")
+        elif not is_listed:
+            self.sampling = sampler._over(data, self.batch_size, self.drop_last)
+        elif shuffle:
+            raise ValueError("this sampler decides the order, so it takes no shuffle=True")
+        else:
+            self.sampling = Listed(sampler, len(data), self.seed, batch_size is None)
+        if self.sampling and self.sampling.in_batches:
+            self.batch_size = 1
 
     def order_options(self) -> _core.OrderOptions:
         options = _core.OrderOptions()
@@ -53,6 +80,7 @@ class Settings:
         options.drop_last = self.drop_last
         options.even = self.even
         options.spans = self.spans
+        options.scattered = bool(self.sampling and self.sampling.scattered)
         if self.shuffle_window is not None:
             options.window_bytes = self.shuffle_window
             options.window_given = True
@@ -62,4 +90,5 @@ class Settings:
             options.max_active = pools._max_active
             options.weights = pools._weights
             options.steps = pools._steps
+            options.carry_over = pools._carry_over
         return options

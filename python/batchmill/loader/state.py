@@ -16,16 +16,22 @@ def write_state(bookmark: Bookmark, fingerprint: str) -> dict[str, Any]:
         "version": VERSION,
         "epoch": bookmark.epoch,
         "fingerprint": fingerprint,
-        "progress": [
-            [world_size, size if isinstance(size, int) else list(size), steps]
-            for world_size, size, steps in bookmark.stints
-        ],
+        "progress": _written(bookmark.stints),
     }
+    if bookmark.earlier is not None:
+        state["earlier"] = _written(bookmark.earlier)
     if bookmark.rounds:
         state["rounds"] = bookmark.rounds
     if bookmark.turn:
         state["turn"] = list(bookmark.turn)
     return state
+
+
+def _written(stints: tuple[Stint, ...]) -> list[list[Any]]:
+    return [
+        [world_size, size if isinstance(size, int) else list(size), steps]
+        for world_size, size, steps in stints
+    ]
 
 
 def read_state(
@@ -46,6 +52,7 @@ def read_state(
             tuple(_stint(*entry) for entry in state["progress"]),
             _whole(state.get("rounds", 0)),
             _turn(*state["turn"]) if "turn" in state else None,
+            earlier=tuple(_stint(*e) for e in state["earlier"]) if "earlier" in state else None,
         )
     except KeyError as error:
         raise ValueError(f"this is not a loader's state: it has no {error}") from None
@@ -60,8 +67,8 @@ def read_state(
         raise ValueError(
             f"this state is of other data or another order (fingerprint {saved}; this loader has "
             f"{fingerprint}). The files' rows, the selection, seed, shuffle, shuffle_window, "
-            "drop_last, even, shard and the pool schedule must be as they were; world_size and "
-            "batch_size may change."
+            "drop_last, even, shard, the sampler and the pool schedule must be as they were; "
+            "world_size and batch_size may change."
         )
     return bookmark
 

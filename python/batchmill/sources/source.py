@@ -19,6 +19,7 @@ from batchmill.sources.handover import array_handover
 from batchmill.sources.indices import row_numbers, split_rows
 from batchmill.sources.views.images import MAX_PIXELS, Images, Steps, names_of
 from batchmill.sources.views.joins import Zip
+from batchmill.sources.views.packs import Packs
 from batchmill.sources.views.patches import Lengths, Patches
 from batchmill.sources.views.rows import RowNumbers, Subset
 from batchmill.sources.views.select import Casts, Choices, Select, casts_of, requests
@@ -214,6 +215,24 @@ class Source(abc.ABC):
         cut = names_of(() if columns is None else columns)
         named: Casts = {name: {None} for name in cut}
         return self._naming(named, lambda base: Patches(base, shape, stride, random, cut))
+
+    def pack(
+        self, columns: str | Iterable[str], length: int, *, split: bool = False, fill: Any = 0
+    ) -> Source:
+        """A view whose rows are `length` long, and made of whole lists of these columns.
+
+        Lists are packed by best fit, and a longer one is cut into full pieces and a remainder.
+        `split=True` joins them end to end and cuts. `fill` is a value, or `{column: value}`. It
+        adds `segments` (from 1; 0 is padding) and `positions` (from 0 in each segment).
+
+        >>> packed = documents.pack(["tokens", "labels"], 2048, fill={"labels": -100})
+        """
+        lists = self.select(list(names_of(columns)))
+        if lists._draws():
+            raise ValueError("packs are planned once, so their lists cannot be random. Pack first")
+        in_files = None not in lists._paths() and not lists._slow_paths(list(lists._schema))
+        view = Packs(lists, length, split, fill, lists._identity() if in_files else None)
+        return Derived(view, [lists])
 
     def with_index(self, name: str = "index") -> Source:
         """Adds each row's number in this source as an int64 column."""

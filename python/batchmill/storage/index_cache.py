@@ -5,6 +5,7 @@ import fcntl
 import os
 import struct
 from collections.abc import Iterator
+from typing import Any
 
 from batchmill import _core
 from batchmill.base.digest import digest
@@ -73,17 +74,11 @@ class CacheEntry:
 
     def store(self, index: _core.RecordIndex | bytes) -> bool:
         """Gives whether it could."""
-        partial = f"{self._path}.{os.urandom(6).hex()}"
         try:
             marks = (*self._marks, 0 if self._file.remote else self._checksum())
-            with open(partial, "xb") as out:
-                out.write(index)
-                out.write(self._trailer(*marks))
-            os.replace(partial, self._path)
+            _write(self._path, index, self._trailer(*marks))
         except OSError:
             return False
-        finally:
-            _remove(partial)
         return True
 
     def _trailer(self, *marks: int) -> bytes:
@@ -122,6 +117,30 @@ class CacheEntry:
             except OSError:
                 pass  # No folder or no locks here, so every process does its own work.
             yield claimed
+
+
+def load_derived(kind: str, identity: str) -> bytes | None:
+    """What `store_derived` was given for the data with this identity."""
+    with contextlib.suppress(OSError), open(f"{cache_folder()}/{identity}.{kind}", "rb") as cached:
+        checksum, data = cached.read(4), cached.read()
+        return data if checksum == _core.crc32c(data).to_bytes(4) else None
+    return None
+
+
+def store_derived(kind: str, identity: str, data: bytes) -> None:
+    with contextlib.suppress(OSError):
+        os.makedirs(cache_folder(), exist_ok=True)
+        _write(f"{cache_folder()}/{identity}.{kind}", _core.crc32c(data).to_bytes(4), data)
+
+
+def _write(path: str, *pieces: Any) -> None:
+    partial = f"{path}.{os.urandom(6).hex()}"
+    try:
+        with open(partial, "xb") as out:
+            out.writelines(pieces)
+        os.replace(partial, path)
+    finally:
+        _remove(partial)
 
 
 def _remove(path: str) -> None:

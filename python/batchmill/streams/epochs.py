@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from batchmill.base.messages import warn
 
@@ -33,6 +33,8 @@ class Bookmark:
     """In a DataLoader worker: the steps until its next turn, and the number of workers."""
     resumed: bool = False
     """Whether `take` and `repeat` count the items before this place too, or start counting here."""
+    earlier: tuple[Stint, ...] | None = None
+    """What the epochs before this one carried over, if the order has such a thing."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,12 @@ class Cursor:
     worker: int = 0
     workers: int = 1
     skip: int = 0
+    origin: Bookmark | None = None
+    """The loaded state from which carry-over is counted. Without one, the run is unbroken."""
+    # A loader's feed sets these three for the core.
+    earlier: tuple[Stint, ...] = ()
+    sampler: Any = None
+    goes_on: bool = True
 
     @property
     def earlier_steps(self) -> int:
@@ -103,6 +111,8 @@ class Epochs:
     may have peeked, and must not get ahead of the others.
     """
 
+    origin: Bookmark | None = None  # As for a cursor.
+
     def __init__(self, *, lockstep: bool) -> None:
         self._lockstep = lockstep
         self._next = Bookmark()  # Where the next pass starts, if `_latest` is None.
@@ -119,6 +129,7 @@ class Epochs:
         return self._next.epoch if self._latest is None else self._latest.cursor.epoch
 
     def load(self, bookmark: Bookmark) -> None:
+        self.origin = None if bookmark.earlier is None else bookmark
         self._move_to(bookmark)
 
     def set_epoch(self, epoch: int) -> None:

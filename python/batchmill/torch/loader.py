@@ -15,6 +15,7 @@ from batchmill.torch.stream import Stream
 from batchmill.torch.workers import SharedEpochs
 
 if TYPE_CHECKING:
+    from batchmill.loader.mix import Mix
     from batchmill.loader.pools import Pools
     from batchmill.sources.source import Source
 
@@ -33,8 +34,8 @@ class Loader(loader.Loader, Stream):
 
     def __init__(
         self,
-        data: Source | Pools,
-        batch_size: int | Mapping[Any, int],
+        data: Source | Pools | Mix,
+        batch_size: int | Mapping[Any, int] | None,
         *,
         shuffle: bool = False,
         seed: int = 0,
@@ -46,6 +47,7 @@ class Loader(loader.Loader, Stream):
         world_size: int | None = None,
         even: bool = True,
         shard: str = "batches",
+        sampler: Any = None,
         device: torch.device | str | int | None = None,
     ) -> None:
         super().__init__(
@@ -61,6 +63,7 @@ class Loader(loader.Loader, Stream):
             world_size=world_size,
             even=even,
             shard=shard,
+            sampler=sampler,
         )
         if device is not None:
             self._stage = ToDevice(self._batches, torch.device(device))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import time
 import traceback
@@ -15,8 +16,9 @@ from batchmill.base.messages import warn
 from batchmill.loader.batches import Batches
 from batchmill.loader.feed import Feed
 from batchmill.loader.settings import Settings
-from batchmill.streams.epochs import Epochs, Iteration
+from batchmill.streams.epochs import Cursor, Epochs, Iteration
 from batchmill.streams.iterables import group_ranks, launcher_ranks
+from batchmill.streams.stage import Items
 from batchmill.torch.tensors import tensor_handover
 
 PATIENCE_SECONDS = 2.0
@@ -45,7 +47,7 @@ class DistributedBatches(Batches):
         return group[0] if self._rank is None else self._rank, self._world_size or group[1]
 
     def make_feed(self) -> Feed:
-        return Feed(self.settings.data, self.settings.order_options(), tensor_handover)
+        return Feed(self.settings, tensor_handover)
 
     def warns(self) -> bool:
         worker = get_worker_info()
@@ -67,6 +69,13 @@ class DistributedBatches(Batches):
             )
         self._compare_with_other_ranks(wait=True)
         return super().begin()
+
+    def items(self, cursor: Cursor) -> Items:
+        drawn, ranks = self.engine().feed.drawn(cursor.epoch), self.ranks()
+        if drawn and drawn.digest and ranks[1] > 1 and ranks == group_ranks():
+            reading = f"the sampler's rows {drawn.digest} in epoch {cursor.epoch}"
+            self._agreement.about(cursor.epoch).check(reading, *ranks, wait=True)
+        return super().items(cursor)
 
     def _compare_with_other_ranks(self, *, wait: bool) -> None:
         ranks = self.ranks()
@@ -97,6 +106,13 @@ class _Agreement:
         self._name = f"{place}/{_built_at[place]}"
         self._signed_as: tuple[int, int] | None = None
         self._waited = self._done = False
+
+    def about(self, epoch: int) -> _Agreement:
+        """Another one, between the same counterparts."""
+        other = copy.copy(self)
+        other._name, other._signed_as = f"{self._name}/epoch {epoch}", None
+        other._waited = other._done = False
+        return other
 
     def check(self, reading: str, rank: int, world_size: int, *, wait: bool) -> None:
         worker = get_worker_info()

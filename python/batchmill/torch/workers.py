@@ -29,6 +29,8 @@ class _Invitation(NamedTuple):
 
 
 class SharedEpochs(Epochs):
+    _own_origin: Bookmark | None = None  # One that was loaded in this worker.
+
     def __init__(self, *, lockstep: bool) -> None:
         super().__init__(lockstep=lockstep)
         self._record = SharedRecord()
@@ -71,6 +73,8 @@ class SharedEpochs(Epochs):
                 super().load(bookmark)
         else:
             self._asked, self._current = bookmark, None
+            if bookmark.earlier is not None:
+                self.origin = self._own_origin = bookmark
 
     def set_epoch(self, epoch: int) -> None:
         if get_worker_info() is None:
@@ -153,10 +157,14 @@ class SharedEpochs(Epochs):
         run = self._latest
         start = _pack(self._next if run is None else run.start)
         reached = run and (run.cursor.epoch, run.cursor.world_size, run.finished)
+        origin = self.origin and _pack(self.origin)
         plain = (self._begun, self._in_workers, self._named, self._repeats)
-        return plain, start, reached, tuple(self._invitations[-_MOST_INVITATIONS:])
+        return plain, start, reached, tuple(self._invitations[-_MOST_INVITATIONS:]), origin
 
-    def _restore(self, plain: Any, start: Any, reached: Any, invitations: Any) -> None:
+    def _restore(
+        self, plain: Any, start: Any, reached: Any, invitations: Any, origin: Any = None
+    ) -> None:
+        self.origin = self._own_origin or (origin and _unpack(*origin))
         self._begun, self._in_workers, self._named, self._repeats = plain
         self._invitations = [_Invitation(*fields) for fields in invitations]
         if reached is None:
@@ -169,8 +177,11 @@ class SharedEpochs(Epochs):
 
 
 def _pack(mark: Bookmark) -> tuple[Any, ...]:
-    return mark.epoch, mark.stints, mark.rounds, mark.turn, mark.resumed
+    return mark.epoch, mark.stints, mark.rounds, mark.turn, mark.resumed, mark.earlier
 
 
-def _unpack(epoch: int, stints: Any, *rest: Any) -> Bookmark:
-    return Bookmark(epoch, tuple(Stint(*stint) for stint in stints), *rest)
+def _unpack(
+    epoch: int, stints: Any, rounds: int, turn: Any, resumed: bool, earlier: Any = None
+) -> Bookmark:
+    past = earlier and tuple(map(Stint._make, earlier))
+    return Bookmark(epoch, tuple(map(Stint._make, stints)), rounds, turn, resumed, past)

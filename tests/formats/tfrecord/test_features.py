@@ -214,3 +214,28 @@ def test_lists_of_items_with_a_shape(tmp_path):
     assert read([0, 1], pad=9)[1] == [[7, 8], [9, 9], [9, 9]]
     with pytest.raises(bm.SchemaError, match="record 2.*3 values.*multiple of 2"):
         read([2])
+
+
+@pytest.mark.parametrize(("max_len", "lengths"), [(None, [3, 0, 1]), (2, [2, 0, 1])])
+@pytest.mark.parametrize("encoding", [None, "raw"])
+def test_true_lengths_stand_beside_padded_and_raw_values(tmp_path, encoding, max_len, lengths):
+    rows = [np.arange(2 * count, dtype="i2") - 3 for count in (3, 0, 1)]
+    with bm.TFRecordWriter(tmp_path / "a") as writer:
+        for row in rows:
+            writer.write({"pcm": row.tobytes() if encoding else row, "id": 5})
+    spec = bm.VarLen("int16", 9, max_len, shape=2, lengths="n", encoding=encoding)
+    source = bm.TFRecord(tmp_path / "a", {"pcm": spec, "id": None})
+    for each in (source, bm.TFRecord(tmp_path / "a", eval(repr(source.schema)))):
+        batch = each[:]
+        assert batch["n"].tolist() == each.select(["n"])[:]["n"].tolist() == lengths
+        for found, row, length in zip(batch["pcm"], rows, lengths, strict=True):
+            assert found.ravel().tolist() == [*row[: 2 * length], *[9, 9] * (lengths[0] - length)]
+    with pytest.raises(ValueError, match="lengths='n' is the name of another column"):
+        bm.TFRecord(tmp_path / "a", {"pcm": spec, "n": None})
+
+
+def test_raw_values_that_end_inside_a_number_are_refused(tmp_path):
+    with bm.TFRecordWriter(tmp_path / "a") as writer:
+        writer.write({"pcm": b"abc"})
+    with pytest.raises(bm.SchemaError, match="record 0.*holds 3 bytes.*a multiple of 2"):
+        bm.TFRecord(tmp_path / "a", {"pcm": bm.VarLen("int16", encoding="raw")})[:]

@@ -98,7 +98,7 @@ def _column(name: str, spec: Spec) -> _core.PluginColumn:
     inner = spec
     while isinstance(inner, Sequence):
         inner = inner.step
-    for option in ("default", "encoding", "max_len"):
+    for option in ("default", "encoding", "max_len", "lengths"):
         if getattr(inner, option, None) is not None:
             raise ValueError(f"{name!r} cannot have {option}: a native parser writes final values")
     if isinstance(spec, Fixed) and is_bytes(spec.dtype):

@@ -120,7 +120,7 @@ def _field(name: str, spec: Spec, casts: bool) -> _core.FieldSpec:
     elif name == _KEY or not _is_plain(spec):
         raise ValueError(
             f'{name!r} cannot be {spec!r}. A member is bm.Fixed("bytes"), or numbers as a bm.Fixed '
-            "or a bm.VarLen, with no default, encoding or max_len"
+            "or a bm.VarLen, with no default, encoding, max_len or lengths"
         )
     elif _extension(name) != "npy" and spec == Fixed(spec.dtype):
         kind = _core.FieldKind.integer
@@ -130,6 +130,8 @@ def _field(name: str, spec: Spec, casts: bool) -> _core.FieldSpec:
 
 
 def _is_plain(spec: Spec) -> bool:
-    options = (getattr(spec, option, None) for option in ("default", "encoding", "max_len"))
+    options = (
+        getattr(spec, option, None) for option in ("default", "encoding", "max_len", "lengths")
+    )
     is_numeric = isinstance(spec, Fixed | VarLen) and not is_bytes(spec.dtype)
     return is_numeric and all(option is None for option in options)

@@ -1,7 +1,7 @@
 """From `features=` to the native Example parser."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from batchmill import _core
 from batchmill.schema import (
@@ -15,9 +15,12 @@ from batchmill.schema import (
     value_bytes,
 )
 from batchmill.sources.records.source import IndexedFile
+from batchmill.sources.views.view import arranged
 
 # None stands for a spec that is to be inferred.
 Features = dict[str, Spec | None]
+
+_LENGTHS = Fixed("int64")
 
 
 def named_features(features: Iterable[str] | Mapping[str, Spec | None]) -> Features:
@@ -33,25 +36,40 @@ def named_features(features: Iterable[str] | Mapping[str, Spec | None]) -> Featu
             )
         if spec is not None:
             _feature_spec(name, spec)
+    added = [spec.lengths for spec in named.values() if isinstance(spec, VarLen) and spec.lengths]
+    for name in added:  # A pasted schema has them too.
+        if added.count(name) > 1 or named.pop(name, _LENGTHS) != _LENGTHS:
+            raise ValueError(f"lengths={name!r} is the name of another column")
     return named
 
 
-def example_parser(
+def with_lengths(features: dict[str, Spec]) -> dict[str, Spec]:
+    added = (spec.lengths for spec in features.values() if isinstance(spec, VarLen))
+    return features | dict.fromkeys(filter(None, added), _LENGTHS)
+
+
+def example_source(
+    parsed_by: Callable[[_core.Parser], _core.Source],
     schema: dict[str, Spec],
     names: list[str],
     given: Features | None,
     files: list[IndexedFile],
     framing: _core.Framing,
-) -> _core.Parser:
-    """A parser of `names`. Its errors look at `files`, to advise on all of the schema."""
-    specs = {name: _feature_spec(name, spec) for name, spec in schema.items()}
+) -> _core.Source:
+    """A source of `names`. Its errors look at `files`, to advise on all of the schema."""
+    owners = {s.lengths: name for name, s in schema.items() if isinstance(s, VarLen) and s.lengths}
+    specs = {name: _feature_spec(name, spec) for name, spec in schema.items() if name not in owners}
     features = [
-        (specs[name], repr(spec), given is None or given[name] is None)
-        for name, spec in schema.items()
+        (spec, repr(schema[name]), given is None or given[name] is None)
+        for name, spec in specs.items()
     ]
     adviser = _core.Adviser(features, given is None, files, framing)
     all_features = given is None and len(names) == len(schema)
-    return _core.example_parser([specs[name] for name in names], adviser, all_features)
+    made = with_lengths({owners.get(n, n): schema[owners.get(n, n)] for n in names})
+    for name in owners.values():
+        specs[name].with_lengths = True
+    parser = _core.example_parser([specs[n] for n in made if n in specs], adviser, all_features)
+    return arranged(parsed_by(parser), made, {name: schema[name] for name in names})
 
 
 def _feature_spec(name: str, spec: Spec) -> _core.FeatureSpec:
@@ -59,12 +77,14 @@ def _feature_spec(name: str, spec: Spec) -> _core.FeatureSpec:
     if isinstance(step, Sequence):
         raise ValueError(f"feature {name!r}: a step of a feature list is a Fixed or a VarLen")
     native = _core.FeatureSpec(column_type(name, spec), step is not spec, _kind(name, step))
+    if step.encoding is not None:
+        native.encoding = _core.Encoding.__members__[step.encoding]
     if isinstance(step, Fixed):
         native.count = math.prod(step.shape)
         native.fallback = default_values(step)
-        if step.encoding is not None:
-            native.encoding = _core.Encoding.__members__[step.encoding]
         return native
+    if step.lengths and step is not spec:
+        raise ValueError(f"feature {name!r}: the steps of a Sequence take no lengths=")
     native.item_values = math.prod(step.shape)
     if step.max_len is not None:
         native.max_len = step.max_len * native.item_values
@@ -75,10 +95,10 @@ def _feature_spec(name: str, spec: Spec) -> _core.FeatureSpec:
 
 def _kind(name: str, step: Fixed | VarLen) -> _core.Kind:
     """Which of an Example's three kinds of list holds such values."""
-    if is_bytes(step.dtype) or (isinstance(step, Fixed) and step.encoding):
+    if is_bytes(step.dtype) or step.encoding:
         return _core.Kind.bytes
     if isinstance(step.dtype, str) or step.dtype.kind == "f":
         return _core.Kind.float32
     if step.dtype.kind == "c":
-        raise ValueError(f"feature {name!r}: complex values need a Fixed with an encoding")
+        raise ValueError(f"feature {name!r}: complex values need an encoding")
     return _core.Kind.int64

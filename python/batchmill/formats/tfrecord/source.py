@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from batchmill import _core
-from batchmill.formats.tfrecord.features import example_parser, named_features
+from batchmill.formats.tfrecord.features import example_source, named_features, with_lengths
 from batchmill.formats.tfrecord.inference import infer_features, warn_of_absent
 from batchmill.schema import Fixed, Spec
 from batchmill.sources.records.frames import index_frames
@@ -57,7 +57,7 @@ class TFRecord(RecordSource):
             return {"record": Fixed("bytes")}
         schema = infer_features(self._record_files, self._framing(), self._given)
         warn_of_absent(self._record_files, self._framing(), self._given or {})
-        return schema
+        return with_lengths(schema)
 
     def _framing(self) -> _core.Framing:
         return _core.tfrecord_framing(
@@ -72,10 +72,8 @@ class TFRecord(RecordSource):
             return self._parsed_by(_core.raw_parser())
         if self._raw or (self._schema and not names):
             return _core.select(self._parsed_by(_core.raw_parser()), [])
-        parser = example_parser(
-            self._schema, names, self._given, self._record_files, self._framing()
-        )
-        return self._parsed_by(parser)
+        files, framing = self._record_files, self._framing()
+        return example_source(self._parsed_by, self._schema, names, self._given, files, framing)
 
     def _choices(self) -> Any:
         return super()._choices(), self._raw

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -39,13 +40,17 @@ class RowNumbers(View):
 
     name: str
     rows: int
+    constant: int | None = None  # In place of the numbers.
 
     def schema(self, bases: Sequence[Base]) -> dict[str, Spec]:
         return {self.name: Fixed("int64")}
 
     def build(self, bases: Sequence[Base], schema: dict[str, Spec], build: Build) -> _core.Source:
-        numbers = _core.row_numbers(self.rows)
+        numbers = _core.row_numbers(self.rows, self.constant)
         return numbers if schema else _core.select(numbers, [])
 
     def key(self, keys: list[str]) -> str:
         return digest(self.rows)
+
+    def choices(self) -> Any:
+        return self.constant

@@ -134,20 +134,6 @@ class Select(View):
         return None if is_stack or found.is_cast else found._replace(is_cast=True)
 
 
-class Lengths(View):
-    """The length of each row of the base's only column, found without keeping any values."""
-
-    def schema(self, bases: Sequence[Base]) -> dict[str, Spec]:
-        return {name: Fixed("int64") for name in bases[0]._schema}
-
-    def build(self, bases: Sequence[Base], schema: dict[str, Spec], build: Build) -> _core.Source:
-        lists = build(bases[0], list(schema))
-        return _core.lengths(lists) if schema else lists
-
-    def key(self, keys: list[str]) -> str:
-        return keys[0]
-
-
 def _output(base: Base, name: str, request: Request) -> Output:
     specs = {each: column_spec(base, each) for each in request.inputs}
     if request.stacks:

@@ -1,0 +1,41 @@
+"""Reading whole columns once, in order and on the thread pool, to plan by them."""
+
+from collections.abc import Iterator
+from types import SimpleNamespace
+
+import numpy as np
+
+from batchmill import _core
+from batchmill.base.threads import default_threads
+from batchmill.columns import Batch
+from batchmill.schema import Fixed
+from batchmill.sources.handover import array_handover
+
+
+def scan(source: _core.Source, handover: _core.Handover, batch_size: int) -> Iterator[Batch]:
+    """The batches of one epoch."""
+    numbers = dict.fromkeys(("epoch", "rank", "step", "skip"), 0) | {"world_size": 1, "workers": 1}
+    start = SimpleNamespace(
+        **numbers, batch_size=batch_size, history=(), earlier=(), sampler=None, goes_on=False
+    )
+    threads = default_threads()
+    reader = _core.Reader(
+        _core.Feed([source], _core.OrderOptions()),
+        start,
+        [handover],
+        None,
+        threads=threads,
+        read_ahead=2 * threads,
+        batch_budget=_core.memory_limit() // 8,
+        cache_budget=0,
+        on_wait=lambda _: None,
+    )
+    for _ in range(0, source.size, batch_size):
+        yield reader.next()
+
+
+def scan_lengths(lists: _core.Source, names: list[str]) -> Iterator[dict[str, np.ndarray]]:
+    """The lengths of these columns' lists, found without keeping any values."""
+    handover = array_handover(dict.fromkeys(names, Fixed("int64")))
+    # Records may be whole images, so small batches are what keeps all threads busy.
+    return scan(_core.lengths(lists), handover, 1024)

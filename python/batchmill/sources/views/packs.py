@@ -1,0 +1,114 @@
+"""The view in which a row is several lists, end to end."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from batchmill import _core
+from batchmill.base.arguments import as_count
+from batchmill.base.digest import digest
+from batchmill.errors import SchemaError, UnsupportedError
+from batchmill.schema import Fixed, Spec, column_type, is_bfloat16, is_bytes, value_bytes
+from batchmill.sources.scan import scan_lengths
+from batchmill.sources.views.view import Base, Build, View, arranged
+from batchmill.storage.index_cache import load_derived, store_derived
+
+_NUMBERS = ("segments", "positions")
+_LONGEST = 2**31 - 1
+_FEWEST_CACHED = 4096
+
+
+class Packs(View):
+    is_first_kind = False
+
+    def __init__(
+        self, base: Base, length: int, split: bool, fill: Any, known_as: str | None
+    ) -> None:
+        """It packs all the base's columns. `known_as` is their identity, if they lie in files."""
+        self._length, self._split = as_count(length, "length"), bool(split)
+        if self._length > _LONGEST:
+            raise ValueError(f"length must be below 2**31, not {length}")
+        fills = fill if isinstance(fill, Mapping) else dict.fromkeys(base._schema, fill)
+        if strays := fills.keys() - base._schema.keys():
+            raise ValueError(f"fill names {min(strays)!r}, which is not a column to pack")
+        self._fills = {n: _fill(n, spec, fills.get(n, 0)) for n, spec in base._schema.items()}
+        self.schema([base])
+
+        lists = base._build(list(base._schema))
+        self._blocks = np.array(lists.layout().bounds, np.int64)
+        known_as = known_as if len(base) >= _FEWEST_CACHED else None
+        if known_as and (cached := load_derived("lengths", known_as)):
+            self._lengths = np.frombuffer(cached, np.uint32)
+            return
+        self._lengths = _common_lengths(lists, list(base._schema))
+        if known_as:
+            store_derived("lengths", known_as, self._lengths.tobytes())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_plan"}
+
+    @cached_property
+    def _plan(self) -> _core.Packing:
+        return _core.Packing(self._lengths, self._blocks, self._length, self._split)
+
+    def schema(self, bases: Sequence[Base]) -> dict[str, Spec]:
+        specs = bases[0]._schema
+        if twice := specs.keys() & _NUMBERS:
+            raise ValueError(f"there is already a column {min(twice)!r}. Rename it with select()")
+        shapes = {name: (self._length, *column_type(name, s).shape) for name, s in specs.items()}
+        packed: dict[str, Spec] = {name: Fixed(specs[name].dtype, shapes[name]) for name in specs}
+        return packed | dict.fromkeys(_NUMBERS, Fixed("int32", self._length))
+
+    def build(self, bases: Sequence[Base], schema: dict[str, Spec], build: Build) -> _core.Source:
+        every, read = self.schema(bases), self.inputs(bases[0], list(schema))
+        made = {name: every[name] for name in [*read, *(_NUMBERS * (len(read) < len(schema)))]}
+        types = [column_type(name, spec) for name, spec in made.items()]
+        packs = _core.packs(
+            build(bases[0], read), types, self._plan, [self._fills[n] for n in read]
+        )
+        return arranged(packs, made, schema)
+
+    def key(self, keys: list[str]) -> str:
+        blocks = None if self._split else self._blocks
+        return digest("packs", *keys, self._length, self._lengths, blocks)
+
+    def passes_on(self, name: str) -> bool:
+        return False
+
+    def choices(self) -> Any:
+        return self._fills
+
+
+def _fill(name: str, spec: Spec, value: Any) -> bytes:
+    stored = column_type(name, spec)
+    if stored.depth != 1 or is_bytes(spec.dtype) or stored.is_open:
+        raise SchemaError(
+            f"{name!r} is {spec}, but only lists of numbers are packed. Read it as a bm.VarLen "
+            "that does not have both pad and max_len"
+        )
+    if is_bfloat16(spec.dtype) and value == 0:
+        return bytes(2)
+    if np.ndim(value):
+        raise ValueError(f"for {name!r}, fill must be one value, not {value!r}")
+    return value_bytes(value, spec.dtype, f"for {name!r}, fill")
+
+
+def _common_lengths(lists: _core.Source, names: list[str]) -> np.ndarray:
+    lengths, row = np.empty(lists.size, np.uint32), 0
+    for batch in scan_lengths(lists, names):
+        first = batch[names[0]]
+        for name in names[1:]:
+            for at in np.flatnonzero(batch[name] != first)[:1]:
+                raise SchemaError(
+                    f"{lists.locate(row + at)}: {name!r} has {batch[name][at]} items and "
+                    f"{names[0]!r} has {first[at]}, but columns of one pack must be equally long"
+                )
+        if first.max() > _LONGEST:
+            raise UnsupportedError(
+                f"{lists.locate(row + int(first.argmax()))}: it has over 2**31 items"
+            )
+        lengths[row : row + len(first)] = first
+        row += len(first)
+    return lengths
