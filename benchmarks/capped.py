@@ -17,7 +17,7 @@ import psutil
 Figures = dict[str, Any]
 
 MEMORY_CAP = 5 << 30
-TIME_CAP = 90.0
+TIME_CAP = 300.0
 _POLL_SECONDS = 0.02
 
 # Processes are forked from a server that has only imported these, which saves seconds on each.

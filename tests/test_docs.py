@@ -46,7 +46,8 @@ def test_the_links_of_a_page_lead_somewhere(name):
 
 
 @pytest.mark.parametrize(
-    "module_name", [f"batchmill{m}" for m in ("", ".images", ".torch", ".ray")]
+    "module_name",
+    [f"batchmill{m}" for m in ("", ".images", ".torch", ".ray", ".lightning", ".transformers")],
 )
 def test_the_reference_has_every_public_name(module_name):
     reference = PAGES["api.md"].read_text()
@@ -54,7 +55,7 @@ def test_the_reference_has_every_public_name(module_name):
     for name in module.__all__:
         exported = getattr(module, name)
         members = vars(exported) if isinstance(exported, type) else []
-        if module_name == "batchmill.images":  # Their page has their arguments.
+        if module_name.endswith(("images", "lightning", "transformers")):  # Arguments and hooks.
             members = []
         for public in [name, *(member for member in members if not member.startswith("_"))]:
             assert re.search(rf"`[^`\n]*\b{public}\b", reference), f"{name}: {public}"

@@ -6,7 +6,15 @@
 namespace batchmill {
 
 // The process-wide tables that a forked child goes on using.
-enum class Table : uint8_t { kMappings, kRecentBlocks, kThreadPool, kFetches, kBuffers };
+enum class Table : uint8_t {
+  kMappings,
+  kRecentBlocks,
+  kThreadPool,
+  kFetches,
+  kPinned,
+  kStragglers,
+  kBuffers
+};
 
 // The last table comes in this many shards, each with a lock of its own.
 inline constexpr size_t kBufferShards = 32;

@@ -7,6 +7,7 @@
 #include "bindings/handover.h"
 #include "bindings/order.h"
 #include "engine/reader.h"
+#include "memory/pinned.h"
 
 namespace batchmill {
 namespace {
@@ -23,17 +24,20 @@ struct Straggler {
   uint64_t generation;
 };
 
-// Guarded by the GIL, and never destroyed.
-std::vector<Straggler>& stragglers() {
-  static auto* const instance = new std::vector<Straggler>;
-  return *instance;
+// Adds one to those that are kept, or with none takes them all. Nothing is freed under the lock.
+std::vector<Straggler> exchange_stragglers(std::optional<Straggler> another) {
+  static auto* const kept = new std::vector<Straggler>;
+  const auto lock = lock_table(Table::kStragglers);
+  if (!another) return std::exchange(*kept, {});
+  kept->push_back(std::move(*another));
+  return {};
 }
 
 void free_stopped_stragglers() {
-  for (Straggler& straggler : std::exchange(stragglers(), {})) {
+  for (Straggler& straggler : exchange_stragglers(std::nullopt)) {
     const bool stopped = straggler.generation == process_generation() &&
                          straggler.reader->cancel(std::chrono::milliseconds(0));
-    if (!stopped) stragglers().push_back(std::move(straggler));
+    if (!stopped) exchange_stragglers(std::move(straggler));
   }
 }
 
@@ -51,7 +55,7 @@ class Consumer {
   }
 
   ~Consumer() {
-    if (!cancel()) stragglers().push_back({std::move(feed_), std::move(reader_), generation_});
+    if (!cancel()) exchange_stragglers({{std::move(feed_), std::move(reader_), generation_}});
   }
   Consumer(const Consumer&) = delete;
   Consumer& operator=(const Consumer&) = delete;
@@ -61,10 +65,11 @@ class Consumer {
       throw std::runtime_error(
           "this iterator was made before fork(), and its threads are gone; make a new one");
     }
-    if (std::exchange(busy_, true)) {
+    if (busy_.exchange(true)) {
       throw std::runtime_error("another thread is already waiting for this iterator's next batch");
     }
-    const std::unique_ptr<bool, void (*)(bool*)> done(&busy_, [](bool* busy) { *busy = false; });
+    const std::unique_ptr<Consumer, void (*)(Consumer*)> done(
+        this, [](Consumer* self) { self->busy_ = false; });
     const int64_t asked = now_ns();
     if (!reader_->poll()) wait();
     auto [pool, batch] = reader_->take();
@@ -74,7 +79,7 @@ class Consumer {
     const int64_t now = now_ns();
     if (next_ns_ == 0) first_batch_ns_ = now - asked;
     next_ns_ += now - asked;
-    elapsed_ns_ += now - std::exchange(clock_ns_, now);
+    elapsed_ns_ += now - clock_ns_.exchange(now);
     return item;
   }
 
@@ -132,17 +137,24 @@ class Consumer {
   py::object on_wait_;  // Given the figures whenever the time spent waiting has doubled.
   int64_t long_wait_ns_ = kFirstLongWaitNs;
   uint64_t generation_ = process_generation();
-  int64_t clock_ns_ = now_ns();
-  int64_t elapsed_ns_ = 0;
-  int64_t next_ns_ = 0;  // Inside `next`, waiting included.
-  int64_t first_batch_ns_ = 0;
-  int64_t wait_ns_ = 0;
-  bool busy_ = false;
+  // Any thread may ask for the figures, and there may be no GIL.
+  std::atomic<int64_t> clock_ns_ = now_ns();
+  std::atomic<int64_t> elapsed_ns_ = 0;
+  std::atomic<int64_t> next_ns_ = 0;  // Inside `next`, waiting included.
+  std::atomic<int64_t> first_batch_ns_ = 0;
+  std::atomic<int64_t> wait_ns_ = 0;
+  std::atomic<bool> busy_ = false;
 };
 
 }  // namespace
 
 void bind_engine(py::module_& module) {
+  module.def("lacked_pinned", &pinned::lacked);
+  module.def("give_pinned", [](uintptr_t address, size_t size) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    pinned::give({reinterpret_cast<uint8_t*>(address), size, pinned::kShard});
+  });
+
   py::class_<Feed, std::shared_ptr<Feed>>(module, "Feed")
       .def(py::init<std::vector<SourcePtr>, const OrderOptions&>())
       .def_property_readonly("order", &Feed::order);
@@ -154,8 +166,9 @@ void bind_engine(py::module_& module) {
                        uint64_t cache_budget, py::object on_wait) {
              return std::make_unique<Consumer>(
                  feed, cursor_of(cursor, feed->order()),
-                 ReaderOptions{threads, read_ahead, batch_budget, cache_budget}, handovers,
-                 std::move(keys), std::move(on_wait));
+                 ReaderOptions{threads, read_ahead, batch_budget, cache_budget,
+                               cursor.attr("pinned").cast<bool>()},
+                 handovers, std::move(keys), std::move(on_wait));
            }),
            py::arg("feed"), py::arg("cursor"), py::arg("handovers"), py::arg("keys"), py::kw_only(),
            py::arg("threads"), py::arg("read_ahead"), py::arg("batch_budget"),

@@ -1,5 +1,7 @@
 #include <pybind11/stl.h>
 
+#include <deque>
+
 #include <tuple>
 
 #include "bindings/bindings.h"
@@ -71,13 +73,16 @@ Surveyed survey_file(const RecordFile& file, const Framing& framing,
 
 using GivenColumn = std::tuple<std::string, Kind, py::array, std::vector<Int64Array>>;
 
-// Keeps the GIL, so that the offsets cannot change between being checked and being used.
+// The offsets are copied, so that no thread can change them between being checked and being used.
 py::array encode(const std::vector<GivenColumn>& given, uint64_t rows) {
   std::vector<ColumnToWrite> columns;
+  std::deque<std::vector<int64_t>> copies;
   for (const auto& [key, kind, values, offsets] : given) {
     const Bytes bytes(static_cast<const uint8_t*>(values.data()), values.nbytes());
     columns.push_back({key, kind, bytes, {}});
-    for (const Int64Array& ends : offsets) columns.back().offsets.push_back(span_of(ends));
+    for (const Int64Array& ends : offsets)
+      columns.back().offsets.emplace_back(
+          copies.emplace_back(ends.data(), ends.data() + ends.size()));
   }
   return to_array<uint8_t>(encode_records(columns, rows));
 }

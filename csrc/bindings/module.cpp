@@ -34,7 +34,7 @@ void translate(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-v
 }  // namespace
 }  // namespace batchmill
 
-PYBIND11_MODULE(_core, module) {
+PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   using namespace batchmill;
   py::register_local_exception_translator(translate);
   bind_storage(module);

@@ -71,16 +71,15 @@ uint64_t dense_bytes(const Schema& schema, uint64_t rows) {
 Batch::Batch(const Schema& schema, uint64_t rows)
     : schema_(&schema), rows_(rows), columns_(schema.size()), padded_to_(schema.size()) {}
 
-void Batch::reserve(const Sizes& expected) {
+void Batch::reserve(const Sizes& expected, bool pinned) {
   if (dense_bytes(*schema_, rows_) > memory_limit()) throw std::bad_alloc();
   for (size_t i = 0; i < columns_.size(); ++i) {
     const ColumnType& type = (*schema_)[i];
-    if (type.depth == 0) {
-      columns_[i].values.reserve(rows_ * type.item_bytes());
-    } else {
-      columns_[i].values.reserve(expected.empty() ? 0 : expected[i] + (expected[i] / 8));
-      columns_[i].offsets[type.depth - 1].reserve((rows_ + 1) * sizeof(int64_t));
-    }
+    const uint64_t before = expected.empty() ? 0 : expected[i];
+    const uint64_t size = type.depth == 0 ? rows_ * type.item_bytes() : before + (before / 8);
+    if (pinned && !type.is_bytes && type.pad.empty()) columns_[i].values.reserve_pinned(size);
+    columns_[i].values.reserve(size);
+    if (type.depth > 0) columns_[i].offsets[type.depth - 1].reserve((rows_ + 1) * sizeof(int64_t));
   }
 }
 

@@ -18,7 +18,7 @@ class Batch {
   Batch(const Schema& schema, uint64_t rows);
 
   // Makes room for its rows, going by `expected` (if not empty) where their size can vary.
-  void reserve(const Sizes& expected);
+  void reserve(const Sizes& expected, bool pinned = false);
 
   // For a caller who caught std::bad_alloc while making it. Names its largest column.
   [[noreturn]] void throw_out_of_memory() const;

@@ -339,7 +339,7 @@ Setting Reader::setting() {
           [this] {
             if (cancelled_) throw std::runtime_error("the reader was cancelled");
           },
-          [this](size_t count, const auto& piece) { spread(count, piece); }};
+          [this](size_t count, const auto& piece) { spread(count, piece); }, options_.pinned};
 }
 
 void Reader::note(const Report& report) {

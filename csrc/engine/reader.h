@@ -32,6 +32,7 @@ struct ReaderOptions {
   uint64_t batch_budget = UINT64_MAX;
   // How much local data this host can keep in the page cache, if it will need every row.
   uint64_t cache_budget = 0;
+  bool pinned = false;  // The batches are for a GPU.
 };
 
 // Makes a feed's batches on the thread pool, ahead of one consumer and in order.

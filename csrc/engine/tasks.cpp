@@ -82,10 +82,10 @@ std::vector<uint64_t> fresh_draws(uint64_t count) {
 
 template <typename Fill>
 Batch make_batch(const Source& source, Rows rows, Inputs& inputs, const Batch::Sizes& expected,
-                 const Fill& fill) {
+                 bool pinned, const Fill& fill) {
   Batch batch(source.schema(), count_rows(rows));
   try {
-    batch.reserve(expected);
+    batch.reserve(expected, pinned);
     if (!rows.empty()) inputs.run([&] { fill(batch.columns()); });
     batch.finish();
   } catch (const std::bad_alloc&) {
@@ -115,7 +115,7 @@ Filled fill_batch(const Feed& feed, const PlannedStep& planned, const Batch::Siz
         source.traits().draws ? planned.step.draws(count_rows(rows)) : std::vector<uint64_t>();
     inputs.draws = draws;
     if (source.traits().in_pieces) inputs.spread = metered(setting, filled);
-    filled.batch = make_batch(source, rows, inputs, expected, [&](Columns out) {
+    filled.batch = make_batch(source, rows, inputs, expected, setting.pinned, [&](Columns out) {
       for (const auto& lease : planned.leases) {
         if (!source.traits().refers || !inputs.prepared) break;
         inputs.use(referred_to(*lease, source, feed.order(), inputs));
@@ -168,7 +168,7 @@ Batch read_batch(const Source& source, Rows rows, const std::function<void()>& h
   if (traits.draws && draws.size() != count_rows(rows)) draws = fresh_draws(count_rows(rows));
   std::span<const uint64_t> keys = draws;
   Inputs inputs(heed);
-  return make_batch(source, rows, inputs, {}, [&](Columns out) {
+  return make_batch(source, rows, inputs, {}, false, [&](Columns out) {
     // Gives whether the next tile may be larger.
     const auto fill = [&](Rows tile) {
       const int64_t start = now_ns();

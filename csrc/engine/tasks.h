@@ -14,6 +14,7 @@ struct Setting {
   bool cold;                   // Local data has lately come from disk.
   std::function<void()> heed;  // Throws once the reader is cancelled.
   Inputs::Spread spread;
+  bool pinned;
 };
 
 // What each task tells the reader.

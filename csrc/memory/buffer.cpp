@@ -5,11 +5,23 @@
 
 #include "memory/free_list.h"
 #include "memory/limit.h"
+#include "memory/pinned.h"
 
 namespace batchmill {
 
 Buffer::~Buffer() {
-  if (data_ != nullptr) free_list::give({data_, capacity_ + kSlack, shard_});
+  if (data_ == nullptr) return;
+  (shard_ == pinned::kShard ? pinned::give : free_list::give)({data_, capacity_ + kSlack, shard_});
+}
+
+void Buffer::reserve_pinned(size_t more) {
+  constexpr size_t kSmallest = 16 << 10;  // Less is copied in a microsecond.
+  if (data_ != nullptr || more < kSmallest || more > memory_limit()) return;
+  if (const auto memory = pinned::take(more + 1 + kSlack)) {
+    data_ = memory->data;
+    capacity_ = memory->size - kSlack;
+    shard_ = memory->shard;
+  }
 }
 
 void Buffer::grow(size_t more) {

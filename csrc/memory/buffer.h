@@ -39,6 +39,10 @@ class Buffer {
     return data_ + size_;
   }
 
+  // Has an empty buffer take that room in pinned memory, if there is some and it is worth while.
+  // Should it outgrow that, it moves to ordinary memory.
+  void reserve_pinned(size_t more);
+
   // Takes in `more` bytes that were reserved and written.
   void advance(size_t more) { size_ += more; }
 

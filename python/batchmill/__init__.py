@@ -1,7 +1,7 @@
 """Whole training batches from records, images and arrays, on disk or in a bucket, read natively.
 
-What `__all__` lists is public: here, and in `batchmill.images`, `.torch` and `.ray`. The other
-modules are not.
+What `__all__` lists is public: here, and in `batchmill.images`, `.torch`, `.lightning`,
+`.transformers` and `.ray`. The other modules are not.
 """
 
 from batchmill import images

@@ -1,4 +1,4 @@
-# cython: auto_pickle=False, annotation_typing=False
+# cython: auto_pickle=False, freethreading_compatible=True, annotation_typing=False
 """Reads a pickle as data. Nothing that it names is imported or called."""
 
 cimport cython

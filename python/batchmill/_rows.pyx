@@ -1,4 +1,4 @@
-# cython: auto_pickle=False
+# cython: auto_pickle=False, freethreading_compatible=True
 """Splitting batches into rows, with no Python code run for a row."""
 
 cimport cython
@@ -58,6 +58,7 @@ cdef class RowIterator:
 
     @cython.boundscheck(False)
     @cython.wraparound(False)
+    @cython.critical_section
     def __next__(self):
         cdef Py_ssize_t i
         while self.place >= self.count:
@@ -90,6 +91,7 @@ cdef class RowIterator:
             and PyObject_GC_IsTracked(self.earlier)
         )
 
+    @cython.critical_section
     def close(self):
         """Ends the pass and lets go of what is upstream."""
         self.count = 0

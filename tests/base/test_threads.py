@@ -1,5 +1,7 @@
 import math
 import os
+import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -17,6 +19,11 @@ from batchmill.base import threads
         (64, 16, {"LOCAL_WORLD_SIZE": "4"}, 2, 2),
         (8, math.inf, {"SLURM_NTASKS_PER_NODE": "8"}, 1, 8),
         (64, math.inf, {"OMPI_COMM_WORLD_LOCAL_SIZE": "16"}, 1, 4),
+        (64, math.inf, {"MPI_LOCALNRANKS": "8", "WORLD_SIZE": "64"}, 1, 8),
+        (64, math.inf, {"SLURM_STEP_TASKS_PER_NODE": "8(x16),7"}, 1, 8),
+        (8, math.inf, {"SLURM_STEP_TASKS_PER_NODE": "1(x4)", "WORLD_SIZE": "4"}, 1, 8),
+        (24, math.inf, {"WORLD_SIZE": "8", "MASTER_ADDR": "127.0.0.1", "LOCAL_RANK": "0"}, 1, 3),
+        (24, math.inf, {"WORLD_SIZE": "8", "MASTER_ADDR": "head", "LOCAL_RANK": "0"}, 1, 6),
     ],
 )
 def test_the_default_is_this_ranks_share(monkeypatch, allowed, quota, variables, sharers, expected):
@@ -24,6 +31,7 @@ def test_the_default_is_this_ranks_share(monkeypatch, allowed, quota, variables,
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(allowed), raising=False)
     monkeypatch.setattr(os, "environ", variables)
     monkeypatch.setattr(threads, "_own_quota", lambda: quota)
+    monkeypatch.setitem(sys.modules, "torch.cuda", SimpleNamespace(device_count=lambda: 4))
     assert threads.default_threads(sharers) == expected
 
 

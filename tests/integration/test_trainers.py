@@ -60,15 +60,54 @@ def test_lightning_validates_on_each_row_once(fitted, ranks):
     assert [run["mean_row"] for run in runs] == [pytest.approx(6.5)] * ranks
 
 
-def test_where_lightning_skips_an_epoch_number_epochs_are_whole_and_new(fitted):
-    (rank,) = fitted("lightning", 1)
-    assert len(rank["renumbered"]) == 2
-    for run in rank["renumbered"].values():
-        epochs = [[], [], []]
-        for epoch, rows in rank["whole"]["steps"][: run["from"]] + run["steps"]:
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_lightning_resumes_with_another_batch_size_and_a_mix_at_an_epochs_end(fitted, ranks):
+    epochs, mixed = [[], [], []], []
+    for rank in fitted("lightning", ranks):
+        for epoch, rows in rank["whole"]["steps"][:6] + rank["smaller"]["steps"]:
             epochs[epoch] += rows
-        assert [sorted(rows) for rows in epochs] == [list(range(14))] * 3
-        assert len(set(map(tuple, epochs))) == 3
+        mixed += [row for _, rows in rank["mixed"] for row in rows]
+    assert [sorted(rows) for rows in epochs] == [list(range(14 * ranks))] * 3
+    assert sorted(map(mixed.count, range(14 * ranks))) == [1, 1] + [2] * (14 * ranks - 2)
+
+
+def test_a_loader_that_accelerate_would_shard_again_raises_on_every_rank(fitted):
+    for rank in fitted("accelerate", 2):
+        assert len(rank["refusals"]) == 3
+        assert all("divide them again" in refusal for refusal in rank["refusals"])
+
+
+def test_tensor_parallel_ranks_share_batches_and_sharded_ones_divide_them(tmp_path):
+    launch("fit_sharded.py", tmp_path, ranks=4)
+    a, b, c, d = reports(tmp_path)
+    assert a["rows"] == b["rows"] and c["rows"] == d["rows"]
+    assert sorted(a["rows"] + c["rows"]) == list(range(32))
+    for rank in (a, b, c, d):
+        assert rank["weight"] == pytest.approx(rank["on_one_process"], abs=1e-5)
+
+
+def test_fabric_launches_ranks_that_divide_the_rows_and_the_cores(tmp_path):
+    launch("fit_fabric.py", tmp_path)
+    first, second = reports(tmp_path)
+    assert sorted(first["rows"] + second["rows"]) == list(range(28))
+    assert first["resumed"] == first["rows"][8:] and first["weight"] == second["weight"]
+    assert first["threads"] == second["threads"] == 4
+
+
+def test_ray_train_resumes_from_its_checkpoint_after_a_failure(tmp_path):
+    launch("fit_ray.py", tmp_path)
+    before, after = (reports(tmp_path / attempt) for attempt in ("first", "resumed"))
+    assert [len(rank["rows"]) for rank in before] == [8, 8]
+    assert sorted(row for rank in before + after for row in rank["rows"]) == list(range(28))
+    assert [rank["threads"] for rank in after] == [4, 4]
+
+
+def test_jax_builds_global_arrays_on_two_processes_and_resumes(tmp_path):
+    launch("fit_jax.py", tmp_path, ranks=2)
+    first, second = reports(tmp_path)
+    assert first == second and first["shapes"] == [[8, 1]]
+    assert sorted(first["rows"][:32]) == sorted(first["rows"][32:]) == list(range(32))
+    assert first["resumed"] == first["rows"][24:] and first["weights"][0] == first["weights"][1]
 
 
 def test_transformers_resumes_without_reading_skipped_rows(fitted):

@@ -48,9 +48,11 @@ def launch(program, folder, *args, ranks=None, env=None, fails=False):
     return log.read_text()
 
 
-def report(findings):
+def report(findings, folder="."):
     """In a launched program: leaves this rank's findings for `reports`."""
-    Path(f"rank-{os.environ.get('RANK', 0)}.json").write_text(json.dumps(findings))
+    rank = os.environ.get("RANK", os.environ.get("LOCAL_RANK", 0))
+    Path(folder).mkdir(exist_ok=True)
+    Path(folder, f"rank-{rank}.json").write_text(json.dumps(findings))
 
 
 def reports(folder):
@@ -60,3 +62,8 @@ def reports(folder):
     for path in paths:
         path.unlink()
     return findings
+
+
+def pretend_cores(count):
+    """In a launched program: so many that dividing them shows."""
+    os.cpu_count, os.sched_getaffinity = lambda: count, lambda pid: range(count)

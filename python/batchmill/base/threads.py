@@ -5,6 +5,8 @@ import math
 import os
 from pathlib import Path
 
+from batchmill.base.ranks import local_ranks, sibling_ranks
+
 # Past this, memory bandwidth binds, and more threads only take cores from the trainer.
 MOST_THREADS = 16
 
@@ -13,22 +15,9 @@ def default_threads(sharers: int = 1) -> int:
     """This rank's share of the host's usable cores, divided among `sharers` processes."""
     host = os.cpu_count() or 1
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else host
-    # torchrun's ranks inherit one set of cores, while Slurm and MPI often give each rank its own.
-    siblings, ranks = _count_from("LOCAL_WORLD_SIZE"), local_ranks()
+    siblings, ranks = sibling_ranks(), local_ranks()
     cores = min(allowed / siblings, host / ranks, _own_quota() / ranks)
     return max(1, min(MOST_THREADS, math.ceil(cores) // sharers))
-
-
-def local_ranks() -> int:
-    """How many ranks share this host, as torchrun, Slurm or MPI says."""
-    return _count_from(
-        "LOCAL_WORLD_SIZE", "SLURM_NTASKS_PER_NODE", "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"
-    )
-
-
-def _count_from(*variables: str) -> int:
-    values = (os.environ.get(variable, "") for variable in variables)
-    return max([1, *(int(value) for value in values if value.isdecimal())])
 
 
 @functools.cache

@@ -140,6 +140,11 @@ class Batches(Root):
         feed = self.engine().feed
         return feed.steps(self._start_of(0 if feed.goes_on else self.epochs.epoch()))
 
+    def steps_left(self) -> int:
+        """Of the epoch that the state is in."""
+        cursor = self.locate(self.epochs.bookmark())
+        return self.engine().feed.steps(cursor) - cursor.step
+
     def _start_of(self, epoch: int) -> Cursor:
         return Cursor(epoch, *self.ranks(), self.settings.batch_size)
 

@@ -10,7 +10,7 @@ from typing import Any
 from batchmill import _core
 from batchmill.base.arguments import as_bytes
 from batchmill.base.digest import digest
-from batchmill.base.threads import local_ranks
+from batchmill.base.ranks import local_ranks
 from batchmill.loader.advice import DiskWatch
 from batchmill.loader.sampling import Drawn
 from batchmill.loader.settings import Settings

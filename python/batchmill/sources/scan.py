@@ -14,7 +14,10 @@ from batchmill.sources.handover import array_handover
 
 def scan(source: _core.Source, handover: _core.Handover, batch_size: int) -> Iterator[Batch]:
     """The batches of one epoch."""
-    numbers = dict.fromkeys(("epoch", "rank", "step", "skip"), 0) | {"world_size": 1, "workers": 1}
+    numbers = dict.fromkeys(("epoch", "rank", "step", "skip", "pinned"), 0) | {
+        "world_size": 1,
+        "workers": 1,
+    }
     start = SimpleNamespace(
         **numbers, batch_size=batch_size, history=(), earlier=(), sampler=None, goes_on=False
     )

@@ -36,13 +36,18 @@ class Crew:
         _join(self._threads, _GRACE_SECONDS)
 
     def start(self, name: str, target: Callable[[], None]) -> None:
-        thread = threading.Thread(target=self._run, args=(target,), name=name, daemon=True)
+        # The current GPU is a setting of each thread, and a new one would start on the first.
+        cuda = sys.modules.get("torch.cuda")
+        gpu = cuda.current_device() if cuda and cuda.is_initialized() else None
+        thread = threading.Thread(target=self._run, args=(target, gpu), name=name, daemon=True)
         thread.start()
         self._threads.append(thread)
 
-    def _run(self, target: Callable[[], None]) -> None:
+    def _run(self, target: Callable[[], None], gpu: int | None) -> None:
         _running[threading.current_thread()] = self._stop
         try:
+            if gpu is not None:
+                sys.modules["torch.cuda"].set_device(gpu)
             target()
         finally:
             del _running[threading.current_thread()]

@@ -59,6 +59,8 @@ class Cursor:
     skip: int = 0
     origin: Bookmark | None = None
     """The loaded state from which carry-over is counted. Without one, the run is unbroken."""
+    pinned: bool = False
+    """Whether a loader's batches go straight to a GPU."""
     # A loader's feed sets these three for the core.
     earlier: tuple[Stint, ...] = ()
     sampler: Any = None

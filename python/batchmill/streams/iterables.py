@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import os
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sized
 from types import GeneratorType
 from typing import Any
 
+from batchmill.base.ranks import group_ranks, launcher_ranks
 from batchmill.streams.epochs import Bookmark, Cursor, Epochs
 from batchmill.streams.stage import Items, Root
 
@@ -76,17 +75,3 @@ class Iterated(Root):
         finally:
             if isinstance(iterator, GeneratorType):
                 iterator.close()
-
-
-def group_ranks() -> tuple[int, int] | None:
-    """The rank and world size of torch's process group, if there is one. Imports nothing."""
-    distributed = sys.modules.get("torch.distributed")
-    if distributed and distributed.is_available() and distributed.is_initialized():
-        return distributed.get_rank(), distributed.get_world_size()
-    return None
-
-
-def launcher_ranks() -> tuple[int, int]:
-    """The rank and world size that torchrun and its like put in the environment."""
-    rank, world_size = os.environ.get("RANK", ""), os.environ.get("WORLD_SIZE", "")
-    return (int(rank), int(world_size)) if rank.isdecimal() and world_size.isdecimal() else (0, 1)

@@ -55,6 +55,9 @@ class Stage(ABC):
         """The batch size to report to a trainer."""
         return 1
 
+    def settle(self) -> None:  # noqa: B027
+        """Called on the caller's thread as a pass begins. `items` may run on another."""
+
 
 class Root(Stage):
     """The first stage of a chain, which keeps the epoch for all of it."""
@@ -70,7 +73,11 @@ class Root(Stage):
     @abstractmethod
     def locate(self, bookmark: Bookmark) -> Cursor: ...
 
+    def check_caller(self) -> None:
+        """Raises if the code that is driving this stream would misuse it."""
+
     def begin(self) -> Iteration:
+        self.check_caller()
         return self.epochs.begin(self.locate)
 
 
@@ -101,3 +108,6 @@ class Follower(Stage):
 
     def rows_per_item(self) -> int:
         return self.upstream.rows_per_item()
+
+    def settle(self) -> None:
+        self.upstream.settle()

@@ -87,6 +87,7 @@ class Stream:
             >>> list(stream) == first
             True
         """
+        self._stage.root.check_caller()
         self._stage.root.epochs.set_epoch(as_count(epoch, "epoch", 0))
 
     def map(self, fn: Callable[..., Any], num_threads: int = 1, seed: int | None = None) -> Stream:
@@ -231,6 +232,7 @@ def from_generator(function: Callable[..., Iterable[Any]], args: Iterable[Any] =
 
 def _deliver(stage: Stage) -> Iterator[Any]:
     """The outermost iterator: an item counts as received when it passes here."""
+    stage.settle()
     run = stage.root.begin()
     for item, receipt in stage.items(run.cursor):
         if receipt is not run.receipt:  # The rows of one batch share a receipt.

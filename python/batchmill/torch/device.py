@@ -2,26 +2,38 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 
+from batchmill import _core
 from batchmill.columns import Ragged
+from batchmill.loader.batches import Batches
 from batchmill.streams.background import run_ahead
 from batchmill.streams.epochs import Cursor
 from batchmill.streams.nests import map_leaves
 from batchmill.streams.stage import Follower, Items, Stage
 from batchmill.torch.tensors import as_tensor
 
+# The core's pinned memory. Batches may point into it for as long as the process runs.
+_lent: list[torch.Tensor] = []
+
 
 class ToDevice(Follower):
     def __init__(self, upstream: Stage, device: torch.device) -> None:
         super().__init__(upstream)
-        self._device = device
+        self._device = self._settled = device
+
+    def settle(self) -> None:
+        super().settle()
+        if self._device.type == "cuda" and self._device.index is None:
+            self._settled = torch.device("cuda", torch.cuda.current_device())
+        else:
+            self._settled = self._device
 
     def signature(self) -> list[object]:
         return [*super().signature(), "to", self._device.type]
@@ -35,10 +47,10 @@ class ToDevice(Follower):
         return _map_tensors(lambda tensor: tensor.to(self._device), item)
 
     def _through_side_stream(self, cursor: Cursor) -> Items:
-        # The current device is a setting of each thread, so "cuda" is resolved on this one.
-        index = self._device.index
-        device = torch.device("cuda", torch.cuda.current_device() if index is None else index)
-        with closing(run_ahead(_start_copies(self.upstream.items(cursor), device), 1)) as copies:
+        # Only a loader's own batches are sure not to be written to again.
+        device, is_direct = self._settled, isinstance(self.upstream, Batches)
+        items = self.upstream.items(replace(cursor, pinned=is_direct))
+        with closing(run_ahead(_start_copies(items, device, is_direct), 1)) as copies:
             for (item, tensors, copied), receipt in copies:
                 consumer = torch.cuda.current_stream(device)
                 consumer.wait_event(copied)
@@ -48,29 +60,39 @@ class ToDevice(Follower):
                 yield item, receipt
 
 
-def _start_copies(items: Items, device: torch.device) -> Items:
+def _start_copies(items: Items, device: torch.device, is_direct: bool) -> Items:
     """Gives each item on `device`, with its new tensors and the event that ends their copies."""
     torch.cuda.set_device(device)
     side = torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
+    copies: list[torch.Tensor] = []
+    in_use: list[torch.Tensor] = []  # The core fills these again as soon as they are dropped.
+
+    def start_copy(tensor: torch.Tensor) -> torch.Tensor:
+        if tensor.device == device:
+            return tensor
+        if is_direct and tensor.is_pinned():
+            in_use.append(tensor)
+        elif tensor.device.type == "cpu":
+            # Its maker may write to it again, so the copy reads a pinned buffer of its own. torch
+            # holds that back until the copy has ended.
+            tensor = torch.empty_like(tensor, pin_memory=True).copy_(tensor)
+        copies.append(tensor.to(device, non_blocking=True))
+        return copies[-1]
+
     with closing(items):
         for item, receipt in items:
-            tensors: list[torch.Tensor] = []
-            with torch.cuda.stream(side):
-                moved = _map_tensors(functools.partial(_start_copy, device, tensors), item)
-            yield (moved, tensors, side.record_event()), receipt
-
-
-def _start_copy(
-    device: torch.device, copies: list[torch.Tensor], tensor: torch.Tensor
-) -> torch.Tensor:
-    if tensor.device == device:
-        return tensor
-    if tensor.device.type == "cpu":
-        # The copy reads a pinned buffer of its own, even if the tensor is pinned: its maker may
-        # write to it again. torch's allocator holds that buffer back until the copy has ended.
-        tensor = torch.empty_like(tensor, pin_memory=True).copy_(tensor)
-    copies.append(tensor.to(device, non_blocking=True))
-    return copies[-1]
+            copies = []
+            try:
+                with torch.cuda.stream(side):
+                    moved = _map_tensors(start_copy, item)
+                yield (moved, copies, side.record_event()), receipt
+            finally:
+                if in_use:
+                    side.synchronize()
+                    in_use.clear()
+            for size in _core.lacked_pinned():
+                _lent.append(slab := torch.empty(size, dtype=torch.uint8, pin_memory=True))
+                _core.give_pinned(slab.data_ptr(), size)
 
 
 def _map_tensors(function: Callable[[torch.Tensor], torch.Tensor], item: Any) -> Any:

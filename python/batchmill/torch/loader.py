@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import torch
+from torch import distributed
 
 from batchmill.loader import loader
 from batchmill.loader.settings import Settings
@@ -24,7 +25,8 @@ class Loader(loader.Loader, Stream):
     """A `batchmill.Loader` that is an `IterableDataset` of tensors. It needs no DataLoader.
 
     The tensors share the native buffers; times become int64. `rank` and `world_size` default to
-    those of `torch.distributed` when the loader is used. `device=d` is short for `.to(d)`.
+    those of `torch.distributed` when the loader is used, or come from `process_group`, which may be
+    one axis of a device mesh. `device=d` is short for `.to(d)`.
 
     Example:
         >>> loader = batchmill.torch.Loader(bm.Arrays({"x": np.arange(3)}), batch_size=2)
@@ -49,7 +51,15 @@ class Loader(loader.Loader, Stream):
         shard: str = "batches",
         sampler: Any = None,
         device: torch.device | str | int | None = None,
+        process_group: Any = None,
     ) -> None:
+        if process_group is not None:
+            if rank is not None or world_size is not None:
+                raise ValueError("process_group gives the rank and world_size, so leave those out")
+            group = getattr(process_group, "get_group", lambda: process_group)()
+            rank, world_size = distributed.get_rank(group), distributed.get_world_size(group)
+            if rank < 0:
+                raise ValueError("this process is no member of process_group")
         super().__init__(
             data,
             batch_size,
@@ -65,6 +75,7 @@ class Loader(loader.Loader, Stream):
             shard=shard,
             sampler=sampler,
         )
+        cast(DistributedBatches, self._batches).in_subgroup = process_group is not None
         if device is not None:
             self._stage = ToDevice(self._batches, torch.device(device))
 

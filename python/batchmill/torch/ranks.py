@@ -13,21 +13,26 @@ from torch import distributed
 from torch.utils.data import get_worker_info
 
 from batchmill.base.messages import warn
+from batchmill.base.ranks import group_ranks, launcher_ranks
 from batchmill.loader.batches import Batches
 from batchmill.loader.feed import Feed
 from batchmill.loader.settings import Settings
 from batchmill.streams.epochs import Cursor, Epochs, Iteration
-from batchmill.streams.iterables import group_ranks, launcher_ranks
 from batchmill.streams.stage import Items
 from batchmill.torch.tensors import tensor_handover
 
 PATIENCE_SECONDS = 2.0
 """How long a loader's first pass waits to hear from the other ranks."""
 
+_SHARDING = ("DataLoaderDispatcher.", "IterableDatasetShard.")  # Accelerate's classes.
+
 _built_at: Counter[str] = Counter()
 
 
 class DistributedBatches(Batches):
+    in_subgroup = False
+    """Whether its ranks are those of a smaller group. All in the world still read the same data."""
+
     def __init__(self, settings: Settings, epochs: Epochs, *options: int | None) -> None:
         super().__init__(settings, epochs, *options)
         self._parent_group: tuple[int, int] | None = None
@@ -71,15 +76,32 @@ class DistributedBatches(Batches):
         return super().begin()
 
     def items(self, cursor: Cursor) -> Items:
-        drawn, ranks = self.engine().feed.drawn(cursor.epoch), self.ranks()
-        if drawn and drawn.digest and ranks[1] > 1 and ranks == group_ranks():
+        drawn = self.engine().feed.drawn(cursor.epoch)
+        if drawn and drawn.digest and (ranks := self._among_peers()):
             reading = f"the sampler's rows {drawn.digest} in epoch {cursor.epoch}"
             self._agreement.about(cursor.epoch).check(reading, *ranks, wait=True)
         return super().items(cursor)
 
+    def check_caller(self) -> None:
+        callers = (frame.f_code.co_qualname for frame, _ in traceback.walk_stack(None))
+        if self.ranks()[1] > 1 and any(name.startswith(_SHARDING) for name in callers):
+            raise ValueError(
+                "this loader divides the rows among the ranks, and Accelerate would divide them "
+                "again and lose most. Iterate the loader as it is, with no DataLoader and no "
+                "prepare(). For transformers, use batchmill.transformers.Trainer."
+            )
+
+    def _among_peers(self) -> tuple[int, int] | None:
+        """This process's place in the default group, if all of that share this loader's data."""
+        world = group_ranks()
+        return (
+            world
+            if world and world[1] > 1 and (self.in_subgroup or world == self.ranks())
+            else None
+        )
+
     def _compare_with_other_ranks(self, *, wait: bool) -> None:
-        ranks = self.ranks()
-        if ranks[1] > 1 and ranks == group_ranks():
+        if ranks := self._among_peers():
             feed = self.engine().feed
             reading = f"fingerprint {feed.fingerprint}, batch_size {self.settings.batch_size}"
             self._agreement.check(reading, *ranks, wait=wait)

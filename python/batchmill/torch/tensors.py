@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch.utils.dlpack import from_dlpack
 
 from batchmill import _core
 from batchmill.errors import UnsupportedError
@@ -20,8 +21,8 @@ def tensor_handover(schema: Mapping[str, Spec]) -> _core.Handover:
     for spec in schema.values():
         _check_dtype(spec.dtype)
     first = next((i for i, spec in enumerate(schema.values()) if _is_dense(spec)), 0)
-    # torch.from_dlpack wraps this function in Python code that doubles its cost.
-    return make_handover(schema, torch._C._from_dlpack, first)
+    # The public function wraps the private one in Python code that doubles its cost.
+    return make_handover(schema, getattr(torch._C, "_from_dlpack", from_dlpack), first)
 
 
 def as_tensor(array: NDArray[Any]) -> torch.Tensor:

@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from accelerate import Accelerator
+from torch.utils.data import DataLoader
 
 import batchmill as bm
 from batchmill.torch import Loader
@@ -39,5 +40,13 @@ whole, resumed = fit(), {}
 for step in range(4, 9):
     accelerator = Accelerator(cpu=True)
     resumed[step] = {"from": step, **fit(f"step-{step}")}
-report({"whole": whole, "resumed": resumed})
+refusals = []
+for dispatches, options in [(True, {}), (False, {}), (True, {"num_workers": 1})]:
+    accelerator.dataloader_config.dispatch_batches = dispatches
+    loader = Loader(bm.Arrays({"row": np.arange(28)}), 4)
+    try:
+        list(accelerator.prepare(DataLoader(loader, None if dispatches else 1, **options)))
+    except ValueError as error:
+        refusals.append(str(error))
+report({"whole": whole, "resumed": resumed, "refusals": refusals})
 accelerator.end_training()

@@ -1,6 +1,4 @@
-"""Trains a tiny language model with the manual's Trainer: once through, then from checkpoints."""
-
-import re
+"""Trains a tiny language model once through, then from checkpoints."""
 
 import numpy as np
 import torch
@@ -8,11 +6,8 @@ from transformers import GPT2Config, GPT2LMHeadModel, TrainingArguments
 
 import batchmill as bm
 from batchmill.torch import Loader
-from support.launch import TESTS, report
-
-manual = (TESTS.parent / "docs" / "distributed.md").read_text()
-documented = {}
-exec(re.search(r"```py\n(from transformers import .*?)```", manual, re.DOTALL)[1], documented)
+from batchmill.transformers import Trainer
+from support.launch import report
 
 
 def sentences(rows):
@@ -48,13 +43,12 @@ def fit(checkpoint=None):
         disable_tqdm=True,
     )
     loader = Loader(sentences(28), 4, shuffle=True)
-    trainer = documented["LoaderTrainer"](
+    trainer = Trainer(
         model,
         arguments,
         train_dataset=loader,
         eval_dataset=sentences(13),
         compute_metrics=count,
-        callbacks=[documented["SavePlace"]],
     )
     trainer.train(resume_from_checkpoint=checkpoint)
     trainer.evaluate()
