@@ -7,10 +7,31 @@ export PATH := $(BIN):$(PATH)
 CPP_FILES = $(shell find csrc tests examples benchmarks python -name '*.cpp' -o -name '*.h')
 FUZZERS ?= frames example compressed filters index published tar images
 FUZZ_SECONDS ?= 600
+# The tests and the benchmarks run the codecs that a wheel has.
+BUILD_OPTIONS = -C cmake.define.BATCHMILL_PROBES=ON -C cmake.define.BATCHMILL_SYSTEM_CODECS=OFF
+
+# The quick tests that need neither TensorFlow, Ray nor a server.
+CORE_TESTS = -m "not integration" $(addprefix tests/,base codec order loader sources release \
+  streams/test_cache.py streams/test_mapping.py streams/test_regrouping.py streams/test_stream.py \
+  formats/custom formats/hdf5 formats/numpy formats/test_arrays.py formats/test_tar.py \
+  formats/tfrecord/test_features.py formats/tfrecord/test_writer.py \
+  storage/test_paths.py storage/test_shards.py faults/test_changing_files.py \
+  torch/test_loader.py torch/test_device.py test_columns.py test_structure.py)
+
+# What `make test-versions` takes from conda-forge. It has no torch for a Python without the GIL.
+VERSIONS ?= lowest 3.12 3.13 3.14 3.14t
+PINS_lowest = "numpy==1.26.*" "h5py==3.12.*"
+PACKAGES_lowest = python=3.11 pytorch-cpu=2.3 numpy=1.26
+PACKAGES_3.12 = python=3.12 pytorch-cpu
+PACKAGES_3.13 = python=3.13 pytorch-cpu
+PACKAGES_3.14 = python=3.14 pytorch-cpu
+PACKAGES_3.14t = python-freethreading=3.14
+CONDA_CREATE = $(firstword $(shell command -v micromamba || command -v mamba) conda) \
+  create --quiet --yes --channel conda-forge --prefix $(CURDIR)/$@
 
 .PHONY: test-native test-asan test-tsan test-aarch64 fuzz fuzz-cache build-asan build-tsan
-.PHONY: demo demo-bucket test lint bench install
-.PRECIOUS: .venv/has-%
+.PHONY: demo demo-bucket test check test-versions lint bench docs install
+.PRECIOUS: .venv/has-% build/python-%
 
 demo: install .venv/has-demo
 	$(BIN)/python examples/clicks.py
@@ -21,6 +42,20 @@ demo-bucket: install .venv/has-demo .venv/has-bucket build/seaweedfs
 test: install .venv/has-test .venv/has-alone build/seaweedfs
 	$(BIN)/pytest $(ARGS)
 
+check: install .venv/has-check .venv/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/pytest --quiet $(CORE_TESTS) $(ARGS)
+
+test-versions: $(VERSIONS:%=test-version-%)
+
+# Each builds against the newest NumPy, as a wheel does, and runs with the one that it has.
+test-version-%: build/python-% | .venv
+	$(BIN)/pip --python $</bin/python install --quiet . $(PINS_$*) --group core-tests \
+	  -C build-dir=build/cmake-$* $(BUILD_OPTIONS)
+	$</bin/python -m pytest --quiet -p no:cacheprovider --skip-absent $(CORE_TESTS) $(ARGS)
+	$</bin/python tests/native/threaded.py $<
+
 bench: install .venv/has-bench .venv/has-alone build/seaweedfs build/torchvision
 	$(BIN)/python -m benchmarks $(if $(QUICK),--quick) $(ARGS)
 
@@ -29,7 +64,11 @@ lint: install .venv/has-test .venv/has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
-	find csrc -name '*.cpp' | xargs -n 1 -P "$$(getconf _NPROCESSORS_ONLN)" $(BIN)/clang-tidy --quiet -p build/editable
+	grep -oP '"file": "\K.*(/unity_|/csrc/)[^"]*' build/editable/compile_commands.json | \
+	  xargs -n 1 -P "$$(getconf _NPROCESSORS_ONLN)" $(BIN)/clang-tidy --quiet -p build/editable
+
+docs: .venv/has-docs
+	$(BIN)/mkdocs build
 
 # These also need clang and a few more system packages: see docs/development.md.
 test-native: test-asan test-tsan test-aarch64
@@ -76,12 +115,14 @@ build-asan build-tsan: build-%: .venv/has-native
 # Rebuilds only what has changed.
 install: .venv/has-build
 	$(BIN)/pip install --quiet --no-build-isolation --editable . \
-	  --config-settings build-dir=build/editable --config-settings cmake.define.BATCHMILL_PROBES=ON
+	  -C build-dir=build/editable $(BUILD_OPTIONS)
 
 # The S3 server. One on the PATH will do; otherwise this takes micromamba, mamba or conda.
 build/seaweedfs:
-	command -v weed || $(firstword $(shell command -v micromamba || command -v mamba) conda) \
-	  create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge seaweedfs
+	command -v weed || $(CONDA_CREATE) seaweedfs
+
+build/python-%:
+	$(CONDA_CREATE) $(PACKAGES_$*)
 
 # PyPI's torchvision needs a torch of its own, of several gigabytes. Tests skip without it.
 build/torchvision: | .venv

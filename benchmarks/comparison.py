@@ -25,6 +25,10 @@ class Quantity:
     def __sub__(self, other: Quantity) -> Quantity:
         return self._combine(operator.sub, other)
 
+    def then(self, other: Quantity) -> Quantity:
+        """The rate of doing both pieces of work, one after the other."""
+        return self._combine(lambda a, b: 1 / (1 / a + 1 / b), other)
+
     def _combine(self, how: Callable[[float, float], float], other: Quantity) -> Quantity:
         return Quantity(self.runs + other.runs, lambda r: how(self.value(r), other.value(r)))
 

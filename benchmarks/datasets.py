@@ -163,6 +163,7 @@ def datasets(setup: Setup) -> dict[str, Dataset]:
         Dataset(setup, "img-auto", "img-auto.h5", _images, 256, window_mb=64),
         Dataset(setup, "fixed", "frame-*.h5", _frames, 1024),
         Dataset(setup, "table", "table-*.h5", _frames, 1024, window_mb=32),
+        Dataset(setup, "plain-table", "plain-table-*.h5", _frames, 1024),
         Dataset(setup, "pools", "pools/*.pt", _pools, 256),
         Dataset(setup, "one-pool", "one-pool.pt", _arrays, 256),
         Dataset(setup, "ticks", "day-*.ticks", _ticks, 1024),

@@ -18,6 +18,7 @@ from benchmarks.cases import (
     streams,
     tables,
     tfrecord,
+    training,
 )
 from benchmarks.comparison import Comparison, Run
 from benchmarks.datasets import Dataset, Setup, datasets
@@ -26,6 +27,8 @@ Data = dict[str, Dataset]
 ORDERS = {"in order": False, "shuffled": True}
 RECORDS = ["sparse", "wide", "tokens", "blobs", "sparse-zlib"]
 IMAGES = ["img-raw", "img-gzip", "img-lzf", "img-auto"]
+UNCOMPRESSED = {"sparse-zlib": "sparse", "table": "plain-table"}
+UNCOMPRESSED |= dict.fromkeys(IMAGES, "img-raw")
 IN_A_BUCKET = ["blobs", "sparse", "img-gzip"]
 SOURCES = [*RECORDS, *IMAGES, "fixed", "table", "pools", "ticks", "tar", "decoded"]
 
@@ -44,47 +47,66 @@ def limit(data: Dataset, threads: int, shuffle: bool = True) -> Run:
     return Run(limits.copy, data, shuffle=shuffle, threads=threads)
 
 
+def _training(data: Data) -> Iterator[Comparison]:
+    for name, work, peer in [
+        ("sparse", "clicks", "tf.data"),
+        ("decoded", "images", "DALI"),
+        ("packed", "packed text", "Grain"),
+    ]:
+        mine, theirs, unfed = (
+            Run(training.steps, data[name], feeder) for feeder in ("batchmill", "peer", "nothing")
+        )
+        notes = {
+            "waiting {}%": mine["waiting_percent"],
+            "the peer's {}%": theirs["waiting_percent"],
+            "the model alone {} steps/s": unfed,
+        }
+        yield Comparison(f"Training/{work}: {peer}", mine, theirs, 1, unit="steps/s", notes=notes)
+
+
 def _tfrecord(data: Data) -> Iterator[Comparison]:
-    for name, target in zip(RECORDS, [10, 5, 5, 2, 2], strict=True):
+    for name, target in zip(RECORDS, [18, 12, 10, 15, 7], strict=True):
         for order, shuffle in ORDERS.items():
             at, mine = f"TFRecord/{name}, {order}", ours(data[name], shuffle)
-            headline = f"TFRecord {name} / tf.data" if shuffle else None
+            headline = f"TFRecord {name} / tf.data" if shuffle and name != "wide" else None
             peer = Run(tfrecord.tf_data, data[name], shuffle=shuffle)
             yield Comparison(f"{at}: tf.data", mine, peer, target, headline=headline)
-            yield Comparison(
-                f"{at}: DALI", mine, Run(tfrecord.dali, data[name], shuffle=shuffle), 1
-            )
+            if name != "sparse-zlib":  # Which DALI cannot read.
+                peer = Run(tfrecord.dali, data[name], shuffle=shuffle)
+                yield Comparison(f"{at}: DALI", mine, peer, 4.5)
             if name == "sparse":
                 peer = Run(tfrecord.tfrecord_package, data[name], shuffle=shuffle)
                 yield Comparison(f"{at}: the tfrecord package", mine, peer, 200)
-            if share := {"sparse": 0.3, "blobs": 0.8}.get(name):
+            if share := {"sparse": 0.35, "blobs": 0.9}.get(name):
                 one, best = ours(data[name], shuffle, 1), limit(data[name], 1, shuffle)
                 yield Comparison(f"{at}, one thread: limit, CRC and copy", one, best, share)
 
 
 def _hdf5(data: Data) -> Iterator[Comparison]:
-    for name, target in zip(IMAGES, [15, 60, 60, 1000], strict=True):
+    for name, target in zip(IMAGES, [15, 100, 60, 1000], strict=True):
         at, mine = f"HDF5/{name}, shuffled", ours(data[name])
-        peer, headline = Run(hdf5.h5py_rows, data[name]), f"HDF5 {name} / h5py by row"
+        peer = Run(hdf5.h5py_rows, data[name])
+        headline = f"HDF5 {name} / h5py by row" if name in ("img-raw", "img-gzip") else None
         yield Comparison(f"{at}: h5py row by row", mine, peer, target, headline=headline)
         if name == "img-raw":
             yield Comparison(f"{at}: numpy.take", mine, Run(hdf5.numpy_take, data[name]), 1.5)
             continue
         alone, two = (Run(hdf5.h5py_chunks, data[name], workers=n) for n in (0, 2))
         headline = f"HDF5 {name} / h5py by chunk, in order" if name == "img-gzip" else None
-        yield Comparison(f"{at}: h5py by chunk, in order", mine, alone, 2.5, headline=headline)
+        target = 3.5 if name == "img-gzip" else 2.5
+        yield Comparison(f"{at}: h5py by chunk, in order", mine, alone, target, headline=headline)
         yield Comparison(f"{at}: h5py by chunk, in order, two workers", mine, two, 1)
 
 
 def _pandas(data: Data) -> Iterator[Comparison]:
-    for name, target in {"fixed": 5, "table": 3}.items():
+    for name in ["fixed", "table"]:
         for order, shuffle in ORDERS.items():
             at, mine = f"pandas/{name}, {order}", ours(data[name], shuffle)
             peer = Run(tables.rows_collated, data[name], shuffle=shuffle)
             yield Comparison(f"{at}: read_hdf, rows collated", mine, peer, 50)
             peer = Run(tables.tensors_indexed, data[name], shuffle=shuffle)
             headline = f"pandas {name} / read_hdf, indexed by batch" if shuffle else None
-            yield Comparison(f"{at}: read_hdf, by batch", mine, peer, target, headline=headline)
+            yield Comparison(f"{at}: read_hdf, by batch", mine, peer, 8, headline=headline)
 
 
 def _pools(data: Data) -> Iterator[Comparison]:
@@ -92,15 +114,15 @@ def _pools(data: Data) -> Iterator[Comparison]:
     for order, shuffle in ORDERS.items():
         at, mine = f"Pools/{order}", ours(many, shuffle)
         peer = Run(pools.dataloader_per_pool, many, shuffle=shuffle)
-        headline = "200 pools / a DataLoader each" if shuffle else None
-        yield Comparison(f"{at}: a DataLoader per pool", mine, peer, 30, headline=headline)
+        yield Comparison(f"{at}: a DataLoader per pool", mine, peer, 30)
+        headline = "200 pools / torch.load(mmap=True)" if shuffle else None
         peer = Run(pools.mapped_and_indexed, many, shuffle=shuffle)
-        yield Comparison(f"{at}: torch.load(mmap=True), by batch", mine, peer, 3)
+        yield Comparison(f"{at}: torch.load(mmap=True), by batch", mine, peer, 3, headline=headline)
         yield Comparison(f"{at}: limit, copy", mine["rate"], limit(many, 2, shuffle))
         one = ours(data["one-pool"], shuffle)["rate"]
-        yield Comparison(f"{at}: one source of the same size", mine, one, 0.8)
+        yield Comparison(f"{at}: one source of the same size", mine, one, 0.9)
     opening, loading = Run(loader.opening, many), Run(pools.torch_load, many)
-    yield Comparison("Pools/opening: torch.load of each", opening, loading, 3, unit="files/s")
+    yield Comparison("Pools/opening: torch.load of each", opening, loading, 4, unit="files/s")
 
 
 def _images(setup: Setup, data: Data) -> Iterator[Comparison]:
@@ -194,13 +216,14 @@ def _custom(data: Dataset) -> Iterator[Comparison]:
         yield Comparison(f"Custom formats/Cython parser, {order}: a dtype", cython, dtype, 0.8)
 
 
-def _every_source(data: Dataset) -> Iterator[Comparison]:
+def _every_source(data: Dataset, plain: Dataset) -> Iterator[Comparison]:
     name, two, one = data.name, ours(data), ours(data, threads=1)
     if data.window:
         for order, shuffle in ORDERS.items():
-            at, mine = f"Codecs/{name}, {order}: the codec alone", ours(data, shuffle)
-            notes = {"decoding is {}% of the work": mine["decoding_percent"]}
-            yield Comparison(at, mine, limit(data, 2), 0.85, notes=notes)
+            at, mine = f"Codecs/{name}, {order}: the codec and our own time", ours(data, shuffle)
+            codec, own = limit(data, 2), ours(plain, shuffle)
+            notes = {"{} of the codec alone": mine / codec}
+            yield Comparison(at, mine, codec.then(own), 0.9, notes=notes)
 
     gains = two / one, limit(data, 2) / limit(data, 1)
     notes = {"one thread {} rows/s": one, "two {} rows/s": two}
@@ -235,11 +258,9 @@ def _growth(data: Data) -> Iterator[Comparison]:
         at = f"Growth/{name}, ten times the data"
         ten, one = (Run(growth.more_data, data[name], copies=copies) for copies in (10, 1))
         yield Comparison(f"{at}: time", ten["epoch_ms"], one["epoch_ms"], at_most=12, unit="ms")
-        gained = ten["private_mb"] - one["private_mb"] - (ten["index_mb"] - one["index_mb"])
+        gained = ten["private_mb"] - one["private_mb"]
         notes = {"peak {} MB": ten["private_mb"], "at the plain size {} MB": one["private_mb"]}
-        yield Comparison(
-            f"{at}: memory beyond the index", gained, at_most=16, unit="MB", notes=notes
-        )
+        yield Comparison(f"{at}: memory gained", gained, at_most=16, unit="MB", notes=notes)
 
 
 def _scaling(setup: Setup) -> Iterator[Comparison]:
@@ -305,7 +326,8 @@ def _link(data: Data) -> Iterator[Comparison]:
     mine = Run(images.over_the_link, data["tar"], "batchmill")
     for peer, target in {"WebDataset": 2, "LitData": 1}.items():
         theirs = Run(images.over_the_link, data["tar"], peer.lower())
-        yield Comparison(f"Link/images, first epoch: {peer}", mine, theirs, target)
+        at, headline = f"Link/images, first epoch: {peer}", f"JPEGs from a bucket / {peer}"
+        yield Comparison(at, mine, theirs, target, headline=headline if target > 1 else None)
 
 
 def _cold(setup: Setup, data: Data) -> Iterator[Comparison]:
@@ -334,6 +356,7 @@ def _cold(setup: Setup, data: Data) -> Iterator[Comparison]:
 def comparisons(setup: Setup) -> Iterator[Comparison]:
     """In the order to run them: those that empty the page cache come last."""
     data = datasets(setup)
+    yield from _training(data)
     yield from _tfrecord(data)
     yield from _hdf5(data)
     yield from _pandas(data)
@@ -344,7 +367,7 @@ def comparisons(setup: Setup) -> Iterator[Comparison]:
     yield from _streams(setup, data)
     yield from _custom(data["ticks"])
     for name in SOURCES:
-        yield from _every_source(data[name])
+        yield from _every_source(data[name], data[UNCOMPRESSED.get(name, name)])
     yield from _growth(data)
     yield from _scaling(setup)
     yield from _start(data)

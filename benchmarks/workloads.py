@@ -138,6 +138,7 @@ def frames(folder: Path, scale: float) -> None:
         frame = pd.DataFrame(rng.standard_normal((count, 30)).round(3)).add_prefix("v")
         frame = frame.assign(label=rng.integers(2, size=count), weight=rng.random(count, "f4"))
         frame.to_hdf(folder / f"frame-{number}.h5", key="df", mode="w")
+        frame.to_hdf(folder / f"plain-table-{number}.h5", key="df", mode="w", format="table")
         table = {"format": "table", "complib": "blosc:lz4", "complevel": 5}
         frame.to_hdf(folder / f"table-{number}.h5", key="df", mode="w", **table)
 

@@ -19,6 +19,7 @@ endfunction()
 file(GLOB binding_sources CONFIGURE_DEPENDS csrc/bindings/*.cpp)
 pybind11_add_module(_core NO_EXTRAS ${binding_sources})
 target_link_libraries(_core PRIVATE batchmill_core)
+compile_by_folder(_core)
 keep_symbols_private(_core)
 install(TARGETS _core DESTINATION batchmill)
 

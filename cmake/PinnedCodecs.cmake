@@ -22,7 +22,7 @@ endfunction()
 function(link_pinned_libdeflate)
   fetch_source(source deflate libdeflate)
   set(CMAKE_POLICY_DEFAULT_CMP0077 NEW) # Lets variables set its options.
-  foreach(part BUILD_SHARED_LIB BUILD_GZIP COMPRESSION_SUPPORT GZIP_SUPPORT)
+  foreach(part BUILD_SHARED_LIB BUILD_GZIP COMPRESSION_SUPPORT)
     set(LIBDEFLATE_${part} OFF)
   endforeach()
   add_subdirectory("${source}" libdeflate EXCLUDE_FROM_ALL)

@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,29 @@ import pytest
 from support.building import build_distributions
 
 CORPUS = Path(os.environ.get("BATCHMILL_CORPUS", Path(__file__).parents[2] / "shared" / "corpus"))
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--skip-absent", action="store_true", help="skip what needs a package that is not installed"
+    )
+
+
+def skip_if_absent(report, node):
+    absent = report.failed and re.search(r"No module named '(?!batchmill)\w+'", str(report.longrepr))
+    if absent and node.config.getoption("skip_absent"):
+        report.outcome, report.longrepr = "skipped", (str(node.path), 0, absent[0])
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return skip_if_absent((yield), collector)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return skip_if_absent((yield), item)
 
 
 @pytest.fixture(scope="session", autouse=True)

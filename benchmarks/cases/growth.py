@@ -40,13 +40,8 @@ def more_data(data: Dataset, copies: int) -> Figures:
     """A shuffled epoch, from opening, of the files listed `copies` times."""
     len(data.open(data.paths))  # Leaves the index in the cache.
     start = time.perf_counter()
-    source = data.open(data.paths * copies)
-    drain(data.loader(source, shuffle=True))
-    return {
-        "epoch_ms": 1e3 * (time.perf_counter() - start),
-        "private_mb": peak_private_mb(),
-        "index_mb": data.index_bytes(len(source)) / 1e6,
-    }
+    drain(data.loader(data.open(data.paths * copies), shuffle=True))
+    return {"epoch_ms": 1e3 * (time.perf_counter() - start), "private_mb": peak_private_mb()}
 
 
 def importing(module: str) -> Figures:

@@ -27,7 +27,7 @@ from benchmarks.cases.remote import Link, running_server
 from benchmarks.cases.tfrecord import dali_index
 from benchmarks.checksum import count_rows
 from benchmarks.datasets import EVALUATION, TRAINING, Dataset, Setup
-from benchmarks.timing import calls_a_second, drain, sampled_rate, time_best
+from benchmarks.timing import Reader, calls_a_second, drain, sampled_rate, time_best
 
 _TORCHVISION = Path(__file__).parents[2] / "build" / "torchvision" / "bin" / "python"
 _NORMALIZE = images.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
@@ -86,7 +86,7 @@ def decoder_alone(data: Dataset, threads: int) -> Figures:
     return {"rate": len(crops) * passes_a_second(tasks, threads, 2 * data.setup.seconds)}
 
 
-def dali(data: Dataset, steps: str) -> Figures:
+def dali_readers(data: Dataset, steps: str) -> dict[str, Reader]:
     """Its CPU operators, with the decoder that reads only the crop."""
     dali, specs = require("nvidia.dali"), require("nvidia.dali.tfrecord")
     fn, indexes = dali.fn, [dali_index(data, path) for path in data.paths]
@@ -117,12 +117,15 @@ def dali(data: Dataset, steps: str) -> Figures:
         options = {"batch_size": data.batch_size, "num_threads": threads, "device_id": None}
         pipelines = [dali.pipeline_def(graph, **options)(i, shards) for i in range(shards)]
         for pipeline in itertools.cycle(pipelines):
-            yield dict(enumerate(torch.from_dlpack(each.as_tensor()) for each in pipeline.run()))
+            image, label = (torch.from_dlpack(each.as_tensor()) for each in pipeline.run())
+            yield {"image": image, "label": label}
 
     variants = {"two threads": (1, 2), "two sharded pipelines": (2, 1)}
-    return _best(
-        {n: functools.partial(endless, *v) for n, v in variants.items()}, data.setup.seconds
-    )
+    return {name: functools.partial(endless, *counts) for name, counts in variants.items()}
+
+
+def dali(data: Dataset, steps: str) -> Figures:
+    return _best(dali_readers(data, steps), data.setup.seconds)
 
 
 def tf_data(data: Dataset) -> Figures:

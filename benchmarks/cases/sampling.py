@@ -1,5 +1,6 @@
 """Samplers, mixes and packs."""
 
+import functools
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -13,7 +14,7 @@ from batchmill import _core
 from batchmill.torch import Loader
 from benchmarks.capped import Figures, peak_private_mb, require
 from benchmarks.datasets import PACK_LENGTH, Dataset, Setup
-from benchmarks.timing import calls_a_second, drain, sampled_rate
+from benchmarks.timing import Reader, calls_a_second, drain, sampled_rate
 from benchmarks.workloads import document_lengths
 
 
@@ -60,23 +61,35 @@ def unpacked(data: Dataset) -> Figures:
     return _rate(data.loader(source, shuffle=True), 512 * len(source), data.setup.seconds)
 
 
-def grain(data: Dataset) -> Figures:
+def grain_readers(data: Dataset) -> dict[str, Reader]:
     """Its documents are parsed and in memory already, and cut to the length."""
     grain = require("grain")
     tokens = bm.TFRecord(data.paths[0])[:]["input_ids"]
     rows = [{"input_ids": tokens[row][:PACK_LENGTH]} for row in range(len(tokens))]
     documents = grain.MapDataset.source(rows).shuffle(0).repeat()
 
-    def batches(kind: Any) -> Iterator[Any]:
+    def batches(kind: Any, ahead: int) -> Iterator[Any]:
         stream = documents.to_iter_dataset(grain.ReadOptions(0, 0))
         packs = kind(stream, length_struct={"input_ids": PACK_LENGTH}, num_packing_bins=256)
-        for batch in packs.batch(data.batch_size):
+        batched = packs.batch(data.batch_size)
+        for batch in grain.experimental.ThreadPrefetchIterDataset(
+            batched, prefetch_buffer_size=ahead
+        ):
+            batch["segments"] = batch.pop("input_ids_segment_ids")
             yield {name: torch.from_numpy(column) for name, column in batch.items()}
 
     kinds = [grain.experimental.FirstFitPackIterDataset, grain.experimental.BestFitPackIterDataset]
-    rates = {
-        kind.__name__: PACK_LENGTH * sampled_rate(lambda k=kind: batches(k), data.setup.seconds)
+    return {
+        f"{kind.__name__}, {ahead} ahead": functools.partial(batches, kind, ahead)
         for kind in kinds
+        for ahead in (0, 4)
+    }
+
+
+def grain(data: Dataset) -> Figures:
+    rates = {
+        name: PACK_LENGTH * sampled_rate(reader, data.setup.seconds)
+        for name, reader in grain_readers(data).items()
     }
     return {"rate": max(rates.values()), "variant": max(rates, key=rates.__getitem__)}
 

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from benchmarks.capped import Figures, Unavailable, require
+from benchmarks.capped import Figures, require
 from benchmarks.checksum import Lists
 from benchmarks.datasets import Dataset
-from benchmarks.timing import time_best
+from benchmarks.timing import Reader, time_best
 
 FRAME_BYTES = 16  # A length and its CRC before each record, and the record's CRC after it.
 
@@ -46,7 +46,7 @@ def _shuffle_buffer(data: Dataset) -> int:
     return 10 * data.batch_size
 
 
-def tf_data(data: Dataset, shuffle: bool) -> Figures:
+def tf_data_readers(data: Dataset, shuffle: bool) -> dict[str, Reader]:
     """Batches first and parses whole batches, as tf.data's performance guide advises.
 
     Thread and buffer counts are fixed: autotuned buffers grow until memory runs out.
@@ -92,8 +92,11 @@ def tf_data(data: Dataset, shuffle: bool) -> Figures:
         "interleaved batches, parallel map": files.interleave(records, **both).map(parse, 2),
         "interleaved pipelines": files.interleave(lambda path: records(path).map(parse), **both),
     }
-    readers = {name: functools.partial(epoch, dataset) for name, dataset in variants.items()}
-    return time_best(readers, data.setup.seconds)
+    return {name: functools.partial(epoch, dataset) for name, dataset in variants.items()}
+
+
+def tf_data(data: Dataset, shuffle: bool) -> Figures:
+    return time_best(tf_data_readers(data, shuffle), data.setup.seconds)
 
 
 def dali_index(data: Dataset, path: Path) -> str:
@@ -105,8 +108,6 @@ def dali_index(data: Dataset, path: Path) -> str:
 
 def dali(data: Dataset, shuffle: bool) -> Figures:
     """NVIDIA DALI's reader on the CPU, its indexes made beforehand. It checks no CRC."""
-    if data.window:
-        raise Unavailable("DALI does not read compressed TFRecord files")
     dali, specs = require("nvidia.dali"), require("nvidia.dali.tfrecord")
     features, ragged = {}, set()
     for name, (kind, shape) in _FEATURES[data.name].items():

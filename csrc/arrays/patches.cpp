@@ -35,7 +35,8 @@ class Patches final : public Source {
                     .compressed = base.compressed,
                     .tied = {}};
     repeated.bounds = in_patches(base.bounds);
-    repeated.bounds.erase(std::ranges::unique(repeated.bounds).begin(), repeated.bounds.end());
+    auto& bounds = repeated.bounds;
+    bounds.erase(std::unique(bounds.begin(), bounds.end()), bounds.end());
     if (located_.empty()) return repeated;
     Layout layout = layout_of(grid_, located_);
     layout.compressed = traits().compressed;

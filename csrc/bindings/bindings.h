@@ -14,12 +14,18 @@ void bind_columns(py::module_& module);
 void bind_sources(py::module_& module);
 void bind_arrays(py::module_& module);
 void bind_records(py::module_& module);
-void bind_example(py::module_& module);
 void bind_custom(py::module_& module);
 void bind_containers(py::module_& module);
-void bind_images(py::module_& module);
 void bind_command(py::module_& module);
 void bind_order(py::module_& module);
 void bind_engine(py::module_& module);
+
+namespace images {
+void bind(py::module_& module);
+}
+
+namespace example {
+void bind(py::module_& module);
+}
 
 }  // namespace batchmill

@@ -11,10 +11,8 @@
 #include "records/example/parser.h"
 #include "records/example/survey.h"
 
-namespace batchmill {
+namespace batchmill::example {
 namespace {
-
-using namespace example;
 
 AdviserPtr make_adviser(const std::vector<std::tuple<FeatureSpec, std::string, bool>>& features,
                         bool all_features, std::vector<std::shared_ptr<RecordFile>> files,
@@ -89,7 +87,7 @@ py::array encode(const std::vector<GivenColumn>& given, uint64_t rows) {
 
 }  // namespace
 
-void bind_example(py::module_& module) {
+void bind(py::module_& module) {
   py::enum_<Kind>(module, "Kind")
       .value("none", Kind::kNone)
       .value("bytes", Kind::kBytes)
@@ -134,4 +132,4 @@ void bind_example(py::module_& module) {
   module.def("encode_records", &encode);
 }
 
-}  // namespace batchmill
+}  // namespace batchmill::example

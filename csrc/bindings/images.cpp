@@ -4,10 +4,8 @@
 #include "bindings/buffers.h"
 #include "images/image_source.h"
 
-namespace batchmill {
+namespace batchmill::images {
 namespace {
-
-using namespace images;
 
 // `decode(bytes, max_pixels, as_stored)` gives pixels [height, width, channels] and their
 // orientation, or the cause of its failure.
@@ -63,7 +61,7 @@ void bind_steps(py::module_& module) {
 
 }  // namespace
 
-void bind_images(py::module_& module) {
+void bind(py::module_& module) {
   bind_steps(module);
 
   py::class_<Format>(module, "PixelFormat")
@@ -113,4 +111,4 @@ void bind_images(py::module_& module) {
   module.def("decoder_versions", &decoder_versions);
 }
 
-}  // namespace batchmill
+}  // namespace batchmill::images

@@ -44,10 +44,10 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   bind_sources(module);
   bind_arrays(module);
   bind_records(module);
-  bind_example(module);
+  example::bind(module);
   bind_custom(module);
   bind_containers(module);
-  bind_images(module);
+  images::bind(module);
   bind_command(module);
   bind_engine(module);
 }

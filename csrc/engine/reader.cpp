@@ -351,6 +351,8 @@ void Reader::note(const Report& report) {
 void Reader::ask(Lock& lock) {
   std::vector<Slot*> slots{&ring_[asked_++]};
   Slot& slot = *slots[0];
+  // The consumer may already have been told that it can fill this one.
+  if (asked_ == 1 && calls_back(slot)) return;
   std::vector<const Lease*> leases;
   for (const auto& lease : slot.planned.leases) {
     if (!std::exchange(lease->read_ahead, true)) leases.push_back(lease.get());

@@ -54,7 +54,7 @@ class Reader : public std::enable_shared_from_this<Reader> {
 
   Reader(Feed& feed, Cursor cursor, const ReaderOptions& options);
 
-  // Whether `take` may be called. The first call starts the work.
+  // Whether `take` may be called, which then stays so until it is. The first call starts the work.
   bool poll();
   bool wait_for(std::chrono::milliseconds timeout);
 

@@ -4,7 +4,7 @@ namespace batchmill {
 namespace {
 
 // Where a source cannot leave the values out, about this many bytes of them are read at a time.
-constexpr uint64_t kTileBytes = 256 << 10;
+constexpr uint64_t kListTileBytes = 256 << 10;
 
 Schema counts_for(const Schema& lists) {
   Schema schema;
@@ -32,7 +32,7 @@ class Lengths final : public Adapter {
         bytes += lists[column].values.size();
         lists[column].clear();
       }
-      return std::clamp<uint64_t>(kTileBytes * count / bytes, 1, 2 * count);
+      return std::clamp<uint64_t>(kListTileBytes * count / bytes, 1, 2 * count);
     });
   }
 };

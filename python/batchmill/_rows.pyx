@@ -46,7 +46,7 @@ cdef class RowIterator:
     cdef tuple columns  # Each is a sequence.
     cdef Py_ssize_t place, count
     cdef tuple latest, earlier  # The last two rows, if they are tuples.
-    cdef bint pooled
+    cdef bint pooled, advancing
     cdef object pool
 
     def __init__(self, batches, tuple names):
@@ -62,12 +62,12 @@ cdef class RowIterator:
     def __next__(self):
         cdef Py_ssize_t i
         while self.place >= self.count:
-            self.columns = self.latest = self.earlier = None
-            self.start(next(self.batches))
+            self.advance()
         cdef Py_ssize_t place = self.place
         self.place += 1
         # Freeing an old value may run code that re-enters __next__ and replaces self.columns.
         cdef tuple columns = self.columns
+        pooled, pool = self.pooled, self.pool
         if self.form == TUPLE:
             row = self.earlier if self.can_refill() else PyTuple_New(len(columns))
             fill_row(row, <PyObject*>columns, place)
@@ -77,7 +77,18 @@ cdef class RowIterator:
             row = {key: row_of(<PyObject*>columns, i, place) for i, key in enumerate(self.keys)}
         else:
             row = row_of(<PyObject*>columns, 0, place)
-        return (self.pool, row) if self.pooled else row
+        return (pool, row) if pooled else row
+
+    cdef advance(self):
+        # This runs Python code, so another thread may get in and would replace the batch.
+        if self.advancing:
+            raise ValueError("this iterator is already running")
+        self.advancing = True
+        try:
+            self.columns = self.latest = self.earlier = None
+            self.start(next(self.batches))
+        finally:
+            self.advancing = False
 
     cdef inline bint can_refill(self) noexcept:
         """Whether nobody else holds the row before the last, so that its tuple can be reused.

@@ -1,11 +1,13 @@
-"""Drives the bindings from several Python threads at once. `make test-tsan` runs it.
+"""Drives the bindings from several Python threads at once.
 
-Only the extension modules are instrumented, so it uses nothing but NumPy beside them.
+`make test-tsan` runs it, and so does `make test-versions`, also with no GIL. Only the extension
+modules are instrumented, so it uses nothing but NumPy beside them.
 """
 
 import os
 import pickle
 import sys
+import sysconfig
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 import batchmill as bm
+from batchmill import images
 
 ROWS = 6000
 EVERY_ROW = list(range(ROWS))
@@ -58,6 +61,39 @@ def read_pools(shared, folder):
     assert numbers(stream) == sorted(EVERY_ROW * len(shared))
 
 
+def read_views(shared, folder):
+    pixels = bm.Arrays({"n": np.arange(ROWS), "image": np.ones((ROWS, 8, 8, 3), np.uint8)})
+    for data in [
+        pixels.images("image", [images.RandomResizedCrop(16), images.RandomHorizontalFlip()]),
+        shared["arrays"].windows({"n": 0, "x": [-1, 0]}, pad="edge"),
+        bm.Mix({"only": shared["records"]}, [1]),
+    ]:
+        assert numbers(bm.Loader(data, 500, shuffle=True, num_threads=3)) == EVERY_ROW
+    drawn = bm.Loader(shared["records"], 64, sampler=bm.Weighted(np.arange(ROWS) == 7))
+    assert numbers(drawn) == [7] * ROWS
+
+
+def share_an_iterator(shared, folder):
+    """A thread may be told that another is inside, as by a generator. No row is lost for that."""
+
+    def take(iterator):
+        rows = []
+        while True:
+            try:
+                rows += np.ravel(next(iterator)["n"]).tolist()
+            except StopIteration:
+                return rows
+            except (RuntimeError, ValueError) as error:
+                assert "already" in str(error) or "another thread" in str(error), error
+                time.sleep(1e-4)
+
+    with ThreadPoolExecutor(3) as threads:
+        for rows in (False, True):
+            loader = bm.Loader(shared["records"], 16, shuffle=True, num_threads=2)
+            taken = threads.map(take, [iter(loader.rows() if rows else loader)] * 3)
+            assert sorted(sum(taken, [])) == EVERY_ROW  # noqa: RUF017
+
+
 def read_directly(shared, folder):
     rng = np.random.default_rng(0)
     for _ in range(30):
@@ -85,10 +121,12 @@ if __name__ == "__main__":
     assert bm._core.__file__.startswith(os.path.abspath(sys.argv[1])), "these are other modules"
     sys.setswitchinterval(1e-4)
     works = [read_epochs, read_pools, read_directly, abandon_iterators, open_and_close] * 2
+    works += [read_views, share_an_iterator]
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(len(works)) as threads:
         os.environ["BATCHMILL_CACHE"] = f"{folder}/cache"
         write(folder)
         shared = sources(folder)
         for done in [threads.submit(work, shared, folder) for work in works]:
             done.result()
+    assert not (sysconfig.get_config_var("Py_GIL_DISABLED") and sys._is_gil_enabled())
     print(f"{len(works)} passed, 0 failed")

@@ -130,7 +130,7 @@ def test_batches_for_a_gpu_are_filled_into_pinned_memory_and_kept_until_copied(m
 def test_tensors_are_made_without_torchs_private_entry(monkeypatch):
     public = torch._C._from_dlpack
     monkeypatch.delattr(torch._C, "_from_dlpack")
-    monkeypatch.setattr(torch, "from_dlpack", public)
+    monkeypatch.setattr("batchmill.torch.tensors.from_dlpack", public)
     assert read(bt.Loader(numbers(2), 2)) == [[0, 1]]
 
 
