@@ -81,14 +81,15 @@ test-asan: build-asan
 	for input in tests/native/fuzz/findings/*/*; do \
 	  build/asan/tests/native/fuzz_$$(basename $$(dirname $$input)) $$input || exit; done
 
-# -S keeps the editable install, whose modules are not instrumented, off the path.
+# -S keeps the editable install, whose modules are not instrumented, off the path. The runtime is
+# GCC's, since that of clang 14 crashes when it is preloaded.
 test-tsan: build-tsan
 	build/tsan/tests/native/native_tests
 	mkdir -p build/tsan/site
 	cp -R python/batchmill build/tsan/site
 	$(BIN)/cmake --install build/tsan --prefix build/tsan/site
 	PYTHONPATH=build/tsan/site:$$(echo .venv/lib/*/site-packages) OPENBLAS_NUM_THREADS=1 \
-	  LD_PRELOAD=$$(clang -print-file-name=libclang_rt.tsan-$$(uname -m).so) \
+	  LD_PRELOAD=$$(gcc -print-file-name=libtsan.so) \
 	  $(BIN)/python -S tests/native/threaded.py build/tsan/site
 
 test-aarch64:

@@ -7,7 +7,7 @@ theme:
   features: [navigation.sections, content.code.copy]
 exclude_docs: "*.py"
 hooks: [docs/site.py]
-markdown_extensions: [admonition, pycon, pymdownx.superfences]
+markdown_extensions: [admonition, pymdownx.superfences]
 validation:
   anchors: warn
   omitted_files: warn

@@ -111,7 +111,7 @@ def cells(name: str, line: Line) -> list[str]:
 
 
 def table(report: dict[str, Any]) -> str:
-    """Markdown, with a third-level heading for each section."""
+    """Markdown, with a third-level heading for the chart's rows and for each section."""
     host, lines = report["machine"], report["comparisons"]
     verdicts = [line["verdict"] for line in lines.values()]
     counts = ", ".join(f"{verdicts.count(v)} {v}" for v in dict.fromkeys(["met", *verdicts]))
@@ -119,7 +119,9 @@ def table(report: dict[str, Any]) -> str:
     scale = "" if report["scale"] == 1 else f", on {report['scale']:.0%} of the data"
     text = [f"Measured on {host['cores']} cores of an {host['cpu']}{scale}, with {versions}."]
     text += ["", f"Of {len(lines)} comparisons: {counts}."]
-    sections: dict[str, list[list[str]]] = {}
+    # The chart's rows, without the notes.
+    shown = [[*cells(h, line)[:-1], ""] for line in lines.values() if (h := line["headline"])]
+    sections = {"In the chart": shown} if shown else {}
     for name, line in lines.items():
         section, _, rest = name.partition("/")
         sections.setdefault(section, []).append(cells(rest, line))

@@ -3,12 +3,28 @@
 import re
 from pathlib import Path
 
+from markdown import Extension, Markdown
+from markdown.preprocessors import Preprocessor
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 
 ROOT = Path(__file__).parents[1]
 MODULES = ["", ".images", ".torch", ".lightning", ".transformers", ".ray"]
 _OUTSIDE = re.compile(r"\]\(\.\./([^)]+)\)")  # A link to another part of the repository.
+
+
+class _Examples(Extension, Preprocessor):
+    """Fences the docstrings' examples, which Markdown would take for quotations."""
+
+    def extendMarkdown(self, md: Markdown) -> None:
+        md.preprocessors.register(self, "examples", 40)
+
+    def run(self, lines: list[str]) -> list[str]:
+        return re.sub(r"(?m)^>>> .*(\n.+)*", r"```pycon\n\g<0>\n```", "\n".join(lines)).split("\n")
+
+
+def on_config(config: MkDocsConfig) -> None:
+    config.markdown_extensions.append(_Examples())
 
 
 def on_files(files: Files, config: MkDocsConfig) -> None:

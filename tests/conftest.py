@@ -16,7 +16,9 @@ def pytest_addoption(parser):
 
 
 def skip_if_absent(report, node):
-    absent = report.failed and re.search(r"No module named '(?!batchmill)\w+'", str(report.longrepr))
+    absent = report.failed and re.search(
+        r"No module named '(?!batchmill)\w+'", str(report.longrepr)
+    )
     if absent and node.config.getoption("skip_absent"):
         report.outcome, report.longrepr = "skipped", (str(node.path), 0, absent[0])
     return report

@@ -18,7 +18,7 @@ def cast(values, dtype):
 
 def holds(dtype, value):
     limits = np.iinfo(dtype)
-    return np.isfinite(value) and value == int(value) and limits.min <= int(value) <= limits.max
+    return np.isfinite(value) and value % 1 == 0 and limits.min <= int(value) <= limits.max
 
 
 @pytest.mark.parametrize("source", REAL)

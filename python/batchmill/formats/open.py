@@ -116,11 +116,11 @@ def find_source(
         if holds_media(given, access):
             return Files, unexpanded
         raise
-    kind, first = source_class(files, options), file_at(files[0])
-    is_unknown = kind is TFRecord and not any(found.reader for found in formats_of(first))
+    kind = source_class(files, options)
+    is_unknown = kind is TFRecord and not any(each.reader for each in formats_of(file_at(files[0])))
     if (is_unknown or files[0].endswith(".zip")) and are_stores(given, access):
         return _within_zarr(given, access, options), unexpanded
-    is_foreign = is_unknown and other_format(first, "TFRecord")
+    is_foreign = is_unknown and other_format(file_at(files[0]), "TFRecord")
     return (Files, unexpanded) if is_foreign and holds_media(given, access) else (kind, files)
 
 

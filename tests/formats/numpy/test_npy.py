@@ -136,8 +136,9 @@ def test_a_saved_dict_pairs_and_text_of_any_width(tmp_path):
     assert_reads(bm.Arrays(path), {"x": x, "y": np.array([1, 2])})
     np.save(path, np.array([[x[0], 1], [x[1], 2]], object))
     assert_reads(bm.Arrays(path), {"0": x, "1": np.array([1, 2])})
-    np.save(path, np.array(["é", "bc"], "T"))
-    assert_reads(bm.Arrays(path), {"data": objects(["é", "bc"])})
+    if hasattr(np.dtypes, "StringDType"):
+        np.save(path, np.array(["é", "bc"], "T"))
+        assert_reads(bm.Arrays(path), {"data": objects(["é", "bc"])})
 
 
 def test_an_object_array_runs_no_pickle_and_its_cut_is_damage(tmp_path):
