@@ -15,7 +15,8 @@ from benchmarks.datasets import Dataset
 from benchmarks.timing import Reader
 
 Batch = Mapping[str, Any]
-_LEAST_STEPS = 16  # Several times what any reader holds ready.
+# For each second to be measured. A full run then takes several times what a reader holds ready.
+_LEAST_STEPS = 8
 
 
 class Clicks(nn.Module):
@@ -83,10 +84,10 @@ def _train(model: nn.Module, reader: Reader, seconds: float) -> Figures:
         optimizer.step()
         return waited
 
-    for _ in range(_LEAST_STEPS // 4):
+    for _ in range(int(1 + seconds)):
         step()
     start, waits = time.perf_counter(), []
-    while (elapsed := time.perf_counter() - start) < seconds or len(waits) < _LEAST_STEPS:
+    while (elapsed := time.perf_counter() - start) < seconds or len(waits) < _LEAST_STEPS * seconds:
         waits.append(step())
     if not all(weights.isfinite().all() for weights in model.parameters()):
         raise ArithmeticError("the training diverged")

@@ -17,11 +17,6 @@ constexpr size_t kStepsPerPlanning = 32;
 // Far enough to see the next window coming. A planned step costs a few hundred bytes.
 constexpr size_t kStepsToNextWindow = 16'384;
 
-// How far ahead of the consumer a disk is kept busy, and for how long after it was last needed.
-constexpr uint64_t kAskAheadBytes = uint64_t{64} << 20;
-constexpr uint64_t kStretchBytes = uint64_t{16} << 20;
-constexpr size_t kColdSlots = 16;
-
 bool blocks_are_there(const PlannedStep& planned) {
   return std::all_of(planned.leases.begin(), planned.leases.end(),
                      [](const auto& lease) { return lease->missing == 0; });
@@ -108,16 +103,6 @@ bool Reader::can_plan() const {
 // Planning starts fetches, and a costly batch would hold those up for long.
 bool Reader::can_help() const {
   return !offered_.empty() && !(feed_.traits().remote && can_plan() && loads_.empty());
-}
-
-bool Reader::can_ask() const {
-  // A long stretch is waited for, so it takes one thread and leaves the others to fill.
-  return (cold_for_ > 0 || !probed_) && !asking_in_order_ && asked_ < ring_.size() &&
-         asked_bytes_ < kAskAheadBytes;
-}
-
-bool Reader::can_sweep() const {
-  return cold_for_ > 0 && options_.cache_budget > 0 && !sweeping_ && !sweep_.finished();
 }
 
 // Waking the consumer costs both threads as much as making a small batch. So a dozing consumer is
@@ -340,68 +325,6 @@ Setting Reader::setting() {
             if (cancelled_) throw std::runtime_error("the reader was cancelled");
           },
           [this](size_t count, const auto& piece) { spread(count, piece); }, options_.pinned};
-}
-
-void Reader::note(const Report& report) {
-  if (report.went_to_disk) cold_for_ = kColdSlots;
-}
-
-// For a slot with leases, it asks for the windows that no earlier slot had. Steps that follow one
-// another in the files are asked for together, as one long stretch.
-void Reader::ask(Lock& lock) {
-  std::vector<Slot*> slots{&ring_[asked_++]};
-  Slot& slot = *slots[0];
-  // The consumer may already have been told that it can fill this one.
-  if (asked_ == 1 && calls_back(slot)) return;
-  std::vector<const Lease*> leases;
-  for (const auto& lease : slot.planned.leases) {
-    if (!std::exchange(lease->read_ahead, true)) leases.push_back(lease.get());
-  }
-  if (leases.empty() && !slot.planned.leases.empty()) return;
-  const bool cold = cold_for_ > 0;
-  cold_for_ -= cold ? 1 : 0;
-  const bool in_order = leases.empty() && !feed_.order().options().shuffle;
-  while (in_order && slots.size() * bytes_per_ask_ < kStretchBytes && asked_ < ring_.size() &&
-         bytes_per_ask_ > 0 && ring_[asked_].planned.step.pool == slot.planned.step.pool) {
-    slots.push_back(&ring_[asked_++]);
-  }
-  for (Slot* each : slots) each->asking = true;
-  probed_ = true;
-  asking_in_order_ = in_order;
-  dispatch();
-
-  lock.unlock();
-  std::vector<Range> rows;
-  for (const Slot* each : slots) {
-    if (leases.empty()) std::ranges::copy(each->planned.step.rows(), std::back_inserter(rows));
-  }
-  for (const Lease* lease : leases) {
-    std::ranges::copy(lease->pass->rows_of_load(lease->number), std::back_inserter(rows));
-  }
-  const Asked asked = read_ahead(feed_.pool(slot.planned.step.pool), rows, cold);
-  lock.lock();
-
-  asking_in_order_ = false;
-  bytes_per_ask_ = asked.bytes / slots.size();
-  for (Slot* each : slots) {
-    each->asking = false;
-    each->asked_bytes = bytes_per_ask_;
-    asked_bytes_ += bytes_per_ask_;
-  }
-  slot.counts += asked.counts;
-  note(asked);
-}
-
-void Reader::sweep(Lock& lock) {
-  sweeping_ = true;
-  sweep_is_due_ = false;
-  dispatch();
-  lock.unlock();
-  const Asked asked = sweep_.advance();
-  lock.lock();
-  sweeping_ = false;
-  stats_.loaded += asked.counts;
-  note(asked);
 }
 
 void Reader::load(Lock& lock) {

@@ -4,7 +4,6 @@
 #include <bit>
 #include <utility>
 
-#include "base/bytes.h"
 #include "base/fork.h"
 
 namespace batchmill::pinned {
@@ -18,13 +17,15 @@ std::array<uint8_t*, 64> spares;
 std::array<size_t, kMostLacked> missed;
 size_t misses = 0;
 
+uint8_t*& next_of(uint8_t* spare) { return *reinterpret_cast<uint8_t**>(spare); }
+
 }  // namespace
 
 std::optional<free_list::Memory> take(size_t size) {
   size = std::bit_ceil(size);
   const auto lock = lock_table(Table::kPinned);
   if (uint8_t*& first = spares[std::countr_zero(size)]; first != nullptr) {
-    return free_list::Memory{std::exchange(first, load<uint8_t*>(first)), size, kShard};
+    return free_list::Memory{std::exchange(first, next_of(first)), size, kShard};
   }
   if (misses < kMostLacked) missed[misses++] = size;
   return std::nullopt;
@@ -32,7 +33,7 @@ std::optional<free_list::Memory> take(size_t size) {
 
 void give(free_list::Memory memory) noexcept {
   const auto lock = lock_table(Table::kPinned);
-  store(memory.data, std::exchange(spares[std::countr_zero(memory.size)], memory.data));
+  next_of(memory.data) = std::exchange(spares[std::countr_zero(memory.size)], memory.data);
 }
 
 std::vector<size_t> lacked() {

@@ -189,6 +189,7 @@ class Mixed final : public Sampler {
     const uint64_t rounds = std::max<uint64_t>(1, ceil_div(least, cutter.turns()));
     const uint64_t each = least / rounds;
     std::vector<uint64_t> bounds;
+    bounds.reserve((deal.world_size * rounds) + 1);
     for (uint64_t i = 0; i < deal.world_size * rounds; ++i) {
       bounds.push_back(deal.span(i / rounds).first + (i % rounds * each));
     }

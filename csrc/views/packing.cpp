@@ -30,7 +30,7 @@ void fit(Packing& plan, Range rows) {
     join(plan, row, plan.lengths[row] - rest, used);
     if (rest > 0) rests.push_back({row, plan.lengths[row] - rest, rest});
   }
-  std::ranges::stable_sort(rests, std::greater(), &Packing::Piece::count);
+  std::ranges::sort(rests, {}, [](const auto& rest) { return std::pair(~rest.count, rest.row); });
 
   std::set<std::pair<uint64_t, uint64_t>> rooms;  // What is free, and in which pack.
   std::vector<uint64_t> pack_of;
@@ -43,7 +43,8 @@ void fit(Packing& plan, Range rows) {
     }
     auto room = rooms.extract(best);
     ++ends[pack_of.emplace_back(room.value().second)];
-    if ((room.value().first -= rest.count) > 0) rooms.insert(std::move(room));
+    room.value().first -= rest.count;
+    if (room.value().first > 0) rooms.insert(std::move(room));
   }
 
   std::exclusive_scan(ends.begin(), ends.end(), ends.begin(), uint64_t{plan.pieces.size()});
