@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -62,12 +63,20 @@ def without_partners(
 ) -> dict[Any, list[Part]]:
     """Leaves out the files that hold the other columns of a damaged file's rows, and lists them."""
     damaged = {entry.path for entry in skipped}
-    rows = {part.name: part for found in parts.values() for part in found}
+    in_file: dict[tuple[Any, str], dict[str, Part]] = defaultdict(dict)
+    for key, found in parts.items():
+        for part in found:  # With a pair of axes, a file has one for each trajectory.
+            in_file[key, part.name.removesuffix(part.within)][part.within] = part
+
+    def are_alike(group: tuple[str, ...]) -> bool:
+        sound = (in_file[key, p] for key, p in zip(paths, group, strict=True) if p not in damaged)
+        return len({sum(part.rows for part in own.values()) for own in sound}) <= 1
+
     groups = list(zip(*paths.values(), strict=False))
     if (
         not all_files
         or any(len(files) != len(groups) for files in paths.values())
-        or any(len({rows[p].rows for p in group if p not in damaged}) > 1 for group in groups)
+        or not all(map(are_alike, groups))
     ):
         raise CorruptDataError(
             f"{skipped[0].reason}. It cannot be left out, since the other columns are not split "
@@ -77,4 +86,7 @@ def without_partners(
         if lost := damaged.intersection(group):
             skipped += [Skipped(p, f"its rows go with {min(lost)}") for p in group if p not in lost]
     whole = [group for group in groups if damaged.isdisjoint(group)]
-    return {key: [rows[group[i]] for group in whole] for i, key in enumerate(paths)}
+    return {
+        key: [part for group in whole for part in in_file[key, group[i]].values()]
+        for i, key in enumerate(paths)
+    }

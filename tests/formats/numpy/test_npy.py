@@ -108,6 +108,18 @@ def test_skipping_a_file_of_one_column_skips_the_same_rows_of_the_others(tmp_pat
         bm.Arrays({"x": tmp_path / "x-*", "y": np.zeros(2)}, on_error="skip")
 
 
+def test_a_skipped_file_takes_all_the_trajectories_of_its_partners(tmp_path):
+    x = np.arange(24).reshape(3, 2, 4)
+    for i in range(3):
+        np.save(tmp_path / f"x-{i}.npy", x[i])
+        np.save(tmp_path / f"y-{i}.npy", -x[i])
+    (tmp_path / "y-1.npy").write_bytes(b"")
+    with pytest.warns(UserWarning, match="y-1"):
+        given = {"x": tmp_path / "x-*", "y": tmp_path / "y-*"}
+        source = bm.Arrays(given, axis=(0, 1), on_error="skip")
+    assert_reads(source, {"x": x[::2].ravel(), "y": -x[::2].ravel()})
+
+
 def test_members_of_other_lengths_can_be_left_out(tmp_path):
     np.savez(tmp_path / "a.npz", train=np.arange(5), test=np.arange(2))
     with pytest.raises(bm.SchemaError, match=r"a\.npz.*'train' has 5, 'test' has 2.*columns="):
