@@ -53,7 +53,8 @@ add_options = add_source_options
 def report(options: argparse.Namespace) -> Report:
     kind, paths = find(options)
     outline = _outline(kind, paths, options)
-    outline["groups"] *= not options.columns and not arrangement(options)
+    if options.columns or arrangement(options):
+        outline["groups"] = 0
     try:
         if outline["groups"] > _MOST_PARTS:  # Each of their arrays would be a column.
             return _unopened(kind, paths, "") | outline
@@ -175,9 +176,7 @@ def _storage(source: Source) -> list[dict[str, Any]]:
             ways[() if name == "none" else (name,), None, None] = dict.fromkeys(source.schema)
     for part in _parts(source)[:_MOST_PARTS]:
         for name in source.schema:
-            if way := _way_of(
-                next(leaves_of(part.columns[name])) if name in part.columns else None
-            ):
+            if name in part.columns and (way := _way_of(next(leaves_of(part.columns[name])))):
                 ways.setdefault(way, {})[name] = None
     return [
         {"columns": list(names), "compression": codecs, "chunk_shape": shape, "chunk_bytes": count}
@@ -185,7 +184,7 @@ def _storage(source: Source) -> list[dict[str, Any]]:
     ]
 
 
-def _way_of(column: Entry | None) -> tuple[Any, ...] | None:
+def _way_of(column: Entry) -> tuple[Any, ...] | None:
     if not isinstance(column, Column):
         return None
     shape, count, filters = _core.storage_of(column.array.native)

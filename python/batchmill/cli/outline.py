@@ -35,8 +35,10 @@ def outline_of(tree: Hierarchy, source: str, paths: list[str]) -> Report:
     _look(tree, [tree.root], "", tables[0], tables)
     lines = []
     for pattern, count, arrays in tables:
-        lines += [f"{pattern} ({count:,} groups)"] * bool(pattern)
-        lines += [f"{'  ' * bool(pattern)}{each.path}: {_described(each)}" for each in arrays]
+        if pattern:
+            lines.append(f"{pattern} ({count:,} groups)")
+        indent = "  " if pattern else ""
+        lines += [f"{indent}{each.path}: {_described(each)}" for each in arrays]
     best = max(tables, key=lambda table: table.groups * len(table.arrays))
     arguments = [repr(paths[0] if len(paths) == 1 else paths), *_arguments(best)]
     call = f"bm.{source}({', '.join(arguments)})" if best.arrays else None
@@ -55,14 +57,13 @@ def _look(
         _look(tree, [tree.child(alike[0], name) for name in _some(members)], "", folded, tables)
     for name in names[:_MOST_ARRAYS] if path.count("/") < _DEEPEST else ():
         nodes = [tree.child(group, name) for group in alike]
+        groups = [node for node in nodes if tree.is_group(node)]
         if arrays := [node for node in nodes if tree.is_array(node)]:
             dtypes, shapes = zip(*map(tree.outline, arrays), strict=True)
             table.arrays.append(
                 _Array(join(path, name), dtypes[0], [*shapes], tree.axis_names(arrays[0]))
             )
-        elif (groups := [node for node in nodes if tree.is_group(node)]) and len(
-            table.arrays
-        ) < _MOST_ARRAYS:
+        elif groups and len(table.arrays) < _MOST_ARRAYS:
             _look(tree, groups, join(path, name), table, tables)
 
 

@@ -39,12 +39,11 @@ class Listed(Sampling):
             given = self._sampler if isinstance(self._sampler, Iterable) else self._sampler(epoch)
             items: Any = given if hasattr(given, "shape") else list(iter(given))
         if len(items) and (np.ndim(items[0]) > 0) != self.in_batches:
-            kind = (
-                "single rows, so the loader needs a"
+            raise ValueError(
+                "the sampler gives single rows, so the loader needs a batch_size"
                 if self.in_batches
-                else "batches, so pass None as"
+                else "the sampler gives batches, so pass None as batch_size"
             )
-            raise ValueError(f"the sampler gives {kind} batch_size")
         bounds = np.cumsum([0, *map(len, items)] if self.in_batches else [], dtype=np.int64)
         for number in np.flatnonzero(np.diff(bounds) == 0)[:1]:
             raise ValueError(f"batch {number} of the sampler's epoch {epoch} is empty")

@@ -14,12 +14,19 @@ from batchmill.sources.handover import array_handover
 
 def scan(source: _core.Source, handover: _core.Handover, batch_size: int) -> Iterator[Batch]:
     """The batches of one epoch."""
-    numbers = dict.fromkeys(("epoch", "rank", "step", "skip", "pinned"), 0) | {
-        "world_size": 1,
-        "workers": 1,
-    }
     start = SimpleNamespace(
-        **numbers, batch_size=batch_size, history=(), earlier=(), sampler=None, goes_on=False
+        epoch=0,
+        rank=0,
+        world_size=1,
+        batch_size=batch_size,
+        history=(),
+        step=0,
+        workers=1,
+        skip=0,
+        pinned=False,
+        earlier=(),
+        sampler=None,
+        goes_on=False,
     )
     threads = default_threads()
     reader = _core.Reader(

@@ -61,16 +61,14 @@ class CacheEntry:
         """What `store_bytes` was given."""
         with contextlib.suppress(OSError, struct.error), open(self._path, "rb") as cached:
             stored = cached.read()
-            data, trailer = stored[4 : -_TRAILER.size], stored[-_TRAILER.size :]
+            sealed, trailer = stored[: -_TRAILER.size], stored[-_TRAILER.size :]
             *marks, _ = _TRAILER.unpack(trailer)
-            is_whole = stored[:4] == _core.crc32c(data).to_bytes(4) and trailer == self._trailer(
-                *marks
-            )
-            return data if is_whole and self._is_same_file(False, *marks) else None
+            if trailer == self._trailer(*marks) and self._is_same_file(False, *marks):
+                return _unsealed(sealed)
         return None
 
     def store_bytes(self, data: bytes) -> None:
-        self.store(_core.crc32c(data).to_bytes(4) + data)
+        self.store(_sealed(data))
 
     def store(self, index: _core.RecordIndex | bytes) -> bool:
         """Gives whether it could."""
@@ -122,15 +120,22 @@ class CacheEntry:
 def load_derived(kind: str, identity: str) -> bytes | None:
     """What `store_derived` was given for the data with this identity."""
     with contextlib.suppress(OSError), open(f"{cache_folder()}/{identity}.{kind}", "rb") as cached:
-        checksum, data = cached.read(4), cached.read()
-        return data if checksum == _core.crc32c(data).to_bytes(4) else None
+        return _unsealed(cached.read())
     return None
 
 
 def store_derived(kind: str, identity: str, data: bytes) -> None:
     with contextlib.suppress(OSError):
         os.makedirs(cache_folder(), exist_ok=True)
-        _write(f"{cache_folder()}/{identity}.{kind}", _core.crc32c(data).to_bytes(4), data)
+        _write(f"{cache_folder()}/{identity}.{kind}", _sealed(data))
+
+
+def _sealed(data: bytes) -> bytes:
+    return _core.crc32c(data).to_bytes(4) + data
+
+
+def _unsealed(stored: bytes) -> bytes | None:
+    return data if stored[:4] == _core.crc32c(data := stored[4:]).to_bytes(4) else None
 
 
 def _write(path: str, *pieces: Any) -> None:

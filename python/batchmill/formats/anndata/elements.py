@@ -8,11 +8,19 @@ import numpy as np
 
 from batchmill.columns import Bytes
 from batchmill.errors import CorruptDataError, SchemaError
-from batchmill.sources.arrays.agreement import chosen, counted, on_request, readable
+from batchmill.sources.arrays.agreement import chosen, counted, readable
 from batchmill.sources.arrays.axes import cut_by
 from batchmill.sources.arrays.hierarchy import Hierarchy
 from batchmill.sources.arrays.native import read_column
-from batchmill.sources.arrays.tables import Entry, Part, Readable, Unreadable, fixed, text
+from batchmill.sources.arrays.tables import (
+    Entry,
+    Part,
+    Readable,
+    Unreadable,
+    fixed,
+    on_request,
+    text,
+)
 
 CURE = "Name the columns to read with columns=[...]"
 
@@ -101,9 +109,8 @@ class _Reading:
             for name in (name for name in names if name != "__categories"):
                 self.add(f"{path}/{name}", tree.child(group, name))
             # Before anndata 0.8, categories lay apart from their codes.
-            for name in (
-                tree.names(tree.child(group, "__categories")) if "__categories" in names else ()
-            ):
+            apart = tree.names(tree.child(group, "__categories")) if "__categories" in names else []
+            for name in apart:
                 self._add_categories(f"{path}/{name}", f"{path}/__categories/{name}")
         else:
             columns[path] = Unreadable(f"it is stored as {kind}. Store it as an array")
@@ -112,9 +119,8 @@ class _Reading:
         place = f"{self.cells.name}, matrix {path!r}"
         data, indices, ends = (self._array(f"{path}/{n}") for n in ("data", "indices", "indptr"))
         values = cut_by(place, data, ends, ends.rows - 1)
-        has_integers = indices.spec == fixed(indices.spec.dtype, ()) and "int" in str(
-            indices.spec.dtype
-        )
+        index_type = indices.spec.dtype
+        has_integers = indices.spec == fixed(index_type, ()) and "int" in str(index_type)
         shape = np.asarray(shape)
         if shape.shape != (2,) or shape.dtype.kind not in "iu" or not 0 <= shape[1] < 2**32:
             raise CorruptDataError(f"{place}: {shape} is no shape of a matrix")

@@ -12,21 +12,8 @@ _NO_VARIABLE = "This is a netCDF dimension but not a netCDF variable"
 _VIRTUAL = 3  # libhdf5's number for that layout.
 _MAP_PROJECTION = {"grid_mapping_name", "crs_wkt", "spatial_ref"}
 _EMPTY_MARKS = {"MATLAB_empty", "Python.Empty"}
-_KNOWN = {
-    *NEUTRAL,
-    *_MAP_PROJECTION,
-    *_EMPTY_MARKS,
-    *(
-        "NAME",
-        "CLASS",
-        "MATLAB_object_decode",
-        "shape",
-        "value_type",
-        "_Unsigned",
-        "units",
-        "dtype",
-    ),
-}
+_KNOWN = {"NAME", "CLASS", "MATLAB_object_decode", "shape", "value_type", "_Unsigned", "units"}
+_KNOWN |= {"dtype", *NEUTRAL, *_MAP_PROJECTION, *_EMPTY_MARKS}
 
 
 def attributes(node: Any) -> dict[str, Any]:

@@ -128,9 +128,8 @@ def _check_edges_are_filtered(dataset: Any, corners: list[tuple[int, ...]]) -> N
         except OSError:  # It lacks the filter, which it would not have needed.
             return
         stored = dataset.id.read_direct_chunk(corner)[1]
-        if dataset.dtype.hasobject or len(stored) != dataset.dtype.itemsize * math.prod(
-            dataset.chunks
-        ):
+        chunk_size = dataset.dtype.itemsize * math.prod(dataset.chunks)
+        if dataset.dtype.hasobject or len(stored) != chunk_size:
             break
         items = np.frombuffer(stored, dataset.dtype).reshape(dataset.chunks + dataset.dtype.shape)
         if items[tuple(map(slice, values.shape))].tobytes() != values.tobytes():

@@ -8,10 +8,9 @@ from batchmill.formats.hdf5 import conventions
 from batchmill.formats.hdf5.columns import dataset_columns, field_dtypes
 from batchmill.formats.hdf5.file import follow, names_in, walk
 from batchmill.formats.hdf5.slow import list_element
-from batchmill.sources.arrays.agreement import on_request
 from batchmill.sources.arrays.hierarchy import Hierarchy
 from batchmill.sources.arrays.meanings import add_column
-from batchmill.sources.arrays.tables import Part, Shape, SingleValue, text
+from batchmill.sources.arrays.tables import Part, Shape, SingleValue, on_request, text
 
 
 class HDF5Tree(Hierarchy):
@@ -61,9 +60,7 @@ class HDF5Tree(Hierarchy):
             dtype, step = dtypes[field], list_element(dtypes[field])
             # Lists of vectors or of strings are outside the default columns, which must not change.
             is_extra = dtype.hasobject and (step.shape or step.kind == "S")
-            key, entry = (
-                "".join(f"/{name}" for name in field),
-                on_request(column) if is_extra else column,
-            )
+            key = "".join(f"/{name}" for name in field)
+            entry = on_request(column) if is_extra else column
             add_column(part, key, entry, step, said, unpack and not dtype.hasobject)
         return part

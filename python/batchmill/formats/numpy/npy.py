@@ -11,7 +11,7 @@ import numpy as np
 from batchmill import _pickles
 from batchmill.errors import CorruptDataError, UnsupportedError
 from batchmill.formats.numpy import pickled_values
-from batchmill.sources.arrays.leaves import NO_ROWS, on_request, unasked
+from batchmill.sources.arrays.leaves import NO_ROWS, all_on_request, unasked
 from batchmill.sources.arrays.tables import (
     Array,
     Column,
@@ -127,7 +127,7 @@ def object_columns(
         columns = walk.columns(parsed.value, name)
     except (ValueError, OverflowError) as error:
         raise pickled_values.refusal(place, error) from None
-    return on_request(columns) if name else unasked(columns)
+    return all_on_request(columns) if name else unasked(columns)
 
 
 def _check_end(opened: OpenFile, stored: StoredBytes, end: int, place: str) -> None:

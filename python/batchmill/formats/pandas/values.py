@@ -100,14 +100,8 @@ def object_column(place: str, items: np.ndarray) -> Described:
     if all(isinstance(row, str | bytes) or _is_missing(row) for row in rows):
         rows = [row if isinstance(row, str | bytes) else b"" for row in rows]
     if not rows:
-        return Column(
-            fixed("bytes", ()),
-            Array.in_memory(place, np.zeros(0, "S1")),
-            0,
-            1,
-            0,
-            padded_text(Padding.ZEROS),
-        )
+        empty = Array.in_memory(place, np.zeros(0, "S1"))
+        return Column(fixed("bytes", ()), empty, 0, 1, 0, padded_text(Padding.ZEROS))
     try:
         budget = Budget(_STEPS_PER_ROW * (len(rows) + 64))
         found = Walk(place, _plain, budget).columns({"values": rows})

@@ -83,10 +83,8 @@ def _number(value: Any, dtype: np.dtype[Any]) -> bytes:
 
 
 def lengths(given: Any, least: int = 0, rank: int | None = None) -> Shape:
-    if not all(type(n) is int and least <= n < 2**62 for n in given) or rank not in (
-        None,
-        len(given),
-    ):
+    are_sound = all(type(n) is int and least <= n < 2**62 for n in given)
+    if not are_sound or rank not in (None, len(given)):
         raise ValueError(f"{given} cannot be a shape here")
     return tuple(given)
 
@@ -131,10 +129,8 @@ def _version_3(meta: dict[str, Any]) -> Metadata:
     for name in meta.keys() - _FIELDS:
         if not (isinstance(meta[name], dict) and meta[name].get("must_understand") is False):
             raise NotReadError(f"the extension {name!r}")
-    (grid, sizes), (keys, key_options) = (
-        _named(meta["chunk_grid"]),
-        _named(meta["chunk_key_encoding"]),
-    )
+    grid, sizes = _named(meta["chunk_grid"])
+    keys, key_options = _named(meta["chunk_key_encoding"])
     if grid != "regular" or keys not in ("default", "v2") or meta.get("storage_transformers"):
         raise NotReadError("an irregular grid, keys of its own or a storage transformer")
     shape = lengths(meta["shape"])

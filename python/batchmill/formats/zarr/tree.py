@@ -95,9 +95,8 @@ class ZarrTree(Hierarchy):
 
     def outline(self, array: _Node) -> tuple[str, Shape]:
         with self._explained(array.folder):
-            return str(array.meta.get("dtype") or array.meta["data_type"]), lengths(
-                array.meta["shape"]
-            )
+            dtype = array.meta.get("dtype") or array.meta["data_type"]
+            return str(dtype), lengths(array.meta["shape"])
 
     def axis_names(self, array: _Node) -> list[str]:
         names = array.meta.get("dimension_names") or array.attributes.get("_ARRAY_DIMENSIONS")

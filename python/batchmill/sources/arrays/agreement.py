@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import functools
 import numbers
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self, TypeVar
@@ -23,7 +22,6 @@ from batchmill.schema import (
 )
 from batchmill.sources.arrays.tables import (
     Column,
-    Described,
     Entry,
     OnRequest,
     Part,
@@ -53,17 +51,6 @@ class Refused(Unreadable):
     @classmethod
     def by(cls, error: Exception) -> Self:
         return cls(str(error), error=copy.copy(error))  # A copy has no traceback to hold files.
-
-
-def on_request(column: Described, missed: bool = True) -> Entry:
-    """Keeps a column out of the default schema."""
-    if isinstance(column, Unreadable):
-        return column
-    return OnRequest(functools.partial(_itself, column), missed)
-
-
-def _itself(column: Described) -> Described:
-    return column
 
 
 def chosen(entries: Mapping[str, Entry], names: list[str] | None, place: str) -> dict[str, Entry]:

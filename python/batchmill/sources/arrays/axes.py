@@ -15,7 +15,6 @@ from batchmill.sources.arrays.agreement import (
     counted,
     is_whole,
     list_spec,
-    on_request,
     readable,
     repeating,
 )
@@ -34,6 +33,7 @@ from batchmill.sources.arrays.tables import (
     Turned,
     Unreadable,
     fixed,
+    on_request,
 )
 
 One: TypeAlias = int | str | None

@@ -10,9 +10,17 @@ import numpy as np
 from batchmill.columns import bytes_column
 from batchmill.schema import with_dtype
 from batchmill.sources.arrays.exact import exact_array, exact_together
-from batchmill.sources.arrays.leaves import SCALARS, BFloat16, Budget, Mismatch, on_request
+from batchmill.sources.arrays.leaves import SCALARS, BFloat16, Budget, Mismatch
 from batchmill.sources.arrays.lists import grouped_column, joined_column, lists_column
-from batchmill.sources.arrays.tables import Array, Column, Described, Entry, Unreadable, fixed
+from batchmill.sources.arrays.tables import (
+    Array,
+    Column,
+    Described,
+    Entry,
+    Unreadable,
+    fixed,
+    on_request,
+)
 from batchmill.sources.arrays.tensors import StoredTensor, listed_column
 
 _TENSORS = (np.ndarray, BFloat16, StoredTensor)
@@ -40,7 +48,7 @@ def field_column(place: str, rows: list[Any], budget: Budget) -> Entry:
             return Unreadable("its rows are not all tensors, all arrays or all text")
     column = _tensor_column(place, rows, budget)
     is_mixed = len(set(map(type, rows))) > 1
-    return on_request({"": column})[""] if is_mixed else column
+    return on_request(column) if is_mixed else column
 
 
 def number_column(place: str, rows: list[Any]) -> Entry:
@@ -50,7 +58,7 @@ def number_column(place: str, rows: list[Any]) -> Entry:
     column = Column(fixed(values.dtype, ()), Array.in_memory(place, values), 0, values.itemsize)
     # Such a list is more often a few seeds or bounds than a column.
     has_both_widths = values.dtype == np.uint64 and set(map(type, rows)) == {int}
-    return on_request({"": column})[""] if has_both_widths and min(rows) < 2**63 else column
+    return on_request(column) if has_both_widths and min(rows) < 2**63 else column
 
 
 def _tensor_column(place: str, rows: list[Any], budget: Budget) -> Described:

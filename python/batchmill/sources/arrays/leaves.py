@@ -1,6 +1,5 @@
 """What a walk over nested data meets besides containers and arrays, and what bounds the walk."""
 
-import functools
 import numbers
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from batchmill.errors import UnsupportedError
-from batchmill.sources.arrays.tables import Column, Entry, OnRequest, Readable, Unreadable
+from batchmill.sources.arrays.tables import Column, Entry, OnRequest, Unreadable, on_request
 
 MAX_DEPTH = 32
 SCALARS = (numbers.Number, np.generic, str, bytes)
@@ -99,22 +98,13 @@ def merge(found: dict[str, Entry], more: Mapping[str, Entry]) -> None:
         found[name] = Unreadable("two columns have this name") if name in found else entry
 
 
-def on_request(entries: Mapping[str, Entry], missed: bool = True) -> dict[str, Entry]:
-    return {
-        name: OnRequest(functools.partial(_itself, entry), missed)
-        if isinstance(entry, Readable)
-        else entry
-        for name, entry in entries.items()
-    }
+def all_on_request(entries: Mapping[str, Entry], missed: bool = True) -> dict[str, Entry]:
+    return {name: on_request(entry, missed) for name, entry in entries.items()}
 
 
 def unasked(entries: Mapping[str, Entry]) -> dict[str, Entry]:
-    """Undoes `on_request`, but for the entries that repeat others."""
+    """Undoes `all_on_request`, but for the entries that repeat others."""
     return {
         name: entry.describe() if isinstance(entry, OnRequest) and entry.missed else entry
         for name, entry in entries.items()
     }
-
-
-def _itself(column: Readable) -> Readable:
-    return column

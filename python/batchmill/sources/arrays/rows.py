@@ -14,10 +14,10 @@ from batchmill.sources.arrays.leaves import (
     Budget,
     Extra,
     Mismatch,
+    all_on_request,
     children,
     loaded,
     merge,
-    on_request,
     unasked,
 )
 from batchmill.sources.arrays.lists import grouped_column
@@ -42,7 +42,7 @@ class Rows:
         self._budget.spend(len(rows) + len(name) // 64, depth)
         rows = [self._resolve(row) for row in rows]
         if any(map(_is_wrapped, rows)):
-            return on_request(self._unwrapped_columns(name, rows, depth))
+            return all_on_request(self._unwrapped_columns(name, rows, depth))
         values = [self._value(row, depth) for row in rows]
         if not any(issubclass(kind, _CONTAINERS) for kind in set(map(type, values))):
             return self._field(name, values)
@@ -63,7 +63,7 @@ class Rows:
         if all(type(row) is list and isinstance(row[0], str | bytes | list) for row in rows):
             # In another file these lists may differ in length, and then have only this name.
             whole = self._budget.contain(name, lambda: self._whole(name, rows, depth))
-            found = on_request(whole, missed=False) | found
+            found = all_on_request(whole, missed=False) | found
         return found
 
     def _unwrapped_columns(self, name: str, rows: list[Any], depth: int) -> dict[str, Entry]:

@@ -232,6 +232,17 @@ class Part:
         return ("memory" if self.file is None else self.file.path) + self.within
 
 
+def on_request(entry: Entry, missed: bool = True) -> Entry:
+    """Keeps a column out of the default schema."""
+    if not isinstance(entry, Readable):
+        return entry
+    return OnRequest(functools.partial(_itself, entry), missed)
+
+
+def _itself(column: Readable) -> Readable:
+    return column
+
+
 def leaves_of(column: Entry) -> Iterator[Entry]:
     """The columns that it is made of, or itself."""
     if not isinstance(column, Runs):

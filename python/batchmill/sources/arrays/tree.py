@@ -18,10 +18,10 @@ from batchmill.sources.arrays.leaves import (
     Extra,
     InPlace,
     Mismatch,
+    all_on_request,
     children,
     loaded,
     merge,
-    on_request,
 )
 from batchmill.sources.arrays.lists import lists_column
 from batchmill.sources.arrays.rows import Rows
@@ -63,7 +63,7 @@ class Walk:
         self._budget.spend(1 + len(name) // 64, depth)
         value = self._resolve(value)
         if isinstance(value, Extra):
-            return on_request(self._inside(self._resolve(value.value), name, depth))
+            return all_on_request(self._inside(self._resolve(value.value), name, depth))
         return self._inside(value, name, depth)
 
     def _inside(self, value: Any, name: str, depth: int) -> dict[str, Entry]:
@@ -122,7 +122,7 @@ class Walk:
         fields = Rows(self._place, self._resolve, self._budget)
         found = fields.columns(name, rows)
         # Beside other things, a list of unlike rows is as likely a log as it is data.
-        return on_request(found) if name and not fields.are_alike else found
+        return all_on_request(found) if name and not fields.are_alike else found
 
     def _at(self, name: str) -> str:
         return f"{self._place}, column {name!r}"

@@ -172,10 +172,10 @@ def _offsets(name: str, given: Any) -> _Offsets:
     try:
         if isinstance(given, range) and given.step == 1 and given:
             runs = [(given.start, given.stop - given.start)]
-        for offset in () if runs else given if isinstance(given, Iterable) else [given]:
-            continues = runs and sum(runs[-1]) == operator.index(offset)
-            first, count = runs.pop() if continues else (operator.index(offset), 0)
-            runs.append((first, count + 1))
+        else:
+            for offset in map(operator.index, given if isinstance(given, Iterable) else [given]):
+                first, count = runs.pop() if runs and sum(runs[-1]) == offset else (offset, 0)
+                runs.append((first, count + 1))
     except TypeError:
         raise TypeError(f"the offsets of {name!r} must be integers, not {given!r}") from None
     if not runs or any(abs(first) + count > _FARTHEST for first, count in runs):

@@ -128,9 +128,8 @@ class Client:
         failing = 0.0
         for retry in itertools.count():
             allowed = min(self._retries, 2) if self._is_down else self._retries
-            patience = _PATIENCE[
-                -1 if retry >= allowed else min(level + bool(inner), len(_PATIENCE) - 1)
-            ]
+            longest = len(_PATIENCE) - 1
+            patience = _PATIENCE[longest if retry >= allowed else min(level + bool(inner), longest)]
             async with self._places:
                 began = time.monotonic()
                 store = self._store(patience, inner)
@@ -142,15 +141,11 @@ class Client:
                 else:
                     self._is_down = False
                     return result
-            pause = min(_FIRST_PAUSE * 2**retry, _LONGEST_PAUSE) * random.SystemRandom().uniform(
-                0.5, 1
-            )
+            jitter = random.SystemRandom().uniform(0.5, 1)
+            pause = min(_FIRST_PAUSE * 2**retry, _LONGEST_PAUSE) * jitter
             failing += time.monotonic() - began + pause
-            if (
-                not failure.passing
-                or retry >= allowed
-                or failing > _SECONDS_PER_RETRY * (allowed + 1)
-            ):
+            is_late = failing > _SECONDS_PER_RETRY * (allowed + 1)
+            if not failure.passing or retry >= allowed or is_late:
                 break
             level += failure.code == errno.ETIMEDOUT
             counts.retries += 1
