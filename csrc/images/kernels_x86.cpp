@@ -21,9 +21,9 @@ namespace {
 }
 
 // Two rows at a time are interleaved, so that one multiplication takes both.
-[[gnu::target("avx2")]] void blend_rows(const uint8_t* first_row, size_t stride,
-                                        std::span<const int16_t> weights, size_t size,
-                                        uint8_t* to) {
+[[gnu::target("avx2")]] void blend_rows_avx2(const uint8_t* first_row, size_t stride,
+                                             std::span<const int16_t> weights, size_t size,
+                                             uint8_t* to) {
   const __m256i zero = _mm256_setzero_si256();
   for (size_t at = 0; at < size; at += 32) {
     __m256i a = half();
@@ -111,7 +111,7 @@ template <size_t kChannels>
   }
 }
 
-void blend_columns(const uint8_t* row, size_t channels, const Taps& taps, uint32_t* to) {
+void blend_columns_avx2(const uint8_t* row, size_t channels, const Taps& taps, uint32_t* to) {
   if (channels == 3) return blend_columns_of<3>(row, taps, to);
   channels == 1 ? blend_columns_of<1>(row, taps, to) : blend_columns_of<4>(row, taps, to);
 }
@@ -129,7 +129,7 @@ void blend_columns(const uint8_t* row, size_t channels, const Taps& taps, uint32
 }  // namespace
 
 const Kernels& native_kernels() {
-  static constexpr Kernels kAvx2{"avx2", blend_rows, blend_columns, take_bytes_avx2,
+  static constexpr Kernels kAvx2{"avx2", blend_rows_avx2, blend_columns_avx2, take_bytes_avx2,
                                  take_floats_avx2};
   return kAvx2;
 }
