@@ -16,7 +16,7 @@ CORE_TESTS = -m "not integration" $(addprefix tests/,base codec order loader sou
   formats/custom formats/hdf5 formats/numpy formats/test_arrays.py formats/test_tar.py \
   formats/tfrecord/test_features.py formats/tfrecord/test_writer.py \
   storage/test_paths.py storage/test_shards.py faults/test_changing_files.py \
-  torch/test_loader.py torch/test_device.py test_columns.py test_structure.py)
+  pytorch/test_loader.py pytorch/test_device.py test_columns.py test_structure.py)
 
 # What `make test-versions` takes from conda-forge. It has no torch for a Python without the GIL.
 VERSIONS ?= lowest 3.12 3.13 3.14 3.14t

@@ -61,7 +61,7 @@ Order order_of(const std::vector<std::array<uint64_t, 3>>& given, OrderOptions o
 }  // namespace
 }  // namespace batchmill
 
-PYBIND11_MODULE(batchmill_probes, module) {
+PYBIND11_MODULE(batchmill_probes, module, pybind11::mod_gil_not_used()) {
   using namespace batchmill;
   py::module_::import("batchmill._core");  // It binds the order's types.
   module.def("decode_chunks", &decode_chunks, py::call_guard<py::gil_scoped_release>());
