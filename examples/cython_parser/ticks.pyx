@@ -1,4 +1,4 @@
-# cython: language_level=3
+# cython: language_level=3, freethreading_compatible=True
 """Two parsers: `parser` for a binary format of fixed size, and `numbers` for lines of text.
 
 >>> bm.Records("day-*.ticks", bm.FixedSize(ticks.DTYPE.itemsize), ticks.parser)

@@ -48,6 +48,9 @@ PyModuleDef definition = {PyModuleDef_HEAD_INIT, "tracks._parser"};
 PyMODINIT_FUNC PyInit__parser() {
   PyObject* module = PyModule_Create(&definition);
   if (module == nullptr) return nullptr;
+#ifdef Py_GIL_DISABLED
+  PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED);
+#endif
   PyObject* const capsule = bm_capsule(parse, kColumns, nullptr);
   if (PyModule_AddObjectRef(module, "capsule", capsule) < 0) Py_CLEAR(module);
   Py_XDECREF(capsule);

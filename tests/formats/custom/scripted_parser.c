@@ -43,6 +43,9 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "scripted_parser", NULL,
 
 PyMODINIT_FUNC PyInit_scripted_parser(void) {
   PyObject* const module = PyModule_Create(&definition);
+#ifdef Py_GIL_DISABLED
+  PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED);
+#endif
   PyModule_AddObject(module, "capsule", bm_capsule(parse, 4, "its context"));
   return module;
 }
