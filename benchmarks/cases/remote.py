@@ -23,6 +23,7 @@ from benchmarks.link import linked
 from benchmarks.timing import drain, time_epochs
 
 TOTAL = 200e6  # Bytes a second. The server, the link and the reader share the same two cores.
+_DEFAULT_WINDOW = 256 << 20
 _SERVER = "BATCHMILL_BENCH_SERVER"
 
 
@@ -85,7 +86,7 @@ def _loader(data: Dataset, shuffle: bool, source: Any = None, **options: Any) ->
 
 
 def _copies(data: Dataset) -> int:
-    """So many that the default window holds under a quarter of the data."""
+    """So many that the window holds under a quarter of the data."""
     return math.ceil(1100 * data.setup.scale / _megabytes(data))
 
 
@@ -97,7 +98,7 @@ def epochs(data: Dataset, shuffle: bool, stalls: bool = False, spin: bool = Fals
     """MB a second over two epochs that follow a first one. Bytes count only if they were both
     fetched and needed."""
     link, done = Link(100 if stalls else None), threading.Event()
-    loader = _loader(data, shuffle)
+    loader = _loader(data, shuffle, shuffle_window=int(_DEFAULT_WINDOW * data.setup.scale))
 
     def timed() -> float:
         try:
