@@ -119,6 +119,9 @@ def convert_for_litdata(folder: str, seconds: float, out: str) -> dict[str, Any]
 def litdata_first_epoch(folder: str, seconds: float, url: str) -> dict[str, Any]:
     import litdata
 
+    # Its fastest client has no public way to allow the loopback server's plain HTTP.
+    litdata.streaming.downloader._OBSTORE_CLIENT_OPTIONS["allow_http"] = True
+
     def rate_with(decode: Any) -> float:
         def make_loader() -> Any:
             rows = litdata.StreamingDataset(
