@@ -22,7 +22,8 @@ include(cmake/Codecs.cmake)
 include(cmake/Sanitizers.cmake)
 
 # Compiles each folder's files as one, which parses the headers once and takes half the time.
-# So names in anonymous namespaces must differ within a folder.
+# So names in anonymous namespaces must differ within a folder. GCC also inlines less in so large a
+# unit, so what runs once for each value is marked always_inline.
 function(compile_by_folder target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)

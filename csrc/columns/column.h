@@ -52,7 +52,7 @@ struct Column {
   uint64_t unsized_rows = 0;
 
   // Ends a list at `level`, which holds the last `length` items or lists of the level below.
-  void end_list(size_t level, uint64_t length) {
+  [[gnu::always_inline]] void end_list(size_t level, uint64_t length) {
     Buffer& ends = offsets[level];
     if (ends.size() == 0) ends.push<int64_t>(0);
     ends.push(ends.as<int64_t>().back() + static_cast<int64_t>(length));

@@ -52,7 +52,7 @@ class Buffer {
     return end;
   }
 
-  void append(Bytes bytes) {
+  [[gnu::always_inline]] void append(Bytes bytes) {
     if (!bytes.empty()) std::memcpy(extend(bytes.size()), bytes.data(), bytes.size());
   }
 

@@ -13,7 +13,7 @@ namespace batchmill::example {
 namespace {
 
 // Appends the first `most` varints.
-inline uint64_t append_varints(Bytes packed, uint64_t most, Buffer& to) {
+[[gnu::always_inline]] inline uint64_t append_varints(Bytes packed, uint64_t most, Buffer& to) {
   auto* const first = reinterpret_cast<uint64_t*>(to.reserve(packed.size() * sizeof(uint64_t)));
   const uint64_t* const end = decode_varints(packed, first);
   if (end == nullptr) wire::throw_malformed("a number is cut or too long");
@@ -38,7 +38,8 @@ Decoder::Decoder(const FeatureSpec& spec, Column& out, Scratch& scratch, Buffer*
       list_tag_(wire::tag(static_cast<uint32_t>(spec.kind), wire::kDelimited)),
       width_(size_of(spec.type.scalar)),
       level_(spec.type.is_bytes ? 1 : 0),
-      has_ends_(spec.type.depth > level_ + (spec.is_list ? 1 : 0)) {}
+      has_ends_(spec.type.depth > level_ + (spec.is_list ? 1 : 0)),
+      counts_items_(lengths != nullptr || spec.item_values > 1) {}
 
 void Decoder::append_rows(std::span<const Bytes> messages, size_t& at) {
   const bool scalar = spec_.count == 1 && spec_.type.depth == 0;
@@ -84,7 +85,7 @@ void Decoder::append_list(Bytes message) {
   out_.end_list(spec_.type.depth - 1, steps);
 }
 
-inline void Decoder::append_feature(const Bytes& message) {
+[[gnu::always_inline]] inline void Decoder::append_feature(const Bytes& message) {
   const uint8_t* at = message.data();
   const uint8_t* const end = at + message.size();
   if (spec_.kind == Kind::kBytes || !usual::unwrap(at, end, list_tag_) ||
@@ -112,21 +113,24 @@ void Decoder::append_any(Bytes message) {
   }
 }
 
-inline void Decoder::end_feature(uint64_t count) {
+[[gnu::always_inline]] inline void Decoder::end_feature(uint64_t count) {
   if (spec_.count && count != *spec_.count) refuse_count(spec_, count);
-  if (lengths_ != nullptr) lengths_->push(count / spec_.item_values);
-  if (spec_.item_values > 1) {
-    if (count % spec_.item_values != 0) {
-      throw Misfit{"has " + values(count), message("a multiple of ", spec_.item_values)};
-    }
-    if (has_ends_) count /= spec_.item_values;
-  }
+  const uint64_t items = counts_items_ ? count_items(count) : count;
   if (has_ends_) {
-    out_.end_list(level_, count);
+    out_.end_list(level_, items);
   } else if (!spec_.pad.empty()) {
     const uint64_t more = spec_.max_len - count;
     repeat_value(as_bytes(spec_.pad), more, out_.values.extend(more * width_));
   }
+}
+
+// Not inlined, to keep the loop over plain lists small.
+[[gnu::noinline]] uint64_t Decoder::count_items(uint64_t count) {
+  if (count % spec_.item_values != 0) {
+    throw Misfit{"has " + values(count), message("a multiple of ", spec_.item_values)};
+  }
+  if (lengths_ != nullptr) lengths_->push(count / spec_.item_values);
+  return count / spec_.item_values;
 }
 
 void Decoder::append_missing() {
@@ -139,7 +143,7 @@ void Decoder::append_missing() {
   }
 }
 
-inline uint64_t Decoder::append_numbers(const uint8_t* packed, size_t size) {
+[[gnu::always_inline]] inline uint64_t Decoder::append_numbers(const uint8_t* packed, size_t size) {
   if (spec_.kind == Kind::kInt64) {
     if (spec_.type.scalar == Scalar::kInt64) {
       return append_varints({packed, size}, spec_.max_len, out_.values);

@@ -21,6 +21,7 @@ class Decoder {
   void append_any(Bytes message);
   void append_missing();
   void end_feature(uint64_t count);
+  uint64_t count_items(uint64_t count);
   uint64_t append_numbers(const uint8_t* packed, size_t size);
   uint64_t append_strings(Bytes list);
   uint64_t append_cast(Scalar from, Bytes values);
@@ -34,6 +35,7 @@ class Decoder {
   size_t width_;   // Of one value in the column.
   size_t level_;   // Of the offsets that delimit one feature's values.
   bool has_ends_;  // Whether there are such offsets.
+  bool counts_items_;
   Buffer integers_;
 };
 

@@ -55,13 +55,15 @@ ExampleParser::ExampleParser(std::vector<FeatureSpec> specs, AdviserPtr adviser,
 void ExampleParser::parse(std::span<const Bytes> records, Columns out, size_t& at) const {
   Scratch scratch;
   const size_t rows = records.size();
-  std::vector<Bytes> found(specs_.size() * rows);  // Column by column.
+  // Column by column. A power of two between them would put a record's all in one cache set.
+  const size_t stride = rows | 1;
+  std::vector<Bytes> found(specs_.size() * stride);
   for (at = 0; at < rows; ++at) {
-    if (locate_usual(records[at], found.data() + (found.empty() ? 0 : at), rows)) continue;
+    if (locate_usual(records[at], found.data() + (found.empty() ? 0 : at), stride)) continue;
     for_each_entry(records[at], scratch, [&](bool is_list, Entry entry) {
       const uint32_t column = keys_[is_list ? 1 : 0].find(entry.key.data(), entry.key.size());
       if (column != KeyTable::kAbsent) {
-        found[(column * rows) + at] = entry.value;
+        found[(column * stride) + at] = entry.value;
       } else if (all_features_) {
         refuse_unknown(records[at], is_list, entry, scratch);
       }
@@ -71,7 +73,7 @@ void ExampleParser::parse(std::span<const Bytes> records, Columns out, size_t& a
     Buffer* const lengths = specs_[column].with_lengths ? &out[extra++].values : nullptr;
     try {
       Decoder(specs_[column], out[column], scratch, lengths)
-          .append_rows(std::span(found).subspan(column * rows, rows), at);
+          .append_rows(std::span(found).subspan(column * stride, rows), at);
     } catch (const Misfit& misfit) {
       refuse(specs_[column], misfit, records[at]);
     } catch (CorruptData& error) {

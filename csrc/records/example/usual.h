@@ -15,7 +15,7 @@ namespace batchmill::example::usual {
 
 // Moves past a delimited field's one-byte tag and its length, and gives that length. The caller
 // checks it against what is left, and so also rejects the huge one that a long varint gives.
-inline size_t take_header(const uint8_t*& at) {
+[[gnu::always_inline]] inline size_t take_header(const uint8_t*& at) {
   const auto word = load<uint64_t>(at + 1);
   if ((word & 0x8080) == 0x8080) [[unlikely]] {
     const uint64_t ends = ~word & 0x8080808080;
@@ -30,7 +30,7 @@ inline size_t take_header(const uint8_t*& at) {
 }
 
 // If [at, end) is exactly one field with this tag, moves to its content.
-inline bool unwrap(const uint8_t*& at, const uint8_t* end, uint32_t tag) {
+[[gnu::always_inline]] inline bool unwrap(const uint8_t*& at, const uint8_t* end, uint32_t tag) {
   if (at == end || *at != tag) return false;
   const size_t size = take_header(at);
   return static_cast<ptrdiff_t>(size) == end - at;
@@ -64,14 +64,14 @@ bool for_each_entry(Bytes record, const Visit& visit) {
 }
 
 // The whole Feature of a single float is 4 known bytes and the value.
-inline bool lone_float(const uint8_t* feature, size_t size, uint8_t* to) {
+[[gnu::always_inline]] inline bool lone_float(const uint8_t* feature, size_t size, uint8_t* to) {
   if (size != 8 || load<uint32_t>(feature) != 0x04'0a'06'12) return false;
   std::memcpy(to, feature + 4, 4);
   return true;
 }
 
 // That of a single integer is 4 bytes that follow from its size, and the varint.
-inline bool lone_integer(const uint8_t* feature, size_t size, uint8_t* to) {
+[[gnu::always_inline]] inline bool lone_integer(const uint8_t* feature, size_t size, uint8_t* to) {
   size -= 4;
   if (size - 1 >= 8 || load<uint32_t>(feature) != 0x00'0a'02'1a + (size * 0x01'00'01'00)) {
     return false;
