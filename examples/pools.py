@@ -52,7 +52,7 @@ def train(folder: str, epochs: int = 5) -> None:
         model = nn.parallel.DistributedDataParallel(model, find_unused_parameters=True)
     optimizer = torch.optim.Adam(model.parameters(), lr=0.02)
     batches = Loader(training, batch_size=64, shuffle=True)
-    held_out = Loader(validation, batch_size=256, even=False)
+    held_out = Loader(validation, batch_size=256)
 
     for epoch in range(epochs):
         for key, batch in batches:

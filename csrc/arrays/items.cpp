@@ -32,6 +32,20 @@ class PaddedText final : public ItemDecoder {
   std::string missing_;
 };
 
+class TextIsPresent final : public ItemDecoder {
+ public:
+  explicit TextIsPresent(std::string missing) : missing_(std::move(missing)) {}
+
+  uint64_t append(Bytes item, Decoding& decoding) const override {
+    const std::string_view text = as_text(item);
+    decoding.out.values.push(text.substr(0, text.find_last_not_of('\0') + 1) != missing_);
+    return 1;
+  }
+
+ private:
+  std::string missing_;
+};
+
 class Utf32Text final : public ItemDecoder {
  public:
   uint64_t append(Bytes item, Decoding& decoding) const override {
@@ -158,6 +172,10 @@ ItemDecoderPtr padded_text(Padding padding, std::string missing) {
 
 ItemDecoderPtr unpacking(Scalar stored, double scale, double offset, std::vector<double> missing) {
   return std::make_shared<Unpacking>(stored, scale, offset, std::move(missing));
+}
+
+ItemDecoderPtr text_is_present(std::string missing) {
+  return std::make_shared<TextIsPresent>(std::move(missing));
 }
 
 ItemDecoderPtr utf32_text() { return std::make_shared<Utf32Text>(); }

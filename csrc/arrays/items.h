@@ -59,6 +59,9 @@ enum class Padding : uint8_t {
 // Fixed-width strings. One that equals `missing` becomes empty.
 ItemDecoderPtr padded_text(Padding padding, std::string missing);
 
+// Whether such a string, padded with zeros, is other than `missing`: one bool.
+ItemDecoderPtr text_is_present(std::string missing);
+
 // NumPy's fixed-width text, as UTF-8.
 ItemDecoderPtr utf32_text();
 
@@ -70,6 +73,19 @@ ItemDecoderPtr lookup(Bytes steps, uint64_t step_size, std::vector<uint64_t> end
 // Numbers that were packed as the CF conventions say. Each becomes a float32 or a float64, and then
 // NaN if it is among `missing`, and otherwise value * scale + offset.
 ItemDecoderPtr unpacking(Scalar stored, double scale, double offset, std::vector<double> missing);
+
+// Counts of `unit` nanoseconds from an origin, as int64 nanoseconds from 1970. Those that are NaN
+// or among `missing` become NumPy's NaT.
+struct Timing {
+  Scalar stored;
+  double scale;  // These two are applied first, as in `unpacking`.
+  double offset;
+  std::vector<double> missing;
+  int64_t unit;
+  int64_t origin_seconds;
+  int64_t origin_nanoseconds;
+};
+ItemDecoderPtr times(Timing timing);
 
 // HDF5's references to variable-length data in its global heap. Addresses count from `base`.
 ItemDecoderPtr heap_reference(FilePtr file, uint64_t base, uint64_t swap_width);

@@ -32,7 +32,11 @@ class PatchGrid {
   uint64_t length(size_t run, size_t axis) const { return plan_.sizes[(run * rank()) + axis]; }
 
   uint64_t corners(size_t run, size_t axis) const {
-    return length(run, axis) + 1 - std::min(length(run, axis) + 1, plan_.shape[axis]);
+    const uint64_t whole = length(run, axis);
+    const uint64_t inside = whole + 1 - std::min(whole + 1, plan_.shape[axis]);
+    if (!plan_.covers || inside == 0 || plan_.random)
+      return std::max<uint64_t>(inside, plan_.covers ? 1 : 0);
+    return std::min(whole, 1 + (ceil_div(inside - 1, plan_.stride[axis]) * plan_.stride[axis]));
   }
   uint64_t boxes_along(size_t run, size_t axis) const {
     return ceil_div(corners(run, axis), plan_.stride[axis]);
@@ -55,7 +59,8 @@ class PatchGrid {
     return firsts_[run] + ((row - plan_.bounds[run]) * boxes(run));
   }
 
-  // Over the patched axes. Without a key, all that a random one may cover.
+  // Over the patched axes, as far as it lies inside its row. Without a key, all that a random one
+  // may cover.
   Box box(const Patch& patch, std::optional<uint64_t> key) const {
     Box box{plan_.shape, plan_.shape};
     for (uint64_t axis = rank(), rest = patch.number; axis-- > 0;) {
@@ -67,6 +72,9 @@ class PatchGrid {
       const uint64_t cell = scaled(index + 1, corners(patch.run, axis), count) - box.first[axis];
       box.first[axis] += key ? below(cell, derive(*key, axis)) : 0;
       box.shape[axis] += key ? 0 : cell - 1;
+    }
+    for (size_t axis = 0; axis < rank(); ++axis) {
+      box.shape[axis] = std::min(box.shape[axis], length(patch.run, axis) - box.first[axis]);
     }
     return box;
   }

@@ -2,6 +2,7 @@
 
 #include "arrays/patch_grid.h"
 #include "base/error.h"
+#include "columns/batch.h"
 
 namespace batchmill {
 namespace {
@@ -49,10 +50,11 @@ class Patches final : public Source {
     for_each_patch(rows, [&](const PatchGrid::Patch& patch) {
       if (base_rows.empty() || base_rows.back().end() != patch.row + 1)
         add_rows(base_rows, {patch.row, 1});
-      if (needs.first_round() != nullptr) return;
+      const Box box = grid_.box(patch, std::nullopt);
+      if (needs.first_round() != nullptr || is_empty(box)) return;
       for (const Located& located : located_) {
         const FoundRow found = find(located, patch.row);
-        add_needs(found.column, found.widened(grid_.box(patch, std::nullopt)), needs);
+        add_needs(found.column, found.widened(box), needs);
       }
     });
     needs.as_side(!located_.empty(), [&] { base_->needs(base_rows, needs); });
@@ -69,7 +71,9 @@ class Patches final : public Source {
       const Box box = grid_.box(patch, key.empty() ? 0 : key[0]);
       for (size_t i = 0; i < located_.size(); ++i) {
         const FoundRow found = find(located_[i], patch.row);
-        append_box(found.column, found.widened(box), {schema()[i], inputs, out[i]});
+        append_padded(i, box, out[i], [&](Column& to) {
+          append_box(found.column, found.widened(box), {schema()[i], inputs, to});
+        });
       }
       for (size_t axis = 0; has_corner && axis < grid_.rank(); ++axis)
         out.back().values.push(box.first[axis]);
@@ -81,8 +85,15 @@ class Patches final : public Source {
         for (Column& column : whole) column.clear();
         inputs.drawing(key, [&] { base_->fill({&repeated.back(), 1}, inputs, whole); });
       }
-      for (size_t i = 0; i < whole.size(); ++i)
-        take(base_->schema()[i], whole[i], i < cut_ ? &box : nullptr, of_base[i]);
+      for (size_t i = 0; i < whole.size(); ++i) {
+        const ColumnType& type = base_->schema()[i];
+        if (i >= cut_) {
+          of_base[i].append_rows(type, whole[i], 0, 1);
+          continue;
+        }
+        append_padded(located_.size() + i, box, of_base[i],
+                      [&](Column& to) { take(type, whole[i], box, to); });
+      }
     });
     if (cut_ == 0 && !of_base.empty()) base_->fill(repeated, inputs, of_base);
   }
@@ -113,17 +124,39 @@ class Patches final : public Source {
     return rows;
   }
 
-  // Appends a box of the column's one row, or without one that row.
-  static void take(const ColumnType& type, const Column& row, const Box* box, Column& out) {
-    if (box == nullptr) return out.append_rows(type, row, 0, 1);
+  static bool is_empty(const Box& box) { return std::ranges::count(box.shape, 0) > 0; }
+
+  // Appends the box that read(column) gives, padded to the shape of a patch.
+  template <typename Read>
+  void append_padded(size_t column, const Box& box, Column& out, const Read& read) const {
+    if (box.shape == grid_.plan().shape) return read(out);
+    const ColumnType& type = schema()[column];
+    uint8_t* const patch = out.values.extend(type.item_bytes());
+    repeat_value(as_bytes(grid_.plan().pads[column]), type.item_values(), patch);
+    if (is_empty(box) || type.item_bytes() == 0) return;
+    Column inside;
+    read(inside);
+    StridedCopy copy{size_of(type.scalar), {}};
+    auto [source_stride, target_stride] = std::pair<ptrdiff_t, ptrdiff_t>(copy.run, copy.run);
+    for (size_t axis = type.shape.size(); axis-- > 0;) {
+      const uint64_t length = axis < box.shape.size() ? box.shape[axis] : type.shape[axis];
+      copy.enclose({length, source_stride, target_stride});
+      source_stride *= static_cast<ptrdiff_t>(length);
+      target_stride *= static_cast<ptrdiff_t>(type.shape[axis]);
+    }
+    copy(inside.values.data(), patch);
+  }
+
+  // Appends a box of the column's one row.
+  static void take(const ColumnType& type, const Column& row, const Box& box, Column& out) {
     StridedCopy copy{size_of(type.scalar), {}};
     auto source_stride = static_cast<ptrdiff_t>(copy.run);
     auto target_stride = source_stride;
     const uint8_t* first = row.values.data();
     for (size_t axis = type.shape.size(); axis-- > 0;) {
-      const bool is_cut = axis < box->shape.size();
-      const uint64_t length = is_cut ? box->shape[axis] : type.shape[axis];
-      first += is_cut ? box->first[axis] * source_stride : 0;
+      const bool is_cut = axis < box.shape.size();
+      const uint64_t length = is_cut ? box.shape[axis] : type.shape[axis];
+      first += is_cut ? box.first[axis] * source_stride : 0;
       copy.enclose({length, source_stride, target_stride});
       source_stride *= static_cast<ptrdiff_t>(type.shape[axis]);
       target_stride *= static_cast<ptrdiff_t>(length);

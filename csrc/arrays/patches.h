@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "arrays/array_source.h"
@@ -15,6 +16,9 @@ struct Patching {
   // The rows come in runs of one size: their first rows and then the total, and each run's sizes.
   std::vector<uint64_t> bounds;
   std::vector<uint64_t> sizes;
+  // Then boxes may stick out of their row, so that none of it is left out.
+  bool covers = false;
+  std::vector<std::string> pads;  // The value out there, for each column that is cut.
 };
 
 // Where the rows of one column lie, in runs that are each some consecutive rows of one array.

@@ -52,6 +52,9 @@ class Replaced : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// A task has met a row that only Python can read. It is run again on the thread that wants it.
+class NeedsCaller : public std::exception {};
+
 // It becomes a MemoryError with this text.
 class OutOfMemory : public std::bad_alloc {
  public:

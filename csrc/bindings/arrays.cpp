@@ -114,7 +114,7 @@ Sizes numbers_in(py::handle object, const char* name) {
 
 // `plan` is a views.patches.Patching, and `given` has a Located for each of those columns.
 SourcePtr make_patches(SourcePtr base, Schema schema, py::handle plan, const py::list& given,
-                       size_t cut) {
+                       size_t cut, std::vector<std::string> pads) {
   std::vector<Located> located;
   for (const py::handle each : given) {
     located.push_back(
@@ -122,25 +122,17 @@ SourcePtr make_patches(SourcePtr base, Schema schema, py::handle plan, const py:
     for (const py::handle column : each.attr("columns"))
       located.back().arrays.push_back(column_of(column));
   }
-  return patches(
-      std::move(base), std::move(schema),
-      {field<Sizes>(plan, "shape"), field<Sizes>(plan, "stride"), field<bool>(plan, "random"),
-       numbers_in(plan, "bounds"), numbers_in(plan, "sizes")},
-      std::move(located), cut);
+  return patches(std::move(base), std::move(schema),
+                 {field<Sizes>(plan, "shape"), field<Sizes>(plan, "stride"),
+                  field<bool>(plan, "random"), numbers_in(plan, "bounds"),
+                  numbers_in(plan, "sizes"), field<bool>(plan, "covers"), std::move(pads)},
+                 std::move(located), cut);
 }
 
 // A chunk of no known size, such as one of strings.
-py::bytes undo_chunk(const Filters& given, const std::string& chunk) {
-  const std::vector<Filter> filters = to_filters(given);
-  Buffer stored;
-  stored.append(as_bytes(chunk));
-  const auto size = declared_size(filters, stored.bytes());
-  if (!size ||
-      *size > std::min(kMaxDecodedChunk, largest_decoded_size(filters, 0, stored.size()))) {
-    throw CorruptData("it gives no size, or an impossible one");
-  }
-  Buffer decoded(*size);
-  undo_filters(filters, 0, stored.bytes(), {decoded.data(), decoded.size()});
+py::bytes undo_chunk(const Filters& given, uint32_t skipped, const std::string& chunk) {
+  const Buffer decoded =
+      undo_unsized(to_filters(given), skipped, as_bytes(chunk), kMaxDecodedChunk);
   return {as_text(decoded.bytes())};
 }
 
@@ -191,6 +183,14 @@ void bind_arrays(py::module_& module) {
              [](std::string_view stored, double scale, double offset, std::vector<double> missing) {
                return unpacking(scalar_named(stored), scale, offset, std::move(missing));
              });
+  module.def("text_is_present", text_is_present);
+  module.def(
+      "times", [](std::string_view stored, double scale, double offset, std::vector<double> missing,
+                  int64_t unit, int64_t seconds, int64_t nanoseconds) {
+        return times(
+            {scalar_named(stored), scale, offset, std::move(missing), unit, seconds, nanoseconds});
+      });
+  module.attr("LARGEST_CHECKED_ARRAY") = kMaxCheckedChunk;
   module.def("patches", make_patches);
   module.def("undo_chunk", undo_chunk);
   module.def("lookup", make_lookup);

@@ -25,10 +25,12 @@ void bind_containers(py::module_& module) {
       .value("key", tar::FieldSpec::Kind::kKey)
       .value("bytes", tar::FieldSpec::Kind::kBytes)
       .value("integer", tar::FieldSpec::Kind::kInteger)
-      .value("npy", tar::FieldSpec::Kind::kNpy);
+      .value("npy", tar::FieldSpec::Kind::kNpy)
+      .value("valid", tar::FieldSpec::Kind::kValid);
   py::class_<tar::FieldSpec>(module, "FieldSpec")
-      .def(py::init<ColumnType, tar::FieldSpec::Kind, bool>(), py::arg("type"), py::arg("kind"),
-           py::arg("casts") = false);
+      .def(py::init<ColumnType, tar::FieldSpec::Kind, bool, std::optional<std::string>>(),
+           py::arg("type"), py::arg("kind"), py::arg("casts") = false,
+           py::arg("fallback") = py::none());
   module.def("tar_framing", &tar::framing);
   module.def("tar_parser", &tar::parser);
   module.def("npy_type", [](const py::object& member) {
@@ -36,6 +38,7 @@ void bind_containers(py::module_& module) {
     return std::pair(name_of(npy.scalar), npy.shape);
   });
   module.attr("TAR_HAS_LINKS") = tar::kHasLinks;
+  module.attr("TAR_IN_EVERY_ROW") = tar::kInEveryRow;
   module.attr("TAR_HAS_KEYS_APART") = tar::kHasKeysApart;
 
   module.def("whole_files", &files_source);

@@ -95,6 +95,7 @@ void bind(py::module_& module) {
       .value("int64", Kind::kInt64);
   py::enum_<Encoding>(module, "Encoding")
       .value("raw", Encoding::kRaw)
+      .value("zlib", Encoding::kZlib)
       .value("tensor", Encoding::kTensor);
 
   py::class_<FeatureSpec>(module, "FeatureSpec")
@@ -110,7 +111,8 @@ void bind(py::module_& module) {
       .def_readwrite("encoding", &FeatureSpec::encoding)
       .def_readwrite("item_values", &FeatureSpec::item_values)
       .def_readwrite("max_len", &FeatureSpec::max_len)
-      .def_readwrite("with_lengths", &FeatureSpec::with_lengths)
+      .def_readwrite("has_companion", &FeatureSpec::has_companion)
+      .def_readwrite("wraps", &FeatureSpec::wraps)
       .def_readwrite("pad", &FeatureSpec::pad);
 
   py::class_<SurveyedFeature>(module, "SurveyedFeature")

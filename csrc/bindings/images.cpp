@@ -11,7 +11,6 @@ namespace {
 // orientation, or the cause of its failure.
 Open through_python(const py::function& decode) {
   return [decode](Bytes image, const DecodeOptions& options) {
-    format_of(image);
     const py::object result =
         decode(py::bytes(as_text(image)), options.max_pixels, options.as_stored);
     if (py::isinstance<py::str>(result)) throw CorruptData(result.cast<std::string>());
@@ -85,7 +84,7 @@ void bind(py::module_& module) {
       "images",
       [](const SourcePtr& base, Schema schema, std::vector<Variant> variants, size_t masks,
          size_t boxes, BoxFormat box_format, uint64_t max_pixels, bool exif, bool fast, bool zeros,
-         const std::optional<py::function>& decode) {
+         bool refuses_turned, const py::function& decode, bool calls_back) {
         return image_source(base, std::move(schema),
                             {std::move(variants),
                              masks,
@@ -94,18 +93,20 @@ void bind(py::module_& module) {
                              {max_pixels, exif},
                              fast,
                              zeros,
-                             decode ? through_python(*decode) : open_image,
-                             decode.has_value()});
+                             refuses_turned,
+                             through_python(decode),
+                             calls_back});
       },
       py::arg("base"), py::arg("types"), py::arg("variants"), py::kw_only(), py::arg("masks"),
       py::arg("boxes"), py::arg("box_format"), py::arg("max_pixels"), py::arg("exif"),
-      py::arg("fast"), py::arg("zeros"), py::arg("decode"));
-
-  module.def("mask_type", [](const std::string& mask, const std::optional<py::function>& decode) {
+      py::arg("fast"), py::arg("zeros"), py::arg("refuses_turned"), py::arg("decode"),
+      py::arg("calls_back"));
+  module.def("mask_type", [](const std::string& mask, const py::function& decode) {
     Buffer copy;
     copy.append(as_bytes(mask));
-    const Open open = decode ? through_python(*decode) : open_image;
-    const PixelType type = open(copy.bytes(), {.as_stored = true})->header().type;
+    DecoderPtr decoder = open_image(copy.bytes(), {.as_stored = true});
+    if (!decoder) decoder = through_python(decode)(copy.bytes(), {.as_stored = true});
+    const PixelType type = decoder->header().type;
     return std::pair(type.channels, type.value_bytes);
   });
   module.def("decoder_versions", &decoder_versions);

@@ -7,6 +7,7 @@
 #include "bindings/bindings.h"
 #include "bindings/buffers.h"
 #include "codec/crc32c.h"
+#include "order/families.h"
 #include "order/random.h"
 
 namespace batchmill {
@@ -17,6 +18,12 @@ py::array permutation(uint64_t size, uint64_t seed) {
   // Epochs derive their keys from number 0.
   Permutation(size, derive(seed, 1)).values(0, {reinterpret_cast<uint64_t*>(values.data()), size});
   return to_array<int64_t>(std::move(values));
+}
+
+py::array families(size_t size, const Int64Array& from, const Int64Array& to) {
+  Buffer found(size * sizeof(int64_t));
+  find_families(span_of(from), span_of(to), {reinterpret_cast<int64_t*>(found.data()), size});
+  return to_array<int64_t>(std::move(found));
 }
 
 py::tuple step_at(Epoch& epoch, uint64_t number) {
@@ -96,6 +103,7 @@ void bind_options(py::module_& module) {
       .def_readwrite("carry_over", &OrderOptions::carry_over)
       .def_readwrite("window_bytes", &OrderOptions::window_bytes)
       .def_readwrite("window_given", &OrderOptions::window_given)
+      .def_readwrite("unties", &OrderOptions::unties)
       .def_readonly("stored_bytes", &OrderOptions::stored_bytes)
       .def_readwrite("rule", &OrderOptions::rule)
       .def_readwrite("max_active", &OrderOptions::max_active)
@@ -109,6 +117,7 @@ Ranks ranks_of(py::handle given, const Order& order) {
   Ranks ranks{given.attr("world_size").cast<uint64_t>(), py::isinstance<py::int_>(sizes)
                                                              ? std::vector{sizes.cast<uint64_t>()}
                                                              : sizes.cast<std::vector<uint64_t>>()};
+  ranks.may_borrow = field<uint64_t>(given, "variant") == 0;
   const auto in_range = [](uint64_t value) { return value > 0 && value < (uint64_t{1} << 40); };
   if (!in_range(ranks.world_size) || ranks.world_size > (1 << 20) ||
       !std::ranges::all_of(ranks.batch_sizes, in_range) ||
@@ -146,6 +155,7 @@ void bind_order(py::module_& module) {
   bind_options(module);
   bind_samplers(module);
   module.def("permutation", &permutation);
+  module.def("families", &families);
 
   py::class_<Order>(module, "Order")
       .def("layout", &Order::layout, py::return_value_policy::reference_internal)

@@ -127,6 +127,7 @@ void bind_records(py::module_& module) {
       .def_property_readonly("blocks", [](const RecordIndex& i) { return i.blocks().size(); })
       .def_property_readonly("compression", &RecordIndex::compression)
       .def_property_readonly("damage", &texts_of<&RecordIndex::damage>)
+      .def_property_readonly("gaps", &RecordIndex::gaps)
       .def_property_readonly("findings", &texts_of<&RecordIndex::findings>)
       .def_property_readonly("notes", &texts_of<&RecordIndex::notes>);
   module.def("scan", &scan);

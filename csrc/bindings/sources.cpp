@@ -21,10 +21,15 @@ py::dict read(const Source& source, const Int64Array& numbers, const Handover& h
     if (row >= source.size()) throw std::out_of_range(message("there is no row ", number));
     add_rows(rows, {row, 1});
   }
-  if (source.traits().calls_back) return handover.pack(read_batch(source, rows, {}, draws));
+  const auto with_gil = [&] { return handover.pack(read_batch(source, rows, {}, draws, true)); };
+  if (source.traits().calls_back) return with_gil();
   Batch batch;
-  interruptibly(
-      [&](const auto& heed) { batch = read_batch(source, rows, std::cref(heed), draws); });
+  try {
+    interruptibly(
+        [&](const auto& heed) { batch = read_batch(source, rows, std::cref(heed), draws); });
+  } catch (const NeedsCaller&) {
+    return with_gil();
+  }
   return handover.pack(std::move(batch));
 }
 
@@ -36,8 +41,8 @@ SourcePtr select_outputs(const SourcePtr& base,
   return select(base, std::move(outputs));
 }
 
-SourcePtr subset_rows(SourcePtr base, const Int64Array& rows) {
-  return subset(std::move(base), span_of(rows), std::make_shared<Int64Array>(rows));
+SourcePtr subset_rows(SourcePtr base, const Int64Array& rows, int64_t step) {
+  return subset(std::move(base), span_of(rows), step, std::make_shared<Int64Array>(rows));
 }
 
 // `given` is a views.windows.Windowing.
@@ -48,8 +53,7 @@ Windowing windowing_of(const Source& outline, py::handle given) {
           field<uint64_t>(given, "after"),
           field<decltype(Windowing::offsets)>(given, "offsets"),
           field<std::vector<std::string>>(given, "pads"),
-          field<bool>(given, "adds_axis"),
-          field<bool>(given, "ties_blocks")};
+          field<bool>(given, "adds_axis")};
 }
 
 // Each part is its name, its rows, the base's rows, and contiguous int64 offsets or None.
@@ -66,25 +70,34 @@ SourcePtr segments_of(SourcePtr base, Schema schema, const py::list& given,
                   std::make_shared<py::list>(given));
 }
 
-std::vector<Range> runs_of(const Source& outline, uint64_t shortest) {
+std::vector<uint64_t> rows_by_part(const Source& outline) {
   const std::vector<uint64_t> seams = outline.seams();
   std::vector<Range> runs;
   for (size_t i = 1; i < seams.size(); ++i) {
-    const Range run{seams[i - 1], seams[i] - seams[i - 1]};
-    if (run.count >= shortest) runs.push_back(run);
+    if (seams[i] > seams[i - 1]) runs.push_back({seams[i - 1], seams[i] - seams[i - 1]});
   }
-  return runs;
-}
-
-std::vector<uint64_t> rows_by_part(const Source& outline) {
   std::vector<uint64_t> counts;
-  outline.count_by_part(runs_of(outline, 1), counts);
+  outline.count_by_part(runs, counts);
   return counts;
 }
 
-bool window_spans_gap(const Source& outline, uint64_t length) {
-  return std::ranges::any_of(runs_of(outline, length),
-                             [&](Range run) { return outline.has_gap(run); });
+py::array seams_of(const Source& outline) {
+  Buffer seams;
+  for (const uint64_t seam : outline.seams()) seams.push(seam);
+  return to_array<int64_t>(std::move(seams));
+}
+
+// The pack and the list of each piece.
+py::tuple pieces_of_packs(const Packing& packing) {
+  Buffer packs;
+  Buffer lists;
+  for (uint64_t pack = 0; pack < packing.packs(); ++pack) {
+    for (const Packing::Piece& piece : packing.pieces_of({pack, 1})) {
+      packs.push(pack);
+      lists.push(piece.row);
+    }
+  }
+  return py::make_tuple(to_array<int64_t>(std::move(packs)), to_array<int64_t>(std::move(lists)));
 }
 
 }  // namespace
@@ -94,7 +107,7 @@ void bind_sources(py::module_& module) {
       .def_property_readonly("size", &Source::size)
       .def("layout", &Source::layout)
       .def("rows_by_part", &rows_by_part)
-      .def("window_spans_gap", &window_spans_gap)
+      .def("seams", &seams_of)
       .def("locate", [](const Source& source, uint64_t row) {
         if (row >= source.size()) throw std::out_of_range(message("there is no row ", row));
         return to_text(source.locate(row));
@@ -119,10 +132,13 @@ void bind_sources(py::module_& module) {
       .def(py::init([](py::handle lengths, const Int64Array& blocks, uint64_t length, bool split) {
         const auto given = borrowed<uint32_t>(lengths);
         return Packing({given.begin(), given.end()}, borrowed<uint64_t>(blocks), length, split);
-      }));
+      }))
+      .def("pieces", &pieces_of_packs);
   module.def("packs", &packs);
+  module.def("recoded", &recoded);
+  module.def("complete", &complete);
   module.def("callback", &python_callback);
-  module.def("outline", &outline);
+  module.def("outline", &outline, py::arg("rows_by_part"), py::arg("gaps") = py::tuple());
   module.def("lengths", &lengths);
 }
 

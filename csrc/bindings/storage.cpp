@@ -5,6 +5,7 @@
 #include "bindings/buffers.h"
 #include "bindings/gil.h"
 #include "codec/crc32c.h"
+#include "codec/decompress.h"
 #include "images/kernels.h"
 #include "memory/limit.h"
 #include "records/example/varint.h"
@@ -85,6 +86,12 @@ void bind_storage(py::module_& module) {
       .def("throw_if_requested", &Stop::throw_if_requested);
 
   module.def("memory_limit", &memory_limit);
+  module.def("crc32_share", [](const py::object& piece, uint64_t bytes_after) {
+    const BorrowedBytes borrowed(piece);
+    uint32_t crc = 0;
+    without_gil([&] { crc = zip_crc32_share(zip_crc32(borrowed.bytes()), bytes_after); });
+    return crc;
+  });
   module.def("crc32c", &checksum, py::arg("data"), py::arg("crc") = 0);
   module.def("kernels", [] {
     return std::map<std::string_view, std::string_view>{{"crc32c", crc32c_kernel()},

@@ -72,6 +72,40 @@ void inflate_raw(Bytes in, std::span<uint8_t> out) {
 
 uint32_t zip_crc32(Bytes data) { return zng_crc32_z(0, data.data(), data.size()); }
 
+uint32_t zip_crc32_share(uint32_t crc, uint64_t bytes_after) {
+  return zng_crc32_combine(crc, 0, static_cast<int64_t>(bytes_after));
+}
+
+Buffer inflate_unsized(Bytes in, bool is_raw, uint64_t limit) {
+  constexpr size_t kMostAtOnce = size_t{1} << 30;
+  zng_stream stream{};
+  if (zng_inflateInit2(&stream, is_raw ? -MAX_WBITS : MAX_WBITS) != Z_OK) throw std::bad_alloc();
+  const std::unique_ptr<zng_stream, decltype(&zng_inflateEnd)> owner(&stream, zng_inflateEnd);
+  Buffer out;
+  stream.next_in = in.data();
+  int32_t status = Z_OK;
+  while (status == Z_OK && out.size() <= limit) {
+    stream.avail_in = std::min(kMostAtOnce, in.size() - stream.total_in);
+    stream.avail_out = std::min(kMostAtOnce, out.size() + (2 * in.size()) + 256);
+    stream.next_out = out.reserve(stream.avail_out);
+    status = zng_inflate(&stream, Z_NO_FLUSH);
+    out.advance(stream.total_out - out.size());
+  }
+  if (status == Z_MEM_ERROR) throw std::bad_alloc();
+  if (status != Z_STREAM_END || out.size() > limit)
+    throw CorruptData("its deflated data is damaged");
+  return out;
+}
+
+std::string inflate_start(Bytes in, size_t limit) {
+  constexpr size_t kBestRatio = 1032;
+  std::string out(std::min(limit, in.size() * kBestRatio), '\0');
+  size_t size = out.size();
+  zng_uncompress(reinterpret_cast<uint8_t*>(out.data()), &size, in.data(), in.size());
+  out.resize(size);
+  return out;
+}
+
 void decode_zstd(Bytes in, std::span<uint8_t> out) {
   // An error is a size near the largest.
   if (ZSTD_decompress(out.data(), out.size(), in.data(), in.size()) != out.size()) {

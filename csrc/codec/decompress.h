@@ -5,8 +5,10 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 
 #include "base/bytes.h"
+#include "memory/buffer.h"
 
 namespace batchmill {
 
@@ -20,6 +22,16 @@ void inflate_gzip(Bytes in, std::span<uint8_t> out);
 void inflate_raw(Bytes in, std::span<uint8_t> out);
 
 uint32_t zip_crc32(Bytes data);
+
+// What a piece with this CRC-32 adds, by exclusive or, to that of data that goes on for so many
+// bytes after it.
+uint32_t zip_crc32_share(uint32_t crc, uint64_t bytes_after);
+
+// All of a zlib or a raw stream whose size is not known. Over `limit` bytes count as damage.
+Buffer inflate_unsized(Bytes in, bool is_raw, uint64_t limit);
+
+// The start of what a zlib stream holds, as far as it is sound and at most `limit` bytes.
+std::string inflate_start(Bytes in, size_t limit);
 
 void decode_zstd(Bytes in, std::span<uint8_t> out);
 

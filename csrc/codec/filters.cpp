@@ -103,41 +103,11 @@ void undo(const Filter& filter, Bytes in, std::span<uint8_t> out) {
   }
 }
 
-}  // namespace
-
-bool can_undo(std::span<const Filter> filters) {
-  return filters.size() <= kMaxFilters && std::ranges::all_of(filters, is_known) &&
-         std::ranges::count_if(filters, compresses) <= 1;
-}
-
-uint64_t largest_decoded_size(std::span<const Filter> filters, uint32_t skipped, uint64_t stored) {
-  constexpr uint64_t kBloscLimit = std::numeric_limits<int32_t>::max();
-  uint64_t ratio = 1;
-  for (size_t i = 0; i < std::min(filters.size(), kMaxFilters); ++i) {
-    if (is_skipped(skipped, i) || !compresses(filters[i])) continue;
-    switch (filters[i].id) {
-      case FilterId::kBlosc:
-      case FilterId::kBlosc2:
-        return kBloscLimit;  // a header alone can stand for a run of any length
-      case FilterId::kZstd:
-      case FilterId::kBitshuffle:
-        ratio = 32768;  // four bytes make a run of 128 KiB
-        break;
-      default:
-        ratio = 1032;  // deflate's limit, which is above those of LZF and LZ4
-    }
-  }
-  return std::min(stored, std::numeric_limits<uint64_t>::max() / ratio) * ratio;
-}
-
-std::optional<uint64_t> declared_size(std::span<const Filter> filters, Bytes stored) {
-  for (; !filters.empty() && is_checksum(filters.back());
-       filters = filters.first(filters.size() - 1)) {
-    stored = stored.first(stored.size() - std::min(stored.size(), kFletcher32Size));
-  }
-  if (filters.empty()) return stored.size();
+// The size that one filter's bytes decode to, if they say it.
+std::optional<uint64_t> declared_size(const Filter& filter, Bytes stored) {
+  if (!compresses(filter)) return stored.size();
   if (stored.size() < 5) return std::nullopt;
-  switch (filters.back().id) {
+  switch (filter.id) {
     case FilterId::kSizedLz4:
       return ByteReader(stored).little_endian(4);
     case FilterId::kBlosc:
@@ -149,6 +119,63 @@ std::optional<uint64_t> declared_size(std::span<const Filter> filters, Bytes sto
     default:
       return std::nullopt;
   }
+}
+
+Bytes strip_checksum(const Filter& filter, Bytes data) {
+  return filter.id == FilterId::kCrc32c ? strip_crc32c(data) : strip_fletcher32(data);
+}
+
+}  // namespace
+
+bool can_undo(std::span<const Filter> filters) {
+  const bool is_zipped = !filters.empty() && filters.back().id == FilterId::kZipDeflate;
+  return filters.size() <= kMaxFilters && std::ranges::all_of(filters, is_known) &&
+         std::ranges::count_if(filters, compresses) <= (is_zipped ? 2 : 1);
+}
+
+uint64_t largest_decoded_size(std::span<const Filter> filters, uint32_t skipped, uint64_t stored) {
+  constexpr uint64_t kBloscLimit = std::numeric_limits<int32_t>::max();
+  uint64_t ratio = 1;
+  for (size_t i = 0; i < std::min(filters.size(), kMaxFilters); ++i) {
+    if (is_skipped(skipped, i) || !compresses(filters[i]) || ratio > UINT32_MAX) continue;
+    switch (filters[i].id) {
+      case FilterId::kBlosc:
+      case FilterId::kBlosc2:
+        return kBloscLimit;  // a header alone can stand for a run of any length
+      case FilterId::kZstd:
+      case FilterId::kBitshuffle:
+        ratio *= 32768;  // four bytes make a run of 128 KiB
+        break;
+      default:
+        ratio *= 1032;  // deflate's limit, which is above those of LZF and LZ4
+    }
+  }
+  return std::min(stored, std::numeric_limits<uint64_t>::max() / ratio) * ratio;
+}
+
+Buffer undo_unsized(std::span<const Filter> filters, uint32_t skipped, Bytes stored,
+                    uint64_t limit) {
+  if (!can_undo(filters)) throw Unsupported("its filters have no native decoder");
+  Buffer held;
+  held.append(stored);
+  for (size_t i = filters.size(); i-- > 0;) {
+    const Filter& filter = filters[i];
+    if (is_skipped(skipped, i)) continue;
+    if (is_checksum(filter)) {
+      held.truncate(strip_checksum(filter, held.bytes()).size());
+    } else if (filter.id == FilterId::kGzip || filter.id == FilterId::kZipDeflate) {
+      held = inflate_unsized(held.bytes(), filter.id == FilterId::kZipDeflate, limit);
+    } else {
+      const auto size = declared_size(filter, held.bytes());
+      if (!size || *size > std::min(limit, largest_decoded_size({&filter, 1}, 0, held.size()))) {
+        throw CorruptData("it gives no size, or an impossible one");
+      }
+      Buffer next(*size);
+      undo(filter, held.bytes(), {next.data(), next.size()});
+      held = std::move(next);
+    }
+  }
+  return held;
 }
 
 void undo_filters(std::span<const Filter> filters, uint32_t skipped, Bytes stored,
@@ -168,10 +195,13 @@ void undo_filters(std::span<const Filter> filters, uint32_t skipped, Bytes store
   while (count > 0) {
     const Filter& filter = *applied[--count];
     if (is_checksum(filter)) {
-      data = filter.id == FilterId::kCrc32c ? strip_crc32c(data) : strip_fletcher32(data);
+      data = strip_checksum(filter, data);
       --checksums;
     } else if (count == 0) {
       return undo(filter, data, out);
+    } else if (filter.id == FilterId::kZipDeflate) {
+      held = inflate_unsized(data, true, (2 * out.size()) + 4096);  // No codec adds more.
+      data = held.bytes();
     } else {
       const size_t size =
           compresses(filter) ? out.size() + checksums * kFletcher32Size : data.size();

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/bytes.h"
+#include "memory/buffer.h"
 
 namespace batchmill {
 
@@ -38,14 +39,15 @@ struct Filter {
 inline constexpr size_t kMaxFilters = 32;
 
 // Whether undo_filters can undo this pipeline: it knows each filter with these options, and at most
-// one of them compresses.
+// one of them compresses, besides a zip file's deflate at the end.
 bool can_undo(std::span<const Filter> filters);
 
 // The most that `stored` bytes can decode to. Lets a caller refuse a size before allocating it.
 uint64_t largest_decoded_size(std::span<const Filter> filters, uint32_t skipped, uint64_t stored);
 
-// What a chunk says that it decodes to, if its last filters give that away.
-std::optional<uint64_t> declared_size(std::span<const Filter> filters, Bytes stored);
+// Decodes a chunk whose size only its own bytes say. Over `limit` bytes count as damage.
+Buffer undo_unsized(std::span<const Filter> filters, uint32_t skipped, Bytes stored,
+                    uint64_t limit);
 
 // Decodes `stored` into all of `out`. `filters` are in the order that the writer applied them, and
 // bit i of `skipped` says that it left out filter i. Throws CorruptData if the bytes are damaged or

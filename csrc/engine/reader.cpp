@@ -53,7 +53,8 @@ Reader::Reader(Feed& feed, Cursor cursor, const ReaderOptions& options)
 }
 
 bool Reader::calls_back(const Slot& slot) const {
-  return feed_.traits().calls_back && feed_.pool(slot.planned.step.pool).traits().calls_back;
+  return slot.needs_caller ||
+         (feed_.traits().calls_back && feed_.pool(slot.planned.step.pool).traits().calls_back);
 }
 
 // Until some batch has been made, one of unknown size counts as the whole budget.
@@ -192,8 +193,10 @@ void Reader::fill(Slot& slot, Lock& lock) {
 
   lock.unlock();
   Filled filled = fill_batch(feed_, slot.planned, expected, told);
-  slot.planned.leases.clear();
+  if (!filled.needs_caller) slot.planned.leases.clear();
   lock.lock();
+  slot.needs_caller = filled.needs_caller;
+  if (slot.needs_caller) return;
 
   if (!filled.error) {
     const uint64_t bytes = filled.batch.bytes() + 1;
@@ -324,7 +327,8 @@ Setting Reader::setting() {
           [this] {
             if (cancelled_) throw std::runtime_error("the reader was cancelled");
           },
-          [this](size_t count, const auto& piece) { spread(count, piece); }, options_.pinned};
+          [this](size_t count, const auto& piece) { spread(count, piece); }, options_.pinned,
+          calling_back_ == std::this_thread::get_id()};
 }
 
 void Reader::load(Lock& lock) {

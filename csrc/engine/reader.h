@@ -81,6 +81,7 @@ class Reader : public std::enable_shared_from_this<Reader> {
     uint64_t bytes = 0;   // What its batch was expected to take when it was claimed.
     bool asking = false;  // A worker is asking the system for its pages.
     uint64_t asked_bytes = 0;
+    bool needs_caller = false;  // A worker has found that it cannot fill it.
   };
 
   // What a pool's batches are expected to take, going by its schema and by its earlier batches.

@@ -105,6 +105,7 @@ Filled fill_batch(const Feed& feed, const PlannedStep& planned, const Batch::Siz
   Inputs inputs(setting.heed);
   try {
     inputs.prepared = planned.prepared;
+    inputs.on_caller = setting.on_caller;
     for (const auto& lease : planned.leases) {
       inputs.use(lease->decoded);
       inputs.use(lease->fetches);
@@ -123,6 +124,8 @@ Filled fill_batch(const Feed& feed, const PlannedStep& planned, const Batch::Siz
       if (source.traits().remote) fetch_rows(source, rows, inputs, inputs.prepared);
       source.fill(rows, inputs, out);
     });
+  } catch (const NeedsCaller&) {
+    filled.needs_caller = true;
   } catch (const std::exception&) {
     filled.error = std::current_exception();
   }
@@ -162,12 +165,13 @@ Loaded run_load(Feed& feed, const Load& load, const Setting& setting) {
 }
 
 Batch read_batch(const Source& source, Rows rows, const std::function<void()>& heed,
-                 std::vector<uint64_t> draws) {
+                 std::vector<uint64_t> draws, bool on_caller) {
   bus_guard::install();
   const Source::Traits traits = source.traits();
   if (traits.draws && draws.size() != count_rows(rows)) draws = fresh_draws(count_rows(rows));
   std::span<const uint64_t> keys = draws;
   Inputs inputs(heed);
+  inputs.on_caller = on_caller;
   return make_batch(source, rows, inputs, {}, false, [&](Columns out) {
     // Gives whether the next tile may be larger.
     const auto fill = [&](Rows tile) {

@@ -15,6 +15,7 @@ struct Setting {
   std::function<void()> heed;  // Throws once the reader is cancelled.
   Inputs::Spread spread;
   bool pinned;
+  bool on_caller;  // As for Inputs.
 };
 
 // What each task tells the reader.
@@ -27,8 +28,9 @@ struct Report {
 struct Filled : Report {
   Batch batch;
   std::exception_ptr error;
-  int64_t ns = 0;     // On all threads.
-  size_t pieces = 1;  // The most that were offered at once.
+  bool needs_caller = false;  // Then it has neither.
+  int64_t ns = 0;             // On all threads.
+  size_t pieces = 1;          // The most that were offered at once.
 };
 
 // What the leases lack is fetched and decoded on the spot.
@@ -47,6 +49,6 @@ Loaded run_load(Feed& feed, const Load& load, const Setting& setting);
 // Reads rows on this thread, with nothing decoded beforehand. It calls `heed` every so often, which
 // may throw to end the read. Without `draws`, a source that draws does so afresh.
 Batch read_batch(const Source& source, Rows rows, const std::function<void()>& heed = {},
-                 std::vector<uint64_t> draws = {});
+                 std::vector<uint64_t> draws = {}, bool on_caller = false);
 
 }  // namespace batchmill

@@ -51,11 +51,8 @@ using DecoderPtr = std::unique_ptr<Decoder>;
 // Takes an image's bytes, which are followed by kSlack readable ones.
 using Open = std::function<DecoderPtr(Bytes, const DecodeOptions&)>;
 
-// "JPEG", "PNG" or "WebP", told by content. Throws Unsupported for an image of another well-known
-// format, and otherwise CorruptData.
-std::string_view format_of(Bytes image);
-
-// Those of a library that the build did not find throw Unsupported.
+// JPEG, PNG or WebP, told by content. Null for anything else, and for a format whose library the
+// build did not find.
 DecoderPtr open_image(Bytes image, const DecodeOptions& options);
 DecoderPtr open_jpeg(Bytes image, const DecodeOptions& options);
 DecoderPtr open_png(Bytes image, const DecodeOptions& options);
@@ -66,9 +63,6 @@ DecoderPtr open_pixels(const Picture& whole, int orientation = 1, Buffer owner =
 
 // The libraries that the build found.
 std::map<std::string_view, std::string> decoder_versions();
-
-// Takes EXIF data, with or without its "Exif" mark. What cannot be understood is upright.
-int orientation_in(Bytes exif);
 
 // Where a C library's error handler leaves its text, and jumps to.
 struct Escape {

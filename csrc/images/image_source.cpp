@@ -40,7 +40,8 @@ class Filling {
   void run(Rows rows, Inputs& inputs) {
     // A piece reads its own rows where it can, so that they are in the cache when it decodes them.
     const Source::Traits traits = source_.traits();
-    const bool at_once = traits.calls_back || base_.traits().draws || has_open_variant() ||
+    on_caller_ = inputs.on_caller;
+    const bool at_once = on_caller_ || base_.traits().draws || has_open_variant() ||
                          ((traits.compressed || traits.remote) && !inputs.prepared);
     if (at_once) read_all(rows, inputs);
     const size_t each = rows_per_piece(make_room());
@@ -60,8 +61,22 @@ class Filling {
     };
     if (recipe_.calls_back) {
       for (size_t piece = 0; piece < pieces; ++piece) fill_piece(piece, inputs);
-    } else {
+    } else if (!std::exchange(on_caller_, false)) {
       inputs.in_pieces(pieces, fill_piece);
+    } else {
+      // All threads take what the core can decode, and this one the pieces that are left.
+      std::vector<uint8_t> left(pieces);
+      inputs.in_pieces(pieces, [&](size_t piece, Inputs& own) {
+        try {
+          fill_piece(piece, own);
+        } catch (const NeedsCaller&) {
+          left[piece] = 1;
+        }
+      });
+      on_caller_ = true;
+      for (size_t piece = 0; piece < pieces; ++piece) {
+        if (left[piece] != 0) fill_piece(piece, inputs);
+      }
     }
 
     for (const Lot& lot : lots_) {
@@ -174,8 +189,11 @@ class Filling {
     const auto ends = column.offsets[0].as<uint64_t>();
     DecodeOptions options = recipe_.decoding;
     options.as_stored = picture > 0;
-    return recipe_.open(column.values.bytes().subspan(ends[row], ends[row + 1] - ends[row]),
-                        options);
+    const Bytes image = column.values.bytes().subspan(ends[row], ends[row + 1] - ends[row]);
+    if (DecoderPtr decoder = recipe_.calls_back ? nullptr : open_image(image, options))
+      return decoder;
+    if (!on_caller_) throw NeedsCaller();
+    return recipe_.in_python(image, options);
   }
 
   // Runs `work` unless the row is invalid. What it throws names the place, or makes the row
@@ -203,6 +221,12 @@ class Filling {
         if (picture > 0) {
           check_mask(decoder->header().type, picture);
           return painter.paint_mask(*decoder, to);
+        }
+        if (recipe_.refuses_turned && decoder->header().orientation != 1) {
+          throw SchemaMismatch(
+              "the image is stored turned, and its masks or boxes may have been drawn on it either "
+              "way. If on the stored pixels, pass exif=True to turn them all upright, or "
+              "exif=False to turn none. If on the upright image, save that in its place");
         }
         painter.draw(decoder->header(), key);
         painter.paint(*decoder, to);
@@ -262,6 +286,7 @@ class Filling {
   const Source& base_;
   const Recipe& recipe_;
   Columns out_;
+  bool on_caller_ = false;  // Whether the thread at work may run Python.
   std::vector<uint64_t> rows_;
   std::vector<Canvas> canvases_;  // By variant, and then by picture.
   // Each piece writes only its own of these three.

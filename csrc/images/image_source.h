@@ -21,9 +21,10 @@ struct Recipe {
   BoxFormat box_format;
   DecodeOptions decoding;
   bool fast = false;
-  bool zeros = false;  // For a row that cannot be decoded, in place of an error.
-  Open open = open_image;
-  bool calls_back = false;  // `open` runs Python.
+  bool zeros = false;           // For a row that cannot be decoded, in place of an error.
+  bool refuses_turned = false;  // An image with an orientation is an error.
+  Open in_python;               // For the formats that the core lacks.
+  bool calls_back = false;      // Then it is for all.
 };
 
 SourcePtr image_source(const SourcePtr& base, Schema schema, Recipe recipe);

@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "images/decoder.h"
+#include "images/orientation.h"
 
 // After <cstdio>, and in this order.
 // clang-format off
@@ -71,10 +72,14 @@ class Jpeg final : public Decoder {
     }
     header_.type.channels = jpeg_.num_components == 1 ? 1 : 3;
     header_.most_reduction = 8;
+    Orientation orientation;
     for (auto* marker = jpeg_.marker_list; marker != nullptr; marker = marker->next) {
       const Bytes data(marker->data, marker->data_length);
-      if (as_text(data).starts_with("Exif")) header_.orientation = orientation_in(data);
+      if (as_text(data).starts_with("Exif")) orientation.add_exif(data);
+      if (as_text(data).starts_with("http://ns.adobe.com/xap/1.0/"))
+        orientation.set_xmp(as_text(data));
     }
+    header_.orientation = orientation.value();
   }
 
   Picture read(Region wanted, int reduction, Buffer& memory) override {

@@ -7,7 +7,9 @@
 
 #include "base/rows.h"
 #include "codec/byte_reader.h"
+#include "codec/decompress.h"
 #include "images/decoder.h"
+#include "images/orientation.h"
 
 namespace batchmill::images {
 namespace {
@@ -28,19 +30,28 @@ void supply(png_structp png, uint8_t* to, size_t size) {
   std::ranges::copy(take_first(rest, size), to);
 }
 
-// Walks the chunks up to the last one. Gives the EXIF data, which may lie behind the pixels.
-Bytes check_chunks(Bytes image) {
-  Bytes exif;
-  try {
-    for (ByteReader reader(image.subspan(kSignatureSize));;) {
-      const uint64_t size = reader.big_endian(4);
-      const std::string_view type = as_text(reader.take(4));
-      const Bytes data = reader.take(size + 4).first(size);
-      if (type == "IEND") return exif;
-      if (type == "eXIf") exif = data;
+// Walks the chunks up to the last one, and checks the CRCs of those that make the pixels: libpng
+// would see only the chunks down to the last row wanted. Gives the orientation, if it is `wanted`.
+int check_chunks(Bytes image, bool wanted) {
+  constexpr size_t kMargins = 12;
+  Orientation orientation;
+  for (Bytes rest = image.subspan(kSignatureSize);;) {
+    const uint64_t size = rest.size() < kMargins ? 0 : ByteReader(rest).big_endian(4);
+    if (size + kMargins > rest.size()) {
+      throw CorruptData("the PNG is cut short, or the length of a chunk is damaged");
     }
-  } catch (const CorruptData&) {
-    throw CorruptData("the PNG is cut short, or the length of a chunk is damaged");
+    const Bytes chunk = take_first(rest, size + kMargins);
+    const std::string_view type = as_text(chunk.subspan(4, 4));
+    if (type == "IEND") return orientation.value();
+    if ((type == "IDAT" || type == "IHDR" || type == "PLTE" || type == "tRNS") &&
+        zip_crc32(chunk.subspan(4, 4 + size)) != ByteReader(chunk.last(4)).big_endian(4)) {
+      throw CorruptData(
+          message("the PNG is damaged: the CRC of a chunk ", type, " does not match"));
+    }
+    if (!wanted) continue;
+    if (type == "eXIf") orientation.add_exif(chunk.subspan(8, size));
+    if (type == "tEXt" || type == "zTXt" || type == "iTXt")
+      orientation.add_png_text(type, chunk.subspan(8, size));
   }
 }
 
@@ -50,13 +61,13 @@ class Png final : public Decoder {
   ~Png() override { png_destroy_read_struct(&png_, &info_, nullptr); }
 
   void read_header(const DecodeOptions& options) {
-    const Bytes exif = check_chunks(rest_);
-    if (options.exif && !exif.empty()) header_.orientation = orientation_in(exif);
+    header_.orientation = check_chunks(rest_, options.exif);
     png_ = png_create_read_struct(PNG_LIBPNG_VER_STRING, &escape_, fail, ignore);
     info_ = png_create_info_struct(png_);
     if (info_ == nullptr) throw std::bad_alloc();
     escape_.guard("PNG", [&] {
       png_set_read_fn(png_, &rest_, supply);
+      png_set_crc_action(png_, PNG_CRC_QUIET_USE, PNG_CRC_QUIET_USE);
       png_set_user_limits(png_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
       // Texts and colour profiles change no pixel, and could inflate to any size.
       png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);

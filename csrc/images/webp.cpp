@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "images/decoder.h"
+#include "images/orientation.h"
 
 namespace batchmill::images {
 namespace {
@@ -20,14 +21,17 @@ void check(VP8StatusCode status) {
 }
 
 int orientation_of(Bytes image) {
+  Orientation orientation;
   for (uint64_t at = kFirstChunk; at + kChunkHeader <= image.size();) {
     const uint64_t size = load<uint32_t>(&image[at + 4]);
-    if (as_text(image.subspan(at, 4)) == "EXIF" && inside(at + kChunkHeader, size, image.size())) {
-      return orientation_in(image.subspan(at + kChunkHeader, size));
-    }
+    if (!inside(at + kChunkHeader, size, image.size())) break;
+    const std::string_view type = as_text(image.subspan(at, 4));
+    const Bytes data = image.subspan(at + kChunkHeader, size);
+    if (type == "EXIF") orientation.add_exif(data);
+    if (type == "XMP ") orientation.set_xmp(as_text(data));
     at += kChunkHeader + size + (size % 2);
   }
-  return 1;
+  return orientation.value();
 }
 
 class WebP final : public Decoder {

@@ -75,8 +75,12 @@ uint64_t Epoch::sampled(const Ranks& ranks) const {
 }
 
 Deal Epoch::deal(const Ranks& ranks, size_t pool, uint64_t rows) const {
-  return {rows, ranks.world_size, ranks.batch_size(pool), order_->options().drop_last,
-          order_->options().even};
+  return {rows,
+          ranks.world_size,
+          ranks.batch_size(pool),
+          order_->options().drop_last,
+          order_->options().even,
+          ranks.may_borrow};
 }
 
 Epoch::Place Epoch::place(const Ranks& ranks, uint64_t rank, size_t pool, uint64_t batch) const {

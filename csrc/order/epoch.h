@@ -12,6 +12,7 @@ namespace batchmill {
 struct Ranks {
   uint64_t world_size = 1;
   std::vector<uint64_t> batch_sizes;  // By pool, or one for all.
+  bool may_borrow = true;             // As in a Deal.
 
   uint64_t batch_size(size_t pool) const { return batch_sizes[batch_sizes.size() == 1 ? 0 : pool]; }
   bool operator==(const Ranks&) const = default;

@@ -77,6 +77,15 @@ void Layout::join_tied(uint64_t share) {
   tied = {};
 }
 
+void Layout::untie() {
+  if (compressed && overlap > 0) {
+    side_bytes += bytes;
+    side_reach += scaled(overlap * std::ranges::count(tied, true), bytes + side_reach, bytes);
+  }
+  overlap = 0;
+  tied = {};
+}
+
 bool Layout::outweighs(const Layout& other) const {
   return std::pair(compressed, bytes) > std::pair(other.compressed, other.bytes);
 }

@@ -48,6 +48,9 @@ struct Layout {
   // counts the overlap that is left as their own bytes.
   void join_tied(uint64_t share);
 
+  // Leaves tied blocks apart, and counts their overlap as side data.
+  void untie();
+
   // Whether its blocks, rather than `other`'s, should group rows that are read from both.
   bool outweighs(const Layout& other) const;
   // Adds more data about the same rows, keeping these blocks.

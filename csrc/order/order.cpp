@@ -19,6 +19,7 @@ Order::Order(std::vector<Layout> layouts, OrderOptions options)
   uint64_t windowed = 0;
   for (Layout& layout : layouts_) {
     if (!has_windows(layout)) continue;
+    if (options_.unties) layout.untie();
     layout.join_tied(options_.window_bytes /
                      std::min<uint64_t>(pools(), options_.max_active.value_or(pools())));
     ++windowed;

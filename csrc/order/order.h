@@ -20,6 +20,7 @@ struct OrderOptions {
 
   uint64_t window_bytes = uint64_t{256} << 20;
   bool window_given = false;  // Then uncompressed pools are shuffled in windows too.
+  bool unties = false;  // Version 1 of the order shuffled some overlapping rows' blocks apart.
   // The decoded size of all the pools, counting blocks that they share once.
   uint64_t stored_bytes = 0;
 

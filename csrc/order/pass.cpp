@@ -37,6 +37,9 @@ std::vector<Range> not_delivered(const Taken& taken, bool in_spans) {
       if (step >= taken.steps_of(rank)) add_rows(left, deal.in_turn(rank, step));
     }
   }
+  for (uint64_t rank = 0; *most == deal.full_steps() && rank < deal.world_size; ++rank) {
+    if (deal.borrows(rank)) add_rows(left, deal.in_turn(rank, *most));
+  }
   const uint64_t end = std::min(deal.rows, *most * deal.world_size * deal.batch_size);
   add_rows(left, {end, deal.rows - end});
   return left;
@@ -77,7 +80,7 @@ Pass::Pass(const Layout& layout, const Mixing& mixing, uint64_t key,
   for (const Taken& taken : history) left = pick(left, not_delivered(taken, in_spans()));
   const Range own = mixing.window_blocks > 0 ? deal.span(rank) : Range{0, deal.rows};
   pieces_ = pieces_at(pick(left, {&own, 1}), mixing.window_blocks);
-  if (deal.steps(rank) > deal.full_steps() && deal.last_share(rank).count == 0) {
+  if (deal.steps(rank) > deal.full_steps() && positions(deal.full_steps()).count == 0) {
     const Range again{(rank - deal.rest()) % first.rows, 1};
     repeated_ = pieces_at({&again, 1}, 0).front();
   }

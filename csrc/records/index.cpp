@@ -8,8 +8,10 @@
 namespace batchmill {
 namespace {
 
+constexpr std::string_view kGapsNote = "\t/gaps";
+
 // Raise the digit when the image changes. Files with another are rebuilt.
-constexpr std::array<char, 8> kMagic{'b', 'm', 'i', 'n', 'd', 'e', 'x', '1'};
+constexpr std::array<char, 8> kMagic{'b', 'm', 'i', 'n', 'd', 'e', 'x', '2'};
 
 struct Header {
   std::array<char, 8> magic;
@@ -106,6 +108,19 @@ std::vector<std::string> RecordIndex::damage() const {
   return found;
 }
 
+std::optional<std::vector<uint64_t>> RecordIndex::gaps() const {
+  const auto note =
+      std::ranges::find_if(notes_, [](const auto& n) { return n.starts_with(kGapsNote); });
+  // Records of one size can only have lost their end.
+  const bool may_have_gaps = (tables_ || !image_.empty()) && !damage().empty();
+  if (note == notes_.end() && may_have_gaps) return std::nullopt;
+  std::vector<uint64_t> gaps;
+  std::istringstream numbers(note == notes_.end() ? "" : note->substr(kGapsNote.size()));
+  for (uint64_t gap = 0; numbers >> gap && gap < size_;) gaps.push_back(gap);
+  std::ranges::sort(gaps);
+  return gaps;
+}
+
 std::vector<std::string> RecordIndex::findings() const {
   std::vector<std::string> found;
   for (const std::string& note : notes_) {
@@ -136,12 +151,18 @@ void IndexBuilder::start_block(const AccessPoint& start, const InflateHistory& w
 }
 
 void IndexBuilder::note_damage(const std::string& place_and_cause) {
-  notes_ += place_and_cause + '\n';
+  note_gap();
+  add_note(place_and_cause);
 }
 
 IndexPtr IndexBuilder::finish() && {
   if (offered_notes_ > kMostNotes) {
     note_damage(message(offered_notes_ - kMostNotes, " more damaged places are not listed"));
+  }
+  if (!gaps_.empty()) {
+    std::string line(kGapsNote);
+    for (const uint64_t gap : gaps_) line += ' ' + std::to_string(gap);
+    add_note(line);
   }
   const uint64_t blocks = blocks_.size() / sizeof(IndexBlock);
   image_.absorb(std::move(blocks_));

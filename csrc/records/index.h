@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -79,9 +80,12 @@ class RecordIndex {
 
   // What a scan that skips damage left out: the place and the cause, without the path.
   std::vector<std::string> damage() const;
+  // The records before which such a scan left something out, ascending. Nothing, if it is a
+  // published index that tells of damage but not of these.
+  std::optional<std::vector<uint64_t>> gaps() const;
   // What else the framing has to say of the file.
   std::vector<std::string> findings() const;
-  // Both, as they are stored: a finding starts with a tab.
+  // All three, as they are stored: a finding starts with a tab, and the gaps are one finding.
   const std::vector<std::string>& notes() const { return notes_; }
 
   Bytes image() const { return image_; }
@@ -131,14 +135,22 @@ class IndexBuilder {
   void start_block(const AccessPoint& start, const InflateHistory& window);
 
   // Whether there is room for one more note. If not, the place is only counted.
-  bool takes_note() { return ++offered_notes_ <= kMostNotes; }
+  bool takes_note() {
+    note_gap();
+    return ++offered_notes_ <= kMostNotes;
+  }
   void note_damage(const std::string& place_and_cause);
-  void note_finding(const std::string& line) { note_damage('\t' + line); }
+  void note_finding(const std::string& line) { add_note('\t' + line); }
+  void add_note(const std::string& stored) { notes_ += stored + '\n'; }
 
   IndexPtr finish() &&;
 
  private:
   static constexpr uint64_t kMostNotes = 100'000;
+
+  void note_gap() {
+    if (gaps_.empty() || gaps_.back() != size_) gaps_.push_back(size_);
+  }
 
   Compression compression_;
   uint64_t size_ = 0;
@@ -147,6 +159,7 @@ class IndexBuilder {
   GrowingBytes windows_;
   uint64_t offered_notes_ = 0;
   std::string notes_;
+  std::vector<uint64_t> gaps_;
 };
 
 }  // namespace batchmill

@@ -135,7 +135,7 @@ IndexPtr complete(const RecordIndex& index, const std::function<void()>& heed) {
       }
     }
   });
-  for (const std::string& note : index.notes()) builder.note_damage(note);
+  for (const std::string& note : index.notes()) builder.add_note(note);
   return std::move(builder).finish();
 }
 

@@ -83,6 +83,9 @@ class Inputs {
   // Whether the engine has made ready all that the task needs.
   bool prepared = false;
 
+  // Whether the task runs on the thread that wants its rows, and so may run Python.
+  bool on_caller = false;
+
   // For a source that draws: a key for each of the rows that it is asked for.
   std::span<const uint64_t> draws;
 

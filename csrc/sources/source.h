@@ -79,15 +79,12 @@ class Source {
   // read and then converted. Otherwise null.
   virtual SourcePtr selected(const std::vector<Output>& /*outputs*/) const { return nullptr; }
 
-  // The next three say how the rows lie in parts. Views answer them from their bases, and at the
+  // The next two say how the rows lie in parts. Views answer them from their bases, and at the
   // bottom only an `outline` knows, so a format need not.
 
-  // Cuts the rows into runs that each lie in one part: their first rows, and then the total. A run
-  // may be empty.
+  // Cuts the rows into runs of neighbours, each in one part: their first rows, and then the total.
+  // A run may be empty.
   virtual std::vector<uint64_t> seams() const { return {0, size_}; }
-
-  // Whether two consecutive rows of `run`, which crosses no seam, are not neighbours in their part.
-  virtual bool has_gap(Range /*run*/) const { return false; }
 
   // Appends a count for each part: the sum of the `count`s of the ranges that start in it.
   virtual void count_by_part(Rows /*runs*/, std::vector<uint64_t>& /*counts*/) const {}

@@ -70,11 +70,6 @@ class Concat final : public Source {
     return all;
   }
 
-  bool has_gap(Range run) const override {
-    const size_t part = part_of(bounds_, run.first);
-    return parts_[part]->has_gap({run.first - bounds_[part], run.count});
-  }
-
   void count_by_part(Rows runs, std::vector<uint64_t>& counts) const override {
     std::vector<std::vector<Range>> own(parts_.size());
     for (const Range run : runs) {
@@ -158,10 +153,6 @@ class Zip final : public Source {
     for (const auto& part : parts_) std::ranges::copy(part->seams(), std::back_inserter(all));
     std::ranges::sort(all);
     return all;
-  }
-
-  bool has_gap(Range run) const override {
-    return std::ranges::any_of(parts_, [&](const auto& part) { return part->has_gap(run); });
   }
 
   void count_by_part(Rows runs, std::vector<uint64_t>& counts) const override {

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/error.h"
 #include "views/views.h"
 
@@ -6,15 +8,19 @@ namespace {
 
 class Outline final : public Source {
  public:
-  explicit Outline(std::vector<uint64_t> bounds)
-      : Source({}, bounds.back(), {}), bounds_(std::move(bounds)) {}
+  Outline(std::vector<uint64_t> bounds, std::vector<uint64_t> gaps)
+      : Source({}, bounds.back(), {}), bounds_(std::move(bounds)), gaps_(std::move(gaps)) {}
 
   Layout layout() const override { return Layout::plain(size(), 0); }
   void needs(Rows /*rows*/, Needs& /*needs*/) const override {}
   void fill(Rows /*rows*/, Inputs& /*inputs*/, Columns /*out*/) const override {}
   std::string locate(uint64_t row) const override { return message("row ", row); }
 
-  std::vector<uint64_t> seams() const override { return bounds_; }
+  std::vector<uint64_t> seams() const override {
+    std::vector<uint64_t> seams;
+    std::ranges::merge(bounds_, gaps_, std::back_inserter(seams));
+    return seams;
+  }
 
   void count_by_part(Rows runs, std::vector<uint64_t>& counts) const override {
     const size_t first = counts.size();
@@ -24,14 +30,15 @@ class Outline final : public Source {
 
  private:
   std::vector<uint64_t> bounds_;
+  std::vector<uint64_t> gaps_;
 };
 
 }  // namespace
 
-SourcePtr outline(const std::vector<uint64_t>& rows_by_part) {
+SourcePtr outline(const std::vector<uint64_t>& rows_by_part, std::vector<uint64_t> gaps) {
   std::vector<uint64_t> bounds{0};
   for (const uint64_t rows : rows_by_part) bounds.push_back(bounds.back() + rows);
-  return std::make_shared<Outline>(std::move(bounds));
+  return std::make_shared<Outline>(std::move(bounds), std::move(gaps));
 }
 
 }  // namespace batchmill

@@ -5,10 +5,11 @@ namespace {
 
 class Subset final : public Source {
  public:
-  Subset(SourcePtr base, std::span<const int64_t> rows, std::shared_ptr<void> owner)
+  Subset(SourcePtr base, std::span<const int64_t> rows, int64_t step, std::shared_ptr<void> owner)
       : Source(base->schema(), rows.size(), base->traits()),
         base_(std::move(base)),
         rows_(rows),
+        step_(step),
         owner_(std::move(owner)) {}
 
   // Each run of rows from one block of the base is a block, and costs as much as that one.
@@ -46,16 +47,18 @@ class Subset final : public Source {
 
   SourcePtr selected(const std::vector<Output>& outputs) const override {
     SourcePtr quicker = base_->selected(outputs);
-    return quicker ? subset(std::move(quicker), rows_, owner_) : nullptr;
+    return quicker ? subset(std::move(quicker), rows_, step_, owner_) : nullptr;
   }
 
-  std::vector<uint64_t> seams() const override { return cut_like(base_->seams()); }
-
-  bool has_gap(Range run) const override {
-    const auto rows = rows_.subspan(run.first, run.count);
-    const auto skips = [](int64_t row, int64_t next) { return next != row + 1; };
-    return std::ranges::adjacent_find(rows, skips) != rows.end() ||
-           base_->has_gap({static_cast<uint64_t>(rows[0]), run.count});
+  std::vector<uint64_t> seams() const override {
+    std::vector<uint64_t> seams = cut_like(base_->seams());
+    const auto between_runs = std::ssize(seams);
+    for (size_t i = 1; i < rows_.size(); ++i) {
+      if (rows_[i] - rows_[i - 1] != step_) seams.push_back(i);
+    }
+    std::ranges::inplace_merge(seams, seams.begin() + between_runs);
+    seams.erase(std::unique(seams.begin(), seams.end()), seams.end());
+    return seams;
   }
 
   void count_by_part(Rows runs, std::vector<uint64_t>& counts) const override {
@@ -93,13 +96,15 @@ class Subset final : public Source {
 
   SourcePtr base_;
   std::span<const int64_t> rows_;
+  int64_t step_;
   std::shared_ptr<void> owner_;
 };
 
 }  // namespace
 
-SourcePtr subset(SourcePtr base, std::span<const int64_t> rows, std::shared_ptr<void> owner) {
-  return std::make_shared<Subset>(std::move(base), rows, std::move(owner));
+SourcePtr subset(SourcePtr base, std::span<const int64_t> rows, int64_t step,
+                 std::shared_ptr<void> owner) {
+  return std::make_shared<Subset>(std::move(base), rows, step, std::move(owner));
 }
 
 }  // namespace batchmill

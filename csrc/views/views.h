@@ -23,8 +23,10 @@ SourcePtr zip(std::vector<SourcePtr> parts);
 // One int64 column with each row's own number, or with `constant`.
 SourcePtr row_numbers(uint64_t size, std::optional<uint64_t> constant = {});
 
-// Row i is the base's row rows[i]. `owner` keeps those numbers alive.
-SourcePtr subset(SourcePtr base, std::span<const int64_t> rows, std::shared_ptr<void> owner);
+// Row i is the base's row rows[i], and neighbours are `step` apart there. `owner` keeps those
+// numbers alive.
+SourcePtr subset(SourcePtr base, std::span<const int64_t> rows, int64_t step,
+                 std::shared_ptr<void> owner);
 
 // Which of a base's rows make each window. One is anchored at every `stride`-th row that has
 // `before` rows before it and `after` rows after it, none of them across a seam (see Source).
@@ -37,8 +39,6 @@ struct Windowing {
   std::vector<std::pair<int64_t, uint64_t>> offsets;
   std::vector<std::string> pads;  // If given, each column's value for the rows past a seam.
   bool adds_axis = true;          // To a dense column; the others gain a level.
-  // Whether shuffles take neighbouring blocks together. Orders that were released do not.
-  bool ties_blocks = true;
 };
 SourcePtr windows(SourcePtr base, Schema schema, Windowing windowing);
 // The same windows, with one bool column that is false for each row past a seam.
@@ -61,7 +61,20 @@ SourcePtr segments(SourcePtr base, Schema schema, std::vector<SegmentedPart> par
 SourcePtr scattered(const SourcePtr& base, ColumnType type);
 
 // Parts of so many rows, end to end, with no column. Views over it say where their rows lie.
-SourcePtr outline(const std::vector<uint64_t>& rows_by_part);
+// `gaps` are the rows, ascending, before which something was left out.
+SourcePtr outline(const std::vector<uint64_t>& rows_by_part, std::vector<uint64_t> gaps);
+
+// Each code that may occur and the one that it becomes, in the order of the former.
+using Recoding = std::vector<std::pair<int64_t, int64_t>>;
+
+// The base, with other codes in one dense column of integers. Its rows come in runs, each with a
+// recoding of its own; an empty one changes nothing. `bounds` are their first rows and the total.
+SourcePtr recoded(const SourcePtr& base, size_t column, std::vector<uint64_t> bounds,
+                  std::vector<Recoding> recodings);
+
+// The base without its last column, which is dense and of bools. A row in which one of those is
+// `missing` is a SchemaMismatch with that `cause`.
+SourcePtr complete(const SourcePtr& base, bool missing, std::string cause);
 
 // For each of the base's columns, which hold lists, an int64 column with their lengths.
 SourcePtr lengths(const SourcePtr& base);

@@ -46,12 +46,7 @@ class Windows : public Source {
                 part_of(base.bounds, first.nearest(lowest_));
     }
     layout.scale_costs(base.blocks());
-    if (plan_.ties_blocks) {
-      tie(layout, base, run_on);
-    } else if (base.compressed && run_on > 0) {
-      layout.side_bytes = base.bytes + base.side_bytes;
-      layout.side_reach += run_on * ceil_div(base.bytes + base.side_reach, base.blocks());
-    }
+    tie(layout, base, run_on);
     if (layout.overlap == 0) layout.tied = {};
     return layout;
   }
@@ -99,10 +94,6 @@ class Windows : public Source {
   }
 
   std::vector<uint64_t> seams() const override { return bounds_; }
-
-  bool has_gap(Range run) const override {
-    return base_->has_gap({anchor_of(run.first).row, ((run.count - 1) * plan_.stride) + 1});
-  }
 
   void count_by_part(Rows runs, std::vector<uint64_t>& counts) const override {
     std::vector<Range> mapped(runs.begin(), runs.end());
@@ -213,7 +204,7 @@ SourcePtr windows(SourcePtr base, Schema schema, Windowing windowing) {
 
 SourcePtr window_mask(Schema schema, Windowing windowing) {
   std::vector<uint64_t> bounds = counted(windowing);
-  const SourcePtr rows = outline({windowing.seams.back()});
+  const SourcePtr rows = outline({windowing.seams.back()}, {});
   return std::make_shared<WindowMask>(rows, std::move(schema), std::move(windowing),
                                       std::move(bounds));
 }

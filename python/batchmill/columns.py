@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 import sys
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Self, SupportsIndex
 
@@ -81,6 +82,7 @@ class Bytes(_Lists):
         return [row.decode(encoding, errors) for row in self]
 
 
+@dataclass(init=False, repr=False, eq=False)  # So that trainers find its tensors, to cast them.
 class Ragged(_Lists):
     """One list a row: `values` cut at `offsets` (int64, rows + 1).
 
@@ -93,6 +95,9 @@ class Ragged(_Lists):
 
     __slots__ = ()
     __module__ = "batchmill"
+
+    values: Any
+    offsets: Any
 
     def tolist(self) -> list[Any]:
         """The rows as nested Python lists."""

@@ -19,6 +19,7 @@ from batchmill.columns import Bytes, Ragged
 from batchmill.errors import UnsupportedError
 from batchmill.sources.indices import Int64s
 from batchmill.sources.source import Source, for_numpy
+from batchmill.storage.secrets import revealed
 
 __all__ = ["read"]
 
@@ -52,7 +53,8 @@ class _Datasource(Datasource):
         layout = source._native.layout()
         self._bounds = np.array(layout.bounds, np.int64)
         self._row_bytes = (layout.bytes + layout.side_bytes) / max(1, layout.rows)
-        self._source = ray.put(source)  # Once, not in each task: it may hold arrays.
+        with revealed():
+            self._source = ray.put(source)  # Once, not in each task: it may hold arrays.
 
     def get_name(self) -> str:
         return "Batchmill"

@@ -43,6 +43,11 @@ def is_bfloat16(dtype: DType) -> bool:
     return isinstance(dtype, str) and dtype == "bfloat16"
 
 
+def is_float(dtype: DType) -> bool:
+    """Whether NaN is among its values."""
+    return not isinstance(dtype, str) and dtype.kind in "fc"
+
+
 def is_real(dtype: DType) -> bool:
     return is_bfloat16(dtype) if isinstance(dtype, str) else dtype.kind in "biuf"
 
@@ -76,6 +81,11 @@ def value_bytes(value: Any, dtype: DType, what: str) -> bytes:
     if dtype.kind in "biu" and not np.array_equal(held, given):
         raise ValueError(f"{what} {value!r} does not fit {dtype}")
     return held.tobytes()
+
+
+def fill_bytes(value: Any, dtype: DType, what: str) -> bytes:
+    """As `value_bytes`, but zero is also a bfloat16."""
+    return bytes(2) if is_bfloat16(dtype) and value == 0 else value_bytes(value, dtype, what)
 
 
 def _literal(value: Any) -> str:
@@ -116,10 +126,12 @@ def _check_encoding(dtype: Any, encoding: str | None, known: tuple[str, ...]) ->
         )
     if encoding and is_bytes(as_dtype(dtype)):
         raise ValueError("with an encoding, dtype is the numeric type of the encoded array")
-    if encoding == "raw" and str(dtype).startswith(">") and np.dtype(dtype).itemsize > 1:
+    if encoding == "bits" and as_dtype(dtype) != np.uint64:
+        raise ValueError('encoding="bits" is for uint64 values that were stored as int64')
+    if encoding in ("raw", "zlib") and str(dtype).startswith(">") and np.dtype(dtype).itemsize > 1:
         raise ValueError(
-            f'encoding="raw" reads native byte order, not {dtype}. Name the native dtype, and '
-            "call byteswap() on the batches"
+            f'encoding="{encoding}" reads native byte order, not {dtype}. Name the native dtype, '
+            "and call byteswap() on the batches"
         )
 
 
@@ -134,7 +146,8 @@ class Fixed:
 
     `"bytes"` gives `Bytes`, and with a shape a `Ragged` of them. `default` (one value, or the whole
     shape) stands in for a missing feature. `encoding="raw"` reads a bytes feature that holds
-    `array.tobytes()`, and `"tensor"` one that holds `tf.io.serialize_tensor`.
+    `array.tobytes()`, `"zlib"` one that holds those compressed, and `"tensor"` one that holds
+    `tf.io.serialize_tensor`. `"bits"` reads uint64 values that were stored as int64.
 
     >>> bm.Fixed("uint8", (28, 28), encoding="raw")
     bm.Fixed("uint8", (28, 28), encoding="raw")
@@ -156,7 +169,7 @@ class Fixed:
     ) -> None:
         dims = _dims(shape)
         _set(self, dtype=as_dtype(dtype), shape=dims, default=_frozen(default), encoding=encoding)
-        _check_encoding(dtype, encoding, ("raw", "tensor"))
+        _check_encoding(dtype, encoding, ("raw", "zlib", "bits", "tensor"))
         default_values(self)
 
     def __repr__(self) -> str:
@@ -182,10 +195,9 @@ class VarLen:
     dtype: DType
     pad: Any
     max_len: int | None
-    # Older pickles lack these.
-    shape: tuple[int, ...] = ()
-    lengths: str | None = None
-    encoding: str | None = None
+    shape: tuple[int, ...]
+    lengths: str | None
+    encoding: str | None
 
     def __init__(
         self,
@@ -200,7 +212,7 @@ class VarLen:
         longest = None if max_len is None else operator.index(max_len)
         _set(self, dtype=as_dtype(dtype), pad=_frozen(pad), max_len=longest, shape=_dims(shape))
         _set(self, lengths=lengths, encoding=encoding)
-        _check_encoding(dtype, encoding, ("raw",))
+        _check_encoding(dtype, encoding, ("raw", "zlib", "bits"))
         if not isinstance(lengths, str | None):
             raise TypeError(f"lengths must be the name of a new column, not {lengths!r}")
         if self.shape and (is_bytes(self.dtype) or 0 in self.shape):
@@ -276,6 +288,17 @@ def default_values(spec: Fixed) -> list[bytes] | None:
     if not all(isinstance(value, bytes | str) for value in values):
         raise ValueError(f"default must be bytes or text, not {spec.default!r}")
     return [value.encode() if isinstance(value, str) else value for value in values]
+
+
+def stand_in(spec: Spec, is_flagged: bool) -> bytes | None:
+    """A missing row's values: the default or NaN, or beside its `valid` column zeros or nothing."""
+    if not isinstance(spec, Fixed) or is_bytes(spec.dtype):
+        given = default_values(spec) if isinstance(spec, Fixed) else None
+        return b"".join(given or ()) if given or is_flagged else None
+    if given := default_values(spec):
+        return given[0]
+    values = np.full(spec.shape, np.nan if is_float(spec.dtype) else 0, storage_dtype(spec.dtype))
+    return values.tobytes() if is_float(spec.dtype) or is_flagged else None
 
 
 def with_dtype(spec: Spec, dtype: DType) -> Spec:

@@ -31,7 +31,7 @@ def test_verify_lists_every_bad_image(photos, path, reported):
 
 @pytest.mark.parametrize(("path", "format"), [("photos", "Files"), ("photos.tar", "Tar")])
 def test_head_draws_a_contact_sheet(photos, path, format, printed, reported):
-    assert "no JPEG, PNG or WebP" in printed("head", path, "--images", "out.png")
+    assert "it is no image" in printed("head", path, "--images", "out.png")
     sheet = np.asarray(Image.open("out.png"))
     assert sheet.shape == (320, 1280, 3)
     tiles = sheet[80::160, 80::160, 0].ravel()[:10]

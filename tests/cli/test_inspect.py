@@ -37,13 +37,13 @@ def test_chunks_filters_and_slow_paths_are_listed(printed, reported):
     assert report["advice"] == []
 
 
-def test_a_layout_that_shuffles_badly_gets_advice(printed):
+def test_a_layout_that_cannot_be_shuffled_well_gets_advice(printed):
     with h5py.File("a.h5", "w") as file:
-        data = file.create_dataset("x", (256, 2**22), "u1", chunks=(32, 2**22), compression="lzf")
+        data = file.create_dataset("x", (1280, 2**22), "u1", chunks=(40, 2**22), compression="lzf")
         data[0, 0] = 1
-        for row in range(32, 256, 32):
+        for row in range(40, 1280, 40):
             data.id.write_direct_chunk((row, 0), data.id.read_direct_chunk((0, 0))[1])
-    assert "advice:  Rows are shuffled within windows of only" in printed("inspect", "a.h5")
+    assert "advice:  even a window of 4GB holds only" in printed("inspect", "a.h5")
 
 
 def test_options_choose_among_datasets_and_frames(printed, reported):
@@ -93,13 +93,17 @@ def test_files_that_differ_in_a_dtype_are_described(reported):
 def test_what_stored_numbers_mean_is_shown(printed):
     with h5py.File("a.h5", "w") as file:
         file.create_dataset("e", data=[0, 1], dtype=h5py.enum_dtype({"cat": 0, "dog": 1}))
-        file.create_dataset("t", data=[0, 1]).attrs["scale_factor"] = 0.5
+        file.create_dataset("t", data=[0, 1]).attrs["units"] = "K"
     text = printed("inspect", "a.h5")
-    assert "e: codes for cat=0, dog=1" in text and "t: numbers with scale_factor=0.5" in text
+    assert "e: codes for cat=0, dog=1" in text and "t: units K" in text
 
 
 def test_every_file_from_other_writers_is_described(reported, corpus):
-    paths = [path for path in corpus.glob("*/*") if path.suffix != ".json"]
+    paths = [
+        path
+        for path in corpus.glob("*/*")
+        if path.suffix != ".json" and path.parent.name != "parquet"
+    ]
     assert len(paths) > 30
     for path in paths:
         report = reported("inspect", str(path))

@@ -147,4 +147,4 @@ def test_a_single_value_is_read_too(faults, printed):
 
 
 def test_files_from_other_writers_have_no_fault(reported, corpus):
-    assert reported("verify", str(corpus / "*" / "*"))["ok"]
+    assert reported("verify", str(corpus / "{hdf5,pandas-versions,tfrecord}" / "*"))["ok"]

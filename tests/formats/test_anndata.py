@@ -76,8 +76,8 @@ def test_repeated_indices_add_up_as_in_scipy(tmp_path):
 def test_other_genes_csc_and_an_index_past_the_width_are_refused(tmp_path):
     cells(0).write_h5ad(first := tmp_path / "a.h5ad")
     (data := cells(1, genes=31)).write_h5ad(second := tmp_path / "b.h5ad")
-    with pytest.raises(bm.SchemaError, match="b.h5ad: its 31 genes differ from the 30 of .*a.h5ad"):
-        bm.AnnData([first, second])
+    with pytest.raises(bm.SchemaError, match=r"b.h5ad: column 'X' .*\(31,\).*a.h5ad"):
+        bm.AnnData([first, second])[:]
     data.X = data.X.tocsc()
     data.write_h5ad(second)
     with pytest.raises(bm.UnsupportedError, match=r"b.h5ad.*CSC.*tocsr\(\)"):
@@ -87,3 +87,45 @@ def test_other_genes_csc_and_an_index_past_the_width_are_refused(tmp_path):
             file["X/indices"][3] = index
         with pytest.raises(bm.CorruptDataError, match=f"a.h5ad.*{index}"):
             bm.AnnData(first)[:]
+
+
+def test_genes_in_another_order_are_refused_wherever_cells_meet(tmp_path):
+    for name, step in {"a": 1, "b": -1}.items():
+        data = cells(0)
+        data.raw = data
+        data.var_names = data.var_names[::step]
+        data.write_h5ad(tmp_path / f"{name}.h5ad")
+    apart = {path.name: bm.AnnData(path, "X") for path in sorted(tmp_path.iterdir())}
+    assert apart["b.h5ad"].select({"x": "X"}).subset([0]).genes[0] == "gene 29"
+    for join in (
+        lambda: bm.AnnData(tmp_path / "*.h5ad", ["X", "raw/X"]),
+        lambda: bm.concat(apart.values()),
+        lambda: bm.Mix(apart, [1, 1]),
+        lambda: bm.Pools(apart),
+    ):
+        with pytest.raises(bm.SchemaError, match="'X' has 30 genes with .'gene 29'. at number 0"):
+            next(iter(bm.Loader(join(), 2)))
+    assert len(bm.AnnData(tmp_path / "*.h5ad", "raw/X")) == 2 * len(data)
+    assert len(bm.Pools(apart, align=False)) == 2
+
+
+def test_a_missing_integer_is_read_only_beside_its_mask(tmp_path):
+    obs = pd.DataFrame(
+        {"age": pd.array([30, None], "Int64"), "n": pd.array([1, 2], "Int64")}, [*"ab"]
+    )
+    anndata.AnnData(np.ones((2, 1)), obs).write_h5ad(path := tmp_path / "a.h5ad")
+    assert bm.AnnData(path, "obs/n")[:]["obs/n"].tolist() == [1, 2]
+    assert bm.AnnData(path, ["obs/age", "obs/age/mask"])[1] == {"obs/age": 0, "obs/age/mask": True}
+    with pytest.raises(bm.SchemaError, match="row 1.*obs/age/mask"):
+        bm.AnnData(path, "obs/age")[:]
+
+
+def test_categories_of_files_from_before_version_0_7_are_numbered_alike(tmp_path):
+    for name, kinds in {"a": [b"B", b"T"], "b": [b"T", b"NK"]}.items():
+        with h5py.File(tmp_path / f"{name}.h5ad", "w") as file:
+            file["X"], file["var"] = np.ones((2, 1), "f4"), np.array([(b"g",)], [("index", "S1")])
+            file["obs"] = np.array([(b"x", 0), (b"y", 1)], [("index", "S1"), ("kind", "i1")])
+            file["uns/kind_categories"] = np.array(kinds)
+    source = bm.AnnData(tmp_path / "*.h5ad", "obs/kind")
+    names = source.categories["obs/kind"]
+    assert [names[code] for code in source[:]["obs/kind"]] == ["B", "T", "T", "NK"]

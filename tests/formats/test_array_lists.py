@@ -93,8 +93,9 @@ def test_a_field_reads_exactly(open_rows, values):
 )
 def test_a_field_that_cannot_be_read_exactly_blocks_no_other(open_rows, values):
     source = open_rows(beside_labels(values))
-    with pytest.warns(UserWarning, match="leave out 'v"):
-        assert plain(list(source[:].values())) == [[0, 1]]
+    with pytest.raises(bm.UnsupportedError, match="lack 'v"):
+        source[:]
+    assert plain(list(source.select(list(source.schema))[:].values())) == [[0, 1]]
     with pytest.raises(bm.Error, match="'v'"):
         source.select(["v"])
 
@@ -140,17 +141,16 @@ def test_lists_of_text_read_across_files_where_one_has_equal_lengths(tmp_path):
     "values",
     [[2**63, 1], [["a"], ["b", "c"]], [[], torch.ones(1)], [np.array(["a"]), np.array(["b"])]],
 )
-def test_odd_lists_beside_tensors_wait_to_be_named(tmp_path, values):
+def test_odd_lists_beside_tensors(tmp_path, values):
     torch.save({"x": torch.arange(2), "v": values}, tmp_path / "a.pt")
     source = bm.Arrays(tmp_path / "a.pt")
-    with pytest.warns(UserWarning, match="leave out 'v'"):
-        assert list(source[:]) == ["x"]
+    assert list(source[:]) == ["x", "v"]
     assert_rows(source, "v", plain(values))
 
 
-def test_ragged_text_arrays_leave_the_other_fields_of_a_named_list_in_the_schema(tmp_path):
+def test_ragged_text_arrays_in_a_named_list(tmp_path):
     torch.save({"a": beside_labels([np.array(["a"]), np.array(["b", "c"])])}, tmp_path / "a.pt")
-    assert list(bm.Arrays(tmp_path).schema) == ["a/y"]
+    assert list(bm.Arrays(tmp_path).schema) == ["a/v", "a/y"]
 
 
 def test_nested_lists_in_memory_are_told_apart_by_their_contents():

@@ -79,7 +79,6 @@ def test_a_batch_can_be_a_source_again():
         (None, TypeError),
         ({"x": [1, "a"]}, TypeError),
         ({"x": [2**63, -1]}, TypeError),
-        ({"x": np.ma.masked_equal([1, 2], 1)}, TypeError),
         ({"x": bm.Ragged(np.zeros(2), np.array([0, 9]))}, ValueError),
         ({"x": "no-such-file.npy"}, FileNotFoundError),
     ],
@@ -89,10 +88,20 @@ def test_bad_arguments(given, error):
         bm.Arrays(given)[:]
 
 
-def test_what_is_no_column_is_left_out_with_a_warning():
-    given = {"image": np.zeros((3, 2)), "n": 7, "f8": torch.ones(3).to(torch.float8_e5m2)}
-    with pytest.warns(UserWarning, match="leave out 'n', 'f8'"):
-        assert list(bm.Arrays(given)[:]) == ["image"]
+def test_what_is_no_column_must_be_left_out_by_name():
+    given = {"image": np.zeros((3, 2)), "f8": torch.ones(3).to(torch.float8_e5m2)}
+    with pytest.raises(bm.UnsupportedError, match="lack 'f8'.*select"):
+        bm.Arrays(given)[:]
+    assert list(bm.Arrays(given).select(["image"])[:]) == ["image"]
+
+
+def test_masked_values_are_nan_or_flagged():
+    source = bm.Arrays({"n": np.ma.masked_equal([1, 2], 1), "x": np.ma.masked_equal([1.0, 2.0], 2)})
+    batch = source[:]
+    assert (batch["n"].tolist(), batch["n/valid"].tolist()) == ([0, 2], [False, True])
+    np.testing.assert_array_equal(batch["x"], [1, np.nan])
+    with pytest.raises(bm.SchemaError, match="row 0.*n/valid"):
+        source.select(["n"])[:]
 
 
 def test_a_tensor_dataset():
@@ -101,7 +110,7 @@ def test_a_tensor_dataset():
 
 
 @pytest.mark.parametrize("suffix", ["npz", "pt"])
-def test_single_values_in_files_of_one_sample_are_pointed_out(tmp_path, suffix):
+def test_files_that_may_be_one_sample_each_need_their_axis(tmp_path, suffix):
     def save(name, **values):
         path, values = tmp_path / f"{name}.{suffix}", {"image": np.zeros((3, 2)), **values}
         np.savez(path, **values) if suffix == "npz" else torch.save(values, path)
@@ -109,7 +118,7 @@ def test_single_values_in_files_of_one_sample_are_pointed_out(tmp_path, suffix):
 
     paths = [save(n, age=n, note="a") for n in range(2)]
     for given in (paths, {"x": paths}, save("lone", label=1)):
-        with pytest.warns(UserWarning, match="leave out '(age|x/age|label)'.*one sample"):
+        with pytest.raises(bm.Error, match="axis=None"):
             bm.Arrays(given)[:]
     assert len(bm.Arrays(paths, columns=["image"])[:]["image"]) == 6
     assert list(bm.Arrays(paths[0])[:]) == ["image"]
@@ -137,8 +146,8 @@ def side_by_side(folder, x, y):
         ("1:2 2:2 3:2", "1:3 2:3"),
     ],
 )
-def test_files_that_do_not_pair_are_pointed_out(tmp_path, x, y):
-    with pytest.warns(UserWarning, match="'x' and 'y' do not pair"):
+def test_files_that_do_not_pair_are_refused(tmp_path, x, y):
+    with pytest.raises(bm.SchemaError, match="'x' and 'y' do not pair"):
         side_by_side(tmp_path, x, y)
 
 

@@ -39,7 +39,7 @@ FORMATS = {
     "npz": (through(lambda file: np.savez(file, x=X, y=-X)), bm.Arrays, True),
     "npz-deflated": (through(lambda file: np.savez_compressed(file, x=X, y=-X)), bm.Arrays, True),
     "pt": (lambda path: torch.save({"x": torch.tensor(X), "n": [1] * 8}, path), bm.Arrays, True),
-    "pt-list": (lambda path: torch.save(list(torch.tensor(X))[:2], path), bm.Arrays, False),
+    "pt-list": (lambda path: torch.save(list(torch.tensor(X))[:2], path), bm.Arrays, True),
     "pt-legacy": (
         lambda path: torch.save(
             {"x": torch.tensor(X), "a": X, "l": [(torch.ones(1), "a", [1.5])] * 8},

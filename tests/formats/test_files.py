@@ -72,10 +72,71 @@ def test_a_flat_folder_has_no_label_and_a_list_keeps_its_order(folder):
     assert chosen.files == [(str(folder / "é/1.jpg"), 1), (str(folder / "B/z.jpg"), 1)]
 
 
-def test_a_file_beside_the_classes_is_kept_with_a_warning(folder):
-    (folder / "stray.jpg").touch()
-    with pytest.warns(UserWarning, match="stray.jpg.*label -1"):
-        assert bm.Files(folder)[0]["label"] == -1
+def touch(root, names):
+    for name in names.split():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(name)
+    return root
+
+
+def labels(source):
+    return source[:]["label"].tolist()
+
+
+def test_a_file_beside_the_classes_is_left_out_unless_it_may_be_a_row(tmp_path):
+    assert labels(bm.Files(touch(tmp_path, "ant/0.png bee/0.png index.csv"))) == [0, 1]
+    source = bm.Files(touch(tmp_path, "cover.png"))
+    with pytest.raises(bm.SchemaError, match="cover.png lies in no class"):
+        source[:]
+    assert len(source.select(["data"])[:]["data"]) == 3
+    assert labels(bm.Files(tmp_path / "*" / "*")) == [0, 1]
+
+
+@pytest.mark.parametrize("below", ["", "/images"])
+def test_a_split_that_lacks_a_class_needs_the_classes(tmp_path, below):
+    touch(
+        tmp_path,
+        "train/ant/0 train/bee/0 train/cat/0 val/ant/0 val/cat/0 test/all/0".replace(
+            "n/", f"n{below}/"
+        ).replace("val/", f"val{below}/"),
+    )
+    train = bm.Files(f"{tmp_path}/train{below}")
+    with pytest.raises(bm.SchemaError, match="val.* lacks the classes bee of .*train.*classes="):
+        labels(bm.Files(f"{tmp_path}/val{below}"))
+    assert labels(bm.Files(f"{tmp_path}/val{below}", classes=train.classes)) == [0, 2]
+    with pytest.raises(ValueError, match="classes= lacks the folders 'cat'"):
+        bm.Files(f"{tmp_path}/val{below}", classes=["ant"])
+
+
+def test_numbered_folders_need_the_classes_if_text_would_sort_them_otherwise(tmp_path):
+    assert labels(bm.Files(touch(tmp_path, "0/a 1/a 2/a"))) == [0, 1, 2]
+    with pytest.raises(bm.SchemaError, match="'10' has the label 2.*classes="):
+        labels(bm.Files(touch(tmp_path, "10/a")))
+    assert labels(bm.Files(tmp_path, classes=range(11))) == [0, 1, 10, 2]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "train/ant/0 val/ant/0",
+        "train2017/0 val2017/0 annotations/0",
+        "images/train/0 images/test/0",
+        "ant/train_0.png ant/test_0.png",
+    ],
+)
+def test_several_splits_are_refused(tmp_path, names):
+    with pytest.raises(ValueError, match="several splits"):
+        bm.Files(touch(tmp_path, names))
+
+
+def test_a_train_may_be_a_vehicle(tmp_path):
+    assert bm.Files(touch(tmp_path, "car/0 train/0")).classes == ["car", "train"]
+
+
+def test_folders_with_other_classes_are_numbered_alike_when_joined(tmp_path):
+    touch(tmp_path, "a/ant/0 a/cat/0 b/cat/0 b/dog/0")
+    both = bm.concat([bm.Files(tmp_path / "a"), bm.Files(tmp_path / "b")])
+    assert (both.classes, labels(both)) == (["ant", "cat", "dog"], [0, 1, 1, 2])
 
 
 def test_a_loop_of_links_is_followed_once_and_a_broken_one_is_reported(folder):

@@ -57,11 +57,13 @@ def test_shards_that_webdataset_wrote(name, tmp_path):
         "cls": bm.Fixed("int64"),
         "jpg": bm.Fixed("bytes"),
         "json": bm.Fixed("bytes"),
+        "json/valid": bm.Fixed("bool"),
         "npy": bm.Fixed("float64", (2, 3)),
     }
     for row, sample in zip(pickle.loads(pickle.dumps(source)), expected, strict=True):
         assert (row["__key__"], row["jpg"]) == (sample["__key__"], sample["jpg"])
         assert (row["cls"], row["json"]) == (int(sample["cls"]), sample.get("json", b""))
+        assert row["json/valid"] == ("json" in sample)
         assert np.array_equal(row["npy"], np.load(io.BytesIO(sample["npy"])))
     assert np.array_equal(source.images("jpg", layout="HWC")[7]["jpg"], decoded(expected[7]["jpg"]))
 
@@ -111,8 +113,8 @@ def test_arrays_in_any_order_and_of_varying_length(tmp_path):
 
 def test_members_that_do_not_fit_are_named(tmp_path):
     members = [("a.cls", b"1\n"), ("b.txt", b"x"), ("c.cls", b"cat")]
-    source = bm.Tar(write(tmp_path / "a.tar", members))
-    assert source[0] == {"__key__": b"a", "cls": 1, "txt": b""}
+    source = bm.Tar(write(tmp_path / "a.tar", members), ["cls"])
+    assert source[0] == {"cls": 1}
     with pytest.raises(bm.SchemaError, match="a.tar, record 1.*b.cls.*no such member"):
         source[1]
     with pytest.raises(bm.SchemaError, match="record 2.*cat.*no integer"):
@@ -124,15 +126,41 @@ def test_members_that_do_not_fit_are_named(tmp_path):
         bm.Tar(write(tmp_path / "b.tar", [("a.txt", b""), ("a.TXT", b"")]))
 
 
-def test_what_would_lose_or_mispair_rows_warns(tmp_path):
-    apart = [("a.x", b"1"), ("b.x", b"2"), ("a.y", b"3"), ("b.y", b"4")]
-    with pytest.warns(UserWarning, match="a.tar.*lie apart.*--sort=name"):
-        bm.Tar(write(tmp_path / "a.tar", apart))
+def test_a_missing_member_is_flagged_or_nan_or_the_default(tmp_path):
+    first = write(tmp_path / "a.tar", [("a.txt", b"x"), ("a.cls", b"7"), ("a.npy", npy([1.0]))])
+    paths = [first, write(tmp_path / "b.tar", [("b.bin", b"")])]
+    row = bm.Tar(paths)[1]
+    assert (row["txt"], row["cls"], row["txt/valid"], row["bin/valid"]) == (b"", 0, False, True)
+    assert np.isnan(bm.Tar(paths, ["npy"])[1]["npy"]).all()
+    defaults = {"txt": bm.Fixed("bytes", default="-"), "cls": bm.Fixed("int8", default=-1)}
+    assert list(bm.Tar(paths, defaults)) == [{"txt": b"x", "cls": 7}, {"txt": b"-", "cls": -1}]
+    with pytest.raises(bm.SchemaError, match="b.tar, record 0.*txt/valid"):
+        bm.Tar(paths).select(["txt"])[:]
+
+
+def test_a_missing_image_is_one_that_is_not_valid(tmp_path):
+    path = write(tmp_path / "a.tar", [("a.png", encoded(pixels(4, 4))), ("b.txt", b"")])
+    view = bm.Tar(path).images("png", [bm.images.Resize((2, 2))], on_error="zeros")
+    assert view[:]["png/valid"].tolist() == [True, False]
+
+
+def test_what_would_lose_or_mispair_rows_is_refused(tmp_path):
+    def archive(names):
+        return write(tmp_path / f"{len(names)}.tar", [(name, b"") for name in names.split()])
+
+    with pytest.raises(bm.SchemaError, match="lie apart.*--sort=name"):
+        bm.Tar(archive("a.x b.x a.y b.y"))
+    assert len(bm.Tar(archive("a.x a.y b.x a.x a.y"))) == 3
+    with pytest.raises(bm.SchemaError, match="'05.png'.*'png'.*first dot"):
+        bm.Tar(archive("22.05.png 22.06.png 23.png"))
+    assert len(bm.Tar(archive("a.png a.seg.png b.png"))) == 2
     (tmp_path / "1.txt").write_text("one")
     (tmp_path / "2.txt").hardlink_to(tmp_path / "1.txt")
     subprocess.run(["tar", "-cf", "b.tar", "1.txt", "2.txt"], cwd=tmp_path, check=True)
-    with pytest.warns(UserWarning, match="b.tar.*links"):
+    with pytest.raises(bm.UnsupportedError, match="b.tar.*links.*--hard-dereference"):
         bm.Tar(tmp_path / "b.tar")
+    with pytest.warns(UserWarning, match="Left out.*b.tar.*links"):
+        assert len(bm.Tar(tmp_path / "b.tar", on_error="skip")) == 1
 
 
 def test_archives_that_were_joined_read_as_one(tmp_path):

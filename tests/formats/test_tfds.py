@@ -18,6 +18,9 @@ PREPARE = """
 
     tfds.core.utils.gcs_utils._is_gcs_disabled = True
 
+    APART = ["nested", "clips", "maybe"]
+    SLICES = ["train[:80%]", "train[-30%:]", "train[2:-3]", "train[1shard]+test[:1]", "test+test"]
+
     class Pets(tfds.core.GeneratorBasedBuilder):
         VERSION = tfds.core.Version("1.0.0")
 
@@ -34,6 +37,15 @@ PREPARE = """
                 "objects": f.Sequence({"bbox": f.BBoxFeature(), "kind": kind}),
                 "words": f.Sequence(f.Text()),
                 "nested": f.Sequence(f.Sequence(np.int64)),
+                "clips": f.Sequence(f.Video(shape=(None, 2, 2, 3))),
+                "hash": np.uint64,
+                "packed": f.Tensor(shape=(None, 2), dtype=np.int16, encoding="zlib"),
+                "maps": f.Sequence(f.Tensor(shape=(2,), dtype=np.float64, encoding="zlib")),
+                "maybe": {
+                    "note": f.Text(optional=True),
+                    "count": f.Scalar(dtype=np.int32, optional=True),
+                    "size": f.Scalar(dtype=np.float32, optional=True),
+                },
             }
             return tfds.core.DatasetInfo(builder=self, features=f.FeaturesDict(features))
 
@@ -54,6 +66,12 @@ PREPARE = """
                     "objects": [{"bbox": box, "kind": k} for k in range(n % 3)],
                     "words": ["w"] * n,
                     "nested": [[1, n], [2]],
+                    "clips": [np.zeros((frames, 2, 2, 3), np.uint8) for frames in (2, 1)],
+                    "hash": np.uint64(2**64 - 1 - n),
+                    "packed": np.full((1 + n, 2), -n, np.int16),
+                    "maps": [np.array([n, k / 3]) for k in range(1 + n % 3)],
+                    "maybe": {"note": None, "count": None, "size": None}
+                    | ({"note": "a", "count": n, "size": 0.5} if n % 2 else {}),
                 }
 
     builder = Pets(data_dir=sys.argv[1])
@@ -61,8 +79,13 @@ PREPARE = """
     builder.download_and_prepare(download_config=config)
     in_order = tfds.ReadConfig(interleave_cycle_length=1, try_autocache=False)
     rows = builder.as_dataset("train", read_config=in_order)
-    rows = rows.map(lambda row: {key: row[key] for key in row if key != "nested"})
+    rows = rows.map(lambda row: {key: row[key] for key in row if key not in APART})
     pickle.dump(list(tfds.as_numpy(rows)), open(sys.argv[1] + "/rows", "wb"))
+    slices = {
+        split: [row["name"].numpy() for row in builder.as_dataset(split, read_config=in_order)]
+        for split in SLICES
+    }
+    pickle.dump(slices, open(sys.argv[1] + "/slices", "wb"))
 """
 
 
@@ -92,6 +115,38 @@ def test_rows_equal_those_that_tfds_reads(prepared):
         assert ours["words"].tolist() == theirs.pop("words").tolist()
         for name, value in theirs.items():
             np.testing.assert_array_equal(ours[name], value, strict=True)
+
+
+def test_slices_have_the_rows_that_tfds_gives(prepared):
+    for split, names in pickle.loads((prepared / "slices").read_bytes()).items():
+        source = bm.TFDS(prepared / "pets", split)
+        assert source[:]["name"].tolist() == names
+        assert source.classes == ["cat", "dög", "big fish"]
+
+
+def test_optional_values_follow_the_rule_for_missing_ones(prepared):
+    source = bm.TFDS(prepared / "pets", "train")
+    batch = source[:]
+    there = batch["meta/id"] % 2 == 1
+    assert (batch["maybe/note/valid"] == there).all() and (
+        batch["maybe/count/valid"] == there
+    ).all()
+    assert batch["maybe/count"].tolist() == (-batch["meta/id"] * there).tolist()
+    assert (np.isnan(batch["maybe/size"]) != there).all()
+    with pytest.raises(bm.SchemaError, match='"maybe/count" is missing'):
+        source.select(["maybe/count"])[:]
+
+
+def test_a_list_of_videos_has_its_frames_and_their_counts(prepared):
+    row = bm.TFDS(prepared / "pets", "train")[0]
+    assert row["clips/ragged_row_lengths_0"].tolist() == [2, 1]
+    assert len(row["clips/ragged_flat_values"]) == 3
+
+
+def test_boxes_move_in_the_format_that_the_folder_states(prepared):
+    source = bm.TFDS(prepared / "pets", "train")
+    flipped = source.images("image", [bm.images.RandomHorizontalFlip(1)], boxes="objects/bbox")
+    assert {tuple(box) for row in flipped for box in row["objects/bbox"]} == {(0, 0, 0.5, 0.75)}
 
 
 def test_splits_are_joined_and_features_chosen(copy):

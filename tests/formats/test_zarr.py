@@ -5,6 +5,7 @@ import os
 import pickle
 import random
 import shutil
+import zipfile
 
 import numpy as np
 import pytest
@@ -138,3 +139,45 @@ def test_mutated_metadata_and_objects_give_our_errors_or_rows(tmp_path, seed):
             refused += 1
         path.write_bytes(before)
     assert refused > 20
+
+
+def test_fills_of_times_and_of_bytes_are_those_of_zarr(tmp_path):
+    root = zarr.open_group(tmp_path / "a", mode="w", zarr_format=2)
+    root.create_array("t", shape=2, chunks=1, dtype="M8[s]", fill_value=None)[0] = "2020-01-01"
+    root.create_array("b", shape=2, chunks=1, dtype="S3", fill_value=b"abc")[0] = b"x"
+    batch = bm.Zarr(tmp_path / "a")[:]
+    np.testing.assert_array_equal(batch["t"], np.array(["2020-01-01", "NaT"], "M8[s]"))
+    assert batch["b"].tolist() == root["b"][:].tolist() == [b"x", b"abc"]
+
+
+@pytest.mark.filterwarnings("ignore:Numcodecs")
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("codec", ["zstd", "numcodecs.zlib", "gzip"])
+def test_strings_under_a_checksum(tmp_path, codec, order):
+    codecs = [{"name": codec, "configuration": {"level": 1}}, zarr.codecs.Crc32cCodec()][::order]
+    words = ["é", "", "three" * 99]
+    zarr.create_array(tmp_path / "a", shape=3, chunks=2, dtype=str, compressors=codecs)[:] = words
+    assert_reads(bm.Zarr(tmp_path / "a"), {"data": objects(words)})
+
+
+def test_a_store_in_a_zip_that_deflates_its_chunks_once_more(tmp_path):
+    root = zarr.open_group(tmp_path / "a", mode="w")
+    root.create_array("packed", data=VALUES, chunks=(5, 8))
+    root.create_array("plain", data=VALUES, chunks=(5, 8), compressors=None)
+    root.create_array("words", shape=12, chunks=5, dtype=str)[:] = words = [*"abcdefghijkl"]
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        for number, path in enumerate(sorted((tmp_path / "a").rglob("*"))):
+            archive.write(path, path.relative_to(tmp_path / "a"), 8 if number % 3 else 0)
+    expected = {"packed": VALUES, "plain": VALUES, "words": objects(words)}
+    assert_reads(bm.open(tmp_path / "a.zip"), expected)
+
+
+def test_stores_and_groups_of_several_splits_are_read_only_as_a_list(tmp_path):
+    for split in ("train", "test"):
+        zarr.create_array(tmp_path / f"{split}.zarr", data=VALUES)
+        zarr.open_group(tmp_path / "both", mode="a").create_array(f"{split}/x", data=VALUES)
+    with pytest.raises(ValueError, match="several splits"):
+        bm.Zarr(tmp_path / "*.zarr")
+    with pytest.raises(ValueError, match="several splits"):
+        bm.Zarr(tmp_path / "both", groups="*")
+    assert len(bm.Zarr(tmp_path / "both", groups=["train", "test"])) == 24

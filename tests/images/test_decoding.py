@@ -7,6 +7,7 @@ import zlib
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
+from PIL.PngImagePlugin import PngInfo
 
 import batchmill as bm
 from batchmill import images
@@ -99,7 +100,7 @@ def test_16_bit_grey_keeps_its_high_byte_as_an_image_and_all_as_a_mask(tmp_path)
 
 
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP"])
-def test_all_eight_orientations_are_applied_only_when_asked(format, tmp_path):
+def test_all_eight_orientations_are_applied_unless_that_is_declined(format, tmp_path):
     files = []
     for orientation in range(1, 9):
         exif = Image.Exif()
@@ -109,8 +110,11 @@ def test_all_eight_orientations_are_applied_only_when_asked(format, tmp_path):
     cropped = source.images("image", [images.CenterCrop((10, 12))], exif=True, layout="HWC")
     for row, data in enumerate(files):
         upright = np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(data))))
-        assert worst(source.images("image", exif=True, layout="HWC")[row]["image"], upright) == 0
-        assert worst(source.images("image", layout="HWC")[row]["image"], decoded(data)) == 0
+        assert worst(source.images("image", layout="HWC")[row]["image"], upright) == 0
+        assert (
+            worst(source.images("image", exif=False, layout="HWC")[row]["image"], decoded(data))
+            == 0
+        )
         top, left = (round((upright.shape[i] - (10, 12)[i]) / 2) for i in (0, 1))
         assert worst(cropped[row]["image"], upright[top : top + 10, left : left + 12]) == 0
 
@@ -125,8 +129,8 @@ BAD = {
     "cut JPEG": (encoded(pixels(64, 64), "JPEG")[:-300], "cut short"),
     "cut PNG": (encoded(pixels(64, 64))[:-300], "cut short"),
     "cut WebP": (encoded(pixels(64, 64), "WEBP")[:-300], "cut short"),
-    "only a start": (b"\xff\xd8\xff", "JPEG"),
-    "text": (b"<html>404</html>", "no JPEG, PNG or WebP image.*<html>"),
+    "only a start": (b"\xff\xd8\xff", "(JPEG|no image)"),
+    "text": (b"<html>404</html>", "no image.*<html>"),
     "nothing": (b"", "no bytes"),
     "huge PNG": (raw_png(100_000, 100_000, 8, 2, b""), "max_pixels"),
     "huge JPEG": (huge_jpeg(), "height of 65000.*max_pixels"),
@@ -148,10 +152,38 @@ def test_a_bad_image_names_its_file_and_row_or_becomes_zeros(kind, tmp_path, cap
     assert capfd.readouterr() == ("", "")
 
 
-def test_an_image_of_another_format_is_named_and_not_called_damaged(tmp_path):
-    source = source_of(tmp_path, image=[encoded(pixels(4, 4), "GIF")])
-    with pytest.raises(bm.UnsupportedError, match="record 0.*GIF"):
-        source.images("image")[0]
+@pytest.mark.filterwarnings("ignore:.*Pillow")
+def test_other_formats_are_decoded_as_pillow_does(tmp_path):
+    files = [encoded(pixels(6, 5), format) for format in ("GIF", "PNG", "BMP", "TIFF", "JPEG")]
+    view = source_of(tmp_path, image=files).images("image", layout="HWC")
+    (batch,) = bm.Loader(view, 5, num_threads=2)
+    assert [worst(*pair) for pair in zip(batch["image"], map(decoded, files), strict=True)] == [
+        0
+    ] * 5
+
+
+def test_an_orientation_is_found_wherever_pillow_finds_it(tmp_path):
+    exif, xmp = Image.Exif(), b'<x:xmpmeta><rdf:Description tiff:Orientation="6"/></x:xmpmeta>'
+    exif[0x112] = 6
+    raw, text = PngInfo(), PngInfo()
+    raw.add_text("Raw profile type exif", f"\nexif\n  32\n{exif.tobytes().hex()}\n", zip=True)
+    text.add_itxt("XML:com.adobe.xmp", xmp.decode())
+    image = pixels(6, 9)
+    files = [encoded(image, format, xmp=xmp) for format in ("JPEG", "WEBP")]
+    files += [encoded(image, "PNG", pnginfo=info) for info in (raw, text)]
+    view = source_of(tmp_path, image=files).images("image", layout="HWC")
+    for row, data in zip(view, files, strict=True):
+        upright = np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(data))))
+        assert upright.shape == (9, 6, 3) and worst(row["image"], upright) == 0
+
+
+def test_a_turned_image_beside_boxes_needs_a_choice(tmp_path):
+    exif = Image.Exif()
+    exif[0x112] = 6
+    source = source_of(tmp_path, image=[encoded(pixels(6, 9), exif=exif)], box=[[0.0, 0, 1, 1]])
+    with pytest.raises(bm.Error, match="record 0.*exif="):
+        source.images("image", boxes="box")[0]
+    assert source.images("image", boxes="box", exif=False)[0]["image"].shape == (3, 6, 9)
 
 
 def test_max_pixels_is_the_users_to_set(tmp_path):

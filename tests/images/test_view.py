@@ -109,8 +109,8 @@ def test_other_views_work_over_images(stored):
     assert np.array_equal(twice[:]["image"], whole)
 
 
-def test_a_cache_warns_that_it_freezes_draws_and_knows_the_steps(stored, tmp_path):
-    with pytest.warns(UserWarning, match="freezes"):
+def test_a_cache_refuses_to_freeze_draws_and_knows_the_steps(stored, tmp_path):
+    with pytest.raises(ValueError, match="frozen=True"):
         bm.Loader(stored.images("image", TRAIN), 8).cache()
     sums = []
     for last in ([], [], [images.Resize(2), images.Resize(4)]):

@@ -1,7 +1,9 @@
+import itertools
+
 import pytest
 
 import batchmill as bm
-from support.passes import numbers, read
+from support.passes import flat, numbers, read
 
 
 def make(**options):
@@ -54,13 +56,32 @@ def test_a_peek_on_one_of_several_ranks_does_no_harm(through):
     assert read(loader) == epoch(0, **RANK)
 
 
-def test_repeating_an_epoch_a_second_time_warns():
+def test_a_rank_that_left_an_epoch_after_more_than_a_peek_must_name_the_next():
     loader = make(**RANK)
-    read(loader, 2)
-    read(loader, 2)
-    with pytest.warns(UserWarning, match="set_epoch") as caught:
-        assert read(loader, 2) == epoch(0, **RANK)[:2]
-    assert caught[0].filename.endswith("passes.py")
+    read(loader, 1)
+    assert read(loader, 2) == epoch(0, **RANK)[:2]
+    with pytest.raises(ValueError, match="set_epoch"):
+        read(loader, 2)
+    loader.set_epoch(1)
+    assert read(loader, 2) == epoch(1, **RANK)[:2]
+
+
+def test_an_exhausted_take_ends_its_epoch_on_every_rank():
+    short = make(**RANK).take(2)
+    assert [read(short) for _ in range(3)] == [epoch(n, **RANK)[:2] for n in range(3)]
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_equal_steps_repeat_no_row(shuffle):
+    for rows, world_size, size in itertools.product(range(9, 40), (2, 3, 4), (2, 5)):
+        ranks = [
+            read(bm.Loader(numbers(rows), size, shuffle=shuffle, rank=rank, world_size=world_size))
+            for rank in range(world_size)
+        ]
+        assert len(set(map(len, ranks))) == 1
+        assert sorted(flat(flat(ranks))) == list(range(rows))
+    with pytest.raises(ValueError, match="even=False"):
+        read(bm.Loader(numbers(9), 1, rank=0, world_size=2))
 
 
 def test_passes_that_are_named_and_cut_short_do_not_warn():

@@ -137,7 +137,7 @@ def test_without_carry_over_short_epochs_miss_rows():
         loader = bm.Loader(pools, 5, shuffle=True)
         return Counter(row for item in loader.repeat(4) for row in rows_of(item))
 
-    assert len(seen()) < 40 == len(seen(carry_over=True))
+    assert len(seen(carry_over=False)) < 40 == len(seen())
 
 
 def test_what_cannot_be_mixed_or_carried_is_refused():

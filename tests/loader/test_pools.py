@@ -39,7 +39,6 @@ def test_schedules_take_pools_in_their_order(options, expected):
     assert keys_of(pools_of([4, 1, 3], **options)) == expected
 
 
-@pytest.mark.filterwarnings("ignore:.*(gives no batch|are repeated)")
 @pytest.mark.parametrize("schedule", SCHEDULES)
 @pytest.mark.parametrize("seed", range(30))
 def test_any_pools_on_any_ranks_keep_the_promises(schedule, seed):
@@ -52,7 +51,7 @@ def test_any_pools_on_any_ranks_keep_the_promises(schedule, seed):
         options |= {"weights": [rng.uniform(0.1, 3) for _ in sizes], "steps": 150}
     pools, world = pools_of(sizes, **options), rng.randint(1, 3)
     batch_size = {key: rng.randint(1, 8) for key in pools}
-    settings = {"shuffle": seed % 3 > 0, "seed": seed, "world_size": world}
+    settings = {"shuffle": seed % 3 > 0, "seed": seed, "world_size": world, "even": True}
     loaders = [bm.Loader(pools, batch_size, rank=rank, **settings) for rank in range(world)]
     shares = [[(key, batch["n"].tolist()) for key, batch in loader] for loader in loaders]
 
@@ -93,13 +92,13 @@ def test_shuffling_changes_the_order_of_pools_with_the_epoch():
     assert len({"".join(key for key, _ in loader) for _ in range(4)}) == 4
 
 
-def test_pools_that_give_nothing_and_repeats_are_warned_about():
+def test_a_pool_that_is_dropped_warns_and_one_that_would_repeat_rows_needs_a_choice():
     with pytest.warns(UserWarning, match="Pool 'b' gives no batch: its 3 rows do not fill"):
         assert keys_of(pools_of([8, 3]), 4, drop_last=True) == "aa"
-    with pytest.warns(UserWarning, match="Pool 'a' gives no batch: it has no rows"):
-        assert keys_of(pools_of([0, 1], schedule="longest")) == "b"
-    with pytest.warns(UserWarning, match="3 of 9 rows are repeated"):
-        assert keys_of(pools_of([8, 1]), 2, rank=3, world_size=4) == "ab"
+    assert keys_of(pools_of([0, 1], schedule="longest")) == "b"
+    with pytest.raises(ValueError, match="1 rows of pool 'b'.*even="):
+        keys_of(pools_of([8, 1]), 2, rank=3, world_size=4)
+    assert keys_of(pools_of([8, 1]), 2, rank=3, world_size=4, even=True) == "ab"
 
 
 def test_pools_may_differ_in_format_and_schema(tmp_path):
@@ -184,8 +183,7 @@ def compressed_pools(tmp_path):
 
 
 def test_compressed_pools_in_progress_share_one_window(compressed_pools):
-    with pytest.warns(UserWarning, match="lower max_active"):
-        loader = bm.Loader(bm.Pools(compressed_pools), 30, shuffle=True, shuffle_window=8000)
+    loader = bm.Loader(bm.Pools(compressed_pools), 30, shuffle=True, shuffle_window=8000)
     keys = [key for key, _ in loader]
     assert max(len(set(keys[: at + 1]) & set(keys[at:])) for at in range(len(keys))) == 10
     assert loader.stats()["blocks_decoded"] == 400

@@ -175,7 +175,7 @@ def test_a_resume_that_finds_other_rows_says_so():
     with pytest.raises(ValueError, match="sampler gives other rows for epoch 0"):
         make().load_state_dict(saved(loader))
     weighted = [bm.Loader(numbers(2), 1, sampler=bm.Weighted(w)) for w in ([1, 2], [2, 1])]
-    with pytest.raises(ValueError, match="the sampler.*must be as they were"):
+    with pytest.raises(ValueError, match="saved with sampler="):
         weighted[0].load_state_dict(saved(weighted[1]))
 
 
@@ -204,10 +204,9 @@ def test_bad_samplers_get_a_clear_message(make, size, says):
         read(bm.Loader(numbers(3), size, sampler=make()))
 
 
-def test_what_repeats_rows_or_decodes_blocks_again_warns(tmp_path):
+def test_a_small_class_fills_its_share_and_decoding_blocks_again_warns(tmp_path):
     source = bm.Arrays({"x": np.arange(6), "label": [7, 7, 7, 7, 8, 8]})
-    with pytest.warns(UserWarning, match="fewer than per_class=4 rows.*: 8"):
-        (batch,) = read(bm.Loader(source, 8, sampler=bm.Balanced("label", 4)))
+    (batch,) = read(bm.Loader(source, 8, sampler=bm.Balanced("label", 4)))
     assert sorted(batch) == [0, 1, 2, 3, 4, 4, 5, 5]
     with pytest.warns(UserWarning, match="takes rows from anywhere.*bm.Weighted"):
         bm.Loader(numbered(tmp_path, 0, 200, True), 4, sampler=shuffled, shuffle_window=400)

@@ -185,12 +185,32 @@ def test_streams_that_cannot_resume_have_no_state(chain):
         stream.state_dict()
 
 
-@pytest.mark.parametrize("other", [{"rows": 47}, {"seed": 1}, {"shuffle": False}])
-def test_a_state_of_other_data_or_another_order_is_refused(other):
+@pytest.mark.parametrize(
+    ("other", "says"),
+    [({"rows": 47}, "other data"), ({"seed": 1}, "seed=1"), ({"shuffle": False}, "shuffle=False")],
+)
+def test_a_state_of_other_data_or_another_order_is_refused(other, says):
     loader = make(**other)
-    with pytest.raises(ValueError, match="other data"):
+    with pytest.raises(ValueError, match=says):
         loader.load_state_dict(state_after(3))
     assert read(loader) == read(make(**other))
+
+
+def test_a_state_knows_its_files_by_their_content_and_not_by_their_names(tmp_path):
+    for name, first in {"a": 0, "b": 4, "moved": 0}.items():
+        np.save(tmp_path / f"{name}.npy", np.arange(first, first + 4))
+
+    def over(*names):
+        return bm.Loader(bm.Arrays({"x": [tmp_path / f"{name}.npy" for name in names]}), 4)
+
+    read(first := over("a", "b"), 1)
+    (moved := over("moved", "b")).load_state_dict(state := saved(first))
+    assert read(moved) == [[4, 5, 6, 7]]
+    with pytest.raises(ValueError, match="other data.*fingerprint"):
+        over("b", "a").load_state_dict(state)
+    del state["fingerprint"]
+    (swapped := over("b", "a")).load_state_dict(state)
+    assert read(swapped) == [[0, 1, 2, 3]]
 
 
 @pytest.mark.parametrize(
@@ -220,7 +240,7 @@ def test_what_is_no_state_is_refused():
 
 def test_a_state_of_a_later_version_is_refused():
     with pytest.raises(bm.UnsupportedError, match="Upgrade"):
-        make().load_state_dict({"version": 2})
+        make().load_state_dict({"version": 3})
 
 
 def test_stored_states_of_version_1_mean_what_they_meant():

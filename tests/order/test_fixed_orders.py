@@ -40,13 +40,13 @@ def test_rows_of_windows_on_a_rank_and_after_a_resume():
 @pytest.mark.parametrize(
     ("layouts", "options", "expected"),
     [
-        ([5000], {"shuffle": True}, 953000754),
+        ([5000], {"shuffle": True}, 3781888911),
         ([5000], {"shuffle": True, "even": False, "drop_last": True}, 3083487601),
         ([(5001, 7, 100)], BLOCKS | {"window_bytes": 4000}, 1416079998),
-        ([(size * 9, 2, 100) for size in POOLS], BLOCKS, 3409091201),
-        (POOLS, {"shuffle": True, "max_active": 2}, 2052517592),
+        ([(size * 9, 2, 100) for size in POOLS], BLOCKS, 943864247),
+        (POOLS, {"shuffle": True, "max_active": 2}, 3768458953),
         (POOLS, {"shuffle": True, "rule": "proportional", "even": False}, 1426806151),
-        (POOLS, {"shuffle": True, "rule": "longest"}, 3125445561),
+        (POOLS, {"shuffle": True, "rule": "longest"}, 2253112232),
         (POOLS, {"shuffle": True, "rule": "weighted", "weights": [0.1, 0.7, 0.5, 0.3]}, 146389588),
     ],
 )
@@ -57,7 +57,7 @@ def test_whole_epochs_on_every_rank(layouts, options, expected):
     assert checksum([fresh, resumed]) == expected
 
 
-@pytest.mark.filterwarnings("ignore:.*shuffle_window", "ignore:Some windows")
+@pytest.mark.filterwarnings("ignore:.*shuffle_window")
 def test_blocks_and_fingerprints_of_real_files(tmp_path):
     # Stored, so that the deflate blocks are those of the format and not of a compressor's version.
     data = frames(bytes(1000)) * 5000
@@ -78,10 +78,10 @@ def test_blocks_and_fingerprints_of_real_files(tmp_path):
     for source in sources:
         loader = bm.Loader(source.with_index(), 500, shuffle=True, shuffle_window="3MB")
         rows = [batch["index"].tolist() for batch in loader]
-        found.append((loader.state_dict()["fingerprint"], checksum(rows)))
+        found.append((loader.state_dict()["blocks"], checksum(rows)))
     assert found == [
-        ("38e4c3d1ca42c26051f6b199", 2229527670),
-        ("60ace268c3aaeafb8676bb49", 948902108),
-        ("2e6316fd58745b7ea376dea6", 279170439),
-        ("68f949749229cbbc7a5d5dd8", 4268845456),
+        ("8d94c22d7237a9f62694c94d", 2229527670),
+        ("f86505a281bae819bd70734d", 948902108),
+        ("4da3b9455c04202805448cc5", 279170439),
+        ("7da20651be18808b08ddf19a", 144024875),
     ]

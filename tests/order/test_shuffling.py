@@ -1,3 +1,4 @@
+import zlib
 from collections import Counter
 
 import h5py
@@ -93,21 +94,25 @@ def test_scattered_reads_decode_a_block_at_most_once(tmp_path):
     assert loader.stats()["blocks_decoded"] <= 200
 
 
-@pytest.mark.parametrize(
-    ("window", "says"),
-    [
-        (8 * 512, "windows of only 8 block.*Raise shuffle_window to 16KB"),
-        (100, "One block decodes"),
-    ],
-)
-def test_a_layout_that_defeats_the_window_works_and_warns_once(tmp_path, window, says):
+@pytest.mark.parametrize("window", [8 * 512, 100])
+def test_a_window_that_is_given_is_obeyed_however_few_blocks_it_holds(tmp_path, window):
     source = write_sorted_classes(tmp_path / "a.h5", blocks=100, block_rows=64).with_index("n")
-    with pytest.warns(UserWarning, match=says) as caught:
-        loader = bm.Loader(source, 200, shuffle=True, shuffle_window=window)
-        epochs = [numbers(loader), numbers(loader)]
-    assert len(caught) == 1
+    loader = bm.Loader(source, 200, shuffle=True, shuffle_window=window)
+    epochs = [numbers(loader), numbers(loader)]
     assert sorted(epochs[0]) == sorted(epochs[1]) == list(range(6400))
     assert epochs[0] != epochs[1]
+
+
+def test_the_default_window_grows_to_mix_large_blocks(tmp_path):
+    rows, width = 640, 1 << 16  # 40 MB for each class.
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        x = file.create_dataset("x", (8 * rows, width), "u1", chunks=(rows, width), compression=1)
+        chunk = zlib.compress(bytes(rows * width), 1)
+        for label in range(8):
+            x.id.write_direct_chunk((label * rows, 0), chunk)
+        file["y"] = np.arange(8).repeat(rows)
+    batch = next(iter(bm.Loader(bm.HDF5(tmp_path / "a.h5"), 128, shuffle=True)))
+    assert set(batch["y"]) == set(range(8))
 
 
 def test_a_given_window_keeps_reads_of_uncompressed_data_close_together():

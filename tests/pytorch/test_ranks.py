@@ -148,11 +148,13 @@ def test_one_rank_alone_may_peek_take_len_and_build_other_loaders(tmp_path, monk
     assert on_two_ranks(tmp_path, peek_first) == [share(0), share(1)]
 
 
-def test_reading_under_a_launcher_without_a_group_warns(monkeypatch):
+@pytest.mark.parametrize("kind", [bm.Loader, bt.Loader])
+def test_under_a_launcher_a_loader_that_knows_no_ranks_allows_only_a_peek(monkeypatch, kind):
     monkeypatch.setenv("RANK", "1")
     monkeypatch.setenv("WORLD_SIZE", "2")
-    loader = bt.Loader(numbers(4), 2)
-    assert len(loader) == 2
-    with pytest.warns(UserWarning, match="every process reads all the data"):
+    loader = kind(numbers(4), 2)
+    assert (len(loader), read(loader, 1)) == (2, [[0, 1]])
+    with pytest.raises(ValueError, match="read all the rows.*world_size=1"):
         read(loader)
+    assert read(kind(numbers(4), 2, world_size=1)) == [[0, 1], [2, 3]]
     assert read(bt.Loader(numbers(4), 2, rank=1, world_size=2)) == [[2, 3]]

@@ -102,7 +102,9 @@ def test_a_volume_far_larger_than_any_row_gives_patches(tmp_path):
 
 
 def test_what_gives_no_patch_or_does_not_match_is_named(scans, tmp_path):
-    with pytest.warns(UserWarning, match="1 of 3 rows give no patch.*group 's1'"):
+    with pytest.raises(bm.SchemaError, match="group 's1'.*pad="):
         scans[0].patches((5, 5, 5))
+    padded = bm.Arrays({"x": np.ones((1, 3))}).patches((2,), pad=-1)
+    assert padded[:]["x"].tolist() == [[1, 1], [1, -1]]
     with pytest.raises(bm.SchemaError, match=r"'y' has the size \[4, 5\], but 'x' has \[4, 4\]"):
         bm.Arrays({"x": np.zeros((2, 4, 4)), "y": np.zeros((2, 4, 5))}).patches((2, 2))

@@ -41,7 +41,9 @@ def random_view(rng, source, rows, files, step):
     if kind == "subset":
         chosen = [rng.randrange(len(rows)) for _ in range(len(rows))]
         chosen = sorted(chosen) if rng.random() < 0.5 else chosen
-        return source.subset(chosen), [rows[i] for i in chosen], [files[i] for i in chosen]
+        gaps = np.cumsum(np.diff(chosen, prepend=0) != 1)
+        runs = [(gap, files[i]) for gap, i in zip(gaps, chosen, strict=True)]
+        return source.subset(chosen), [rows[i] for i in chosen], runs
     if kind == "concat":
         return bm.concat([source, source]), rows * 2, files + [(step, file) for file in files]
     if kind == "zip":
@@ -68,7 +70,6 @@ def random_view(rng, source, rows, files, step):
 
 @pytest.mark.filterwarnings("ignore:.*shuffle.window")
 @pytest.mark.parametrize("seed", range(60))
-@pytest.mark.filterwarnings("ignore:Some windows", "ignore:There is no window")
 def test_views_of_views_give_the_rows_they_describe(stored, seed):
     rng = random.Random(seed)
     source, rows, files = stored
@@ -77,6 +78,10 @@ def test_views_of_views_give_the_rows_they_describe(stored, seed):
             source, rows, files = random_view(rng, source, rows, files, step)
     source = pickle.loads(pickle.dumps(source))
     assert len(source) == len(rows)
+    if not rows:
+        with pytest.raises(ValueError, match="no window"):
+            source[:]
+        return
     assert rows_of(source[:]) == rows
     for shuffle, window in [(False, None), (True, None), (False, 600), (True, 600)]:
         loader = bm.Loader(source.with_index("#"), 7, shuffle=shuffle, shuffle_window=window)

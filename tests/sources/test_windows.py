@@ -56,7 +56,7 @@ def test_windows_never_cross_a_trajectory_and_take_text(tmp_path):
         steps.windows(2, pad=0.5)
 
 
-def test_overlapping_windows_decode_a_chunk_about_once_and_the_first_call_warns(tmp_path):
+def test_overlapping_windows_decode_a_chunk_about_once(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.create_dataset("x", data=np.ones((4000, 4096), "u1"), chunks=(1, 4096), compression=1)
 
@@ -67,5 +67,4 @@ def test_overlapping_windows_decode_a_chunk_about_once_and_the_first_call_warns(
         return loader.stats()["blocks_decoded"] / 4000
 
     assert decoded({"x": range(16)}) < 1.5
-    with pytest.warns(UserWarning, match=r"\{column: range\(16\)\}"):
-        decoded(16)  # How often depends on what its threads still hold.
+    assert decoded(16) < 1.5

@@ -1,4 +1,5 @@
 import itertools
+import os
 
 import numpy as np
 import pytest
@@ -27,7 +28,7 @@ def test_upstream_runs_once(place):
 
 
 def test_every_kind_of_item_comes_back_as_it_was(place):
-    stream = bm.Stream(iter(cached_items.items())).cache(place)
+    stream = bm.Stream(iter(cached_items.items())).cache(place, key=1)
     list(stream)
     assert spelled_out(list(stream)) == spelled_out(cached_items.items())
 
@@ -100,10 +101,43 @@ def test_the_rest_of_a_resumed_epoch_is_not_taken_for_the_whole(place):
 @pytest.mark.parametrize(
     "make", [lambda: bm.Stream(range(9)).shuffle(9), lambda: bm.Loader(numbers(9), 2, shuffle=True)]
 )
-def test_caching_after_a_shuffle_warns_that_it_freezes_the_order(make, place):
-    with pytest.warns(UserWarning, match="freezes the order"):
-        stream = make().map(str).cache(place)
-    assert list(stream) == list(stream)
+def test_caching_after_a_shuffle_needs_another_or_a_choice(make, place):
+    with pytest.raises(ValueError, match="one order in every epoch.*frozen=True"):
+        list(make().map(str).cache(place))
+    frozen = make().map(str).cache(place, frozen=True)
+    assert list(frozen) == list(frozen)
+    assert list(again := make().map(str).cache(place).shuffle(9)) != list(again)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: bm.Loader(bm.Mix({0: numbers(9), 1: numbers(9)}, [1, 1], rows=4), 2),
+        lambda: bm.Loader(numbers(9), 2, sampler=bm.Weighted(np.ones(9))),
+        lambda: bm.Loader(numbers(9), 2, shuffle=True).take(2),
+        lambda: bm.Stream(range(3)).map(lambda item, rng: rng.random(), seed=0),
+    ],
+)
+def test_what_is_drawn_for_each_epoch_is_not_frozen_unasked(make):
+    with pytest.raises(ValueError, match="each epoch differs.*frozen=True"):
+        make().cache()
+
+
+def test_another_function_closure_argument_or_iterable_rebuilds_the_file(tmp_path):
+    def times(factor):
+        return lambda item: item * factor
+
+    streams = {
+        (2, 4): bm.Stream([1, 2]).map(times(2)),
+        (3, 6): bm.Stream([1, 2]).map(times(3)),
+        (21,): bm.Stream([7]).map(times(3)),
+        (8,): bm.Stream([7]).map(lambda item: item + 1),
+        (0, 1): bm.from_generator(range, [2]),
+        (0,): bm.from_generator(range, [1]),
+    }
+    assert [tuple(stream.cache(tmp_path / "c")) for stream in streams.values()] == list(streams)
+    with pytest.raises(ValueError, match="cannot tell.*key="):
+        list(bm.Stream(n for n in range(2)).cache(tmp_path / "c"))
 
 
 def test_a_shuffle_after_the_cache_changes_each_epoch(place):
@@ -130,20 +164,21 @@ def test_other_data_or_other_stages_rebuild_the_file(tmp_path):
     path = tmp_path / "cache"
     assert read(loader().take(1).cache(path)) == [[0, 1]]
     assert read(loader().cache(path)) == [[0, 1], [2, 3]]
-    assert read(loader().map(lambda _: 1 / 0).cache(path)) == [[0, 1], [2, 3]]
+    assert read(loader().map(lambda b: {"x": b["x"] + 1}).cache(path)) == [[1, 2], [3, 4]]
     assert read(loader(4).cache(path)) == [[0, 1, 2, 3]]
     np.save(tmp_path / "new.npy", -np.arange(4))
-    (tmp_path / "new.npy").replace(tmp_path / "x.npy")
+    before = (tmp_path / "x.npy").stat()
+    (tmp_path / "x.npy").write_bytes((tmp_path / "new.npy").read_bytes())
+    os.utime(tmp_path / "x.npy", ns=(before.st_atime_ns, before.st_mtime_ns))
     assert read(loader(4).cache(path)) == [[0, -1, -2, -3]]
 
 
-@pytest.mark.filterwarnings("ignore:cache.. after a shuffle")
 def test_ranks_that_fill_in_different_epochs_still_share_the_rows_out(tmp_path):
     shares = []
     for _, rank in itertools.product(range(2), range(2)):
         loader = bm.Loader(numbers(40), 4, shuffle=True, rank=rank, world_size=2)
         loader.set_epoch(rank)
-        shares.append(flat(read(loader.cache(tmp_path / "cache"))))
+        shares.append(flat(read(loader.cache(tmp_path / "cache", frozen=True))))
     assert shares[:2] == shares[2:]
     assert sorted(shares[0] + shares[1]) == list(range(40))
     assert sorted(path.name for path in tmp_path.iterdir()) == ["cache.rank0of2", "cache.rank1of2"]

@@ -86,15 +86,15 @@ def test_replayed_arrays_are_writable_and_aligned(tmp_path):
 @pytest.fixture
 def sound(tmp_path):
     path = tmp_path / "cache"
-    list(bm.Stream(["old", "old"]).cache(path))
+    list(bm.Stream(["old", "old"]).cache(path, key=1))
     return path
 
 
 def assert_rebuilt(path, contents):
     path.write_bytes(contents)
-    with pytest.warns(UserWarning, match="rebuilding a damaged cache"):
-        assert list(bm.Stream(["new"]).cache(path)) == ["new"]
-    assert list(bm.Stream([]).cache(path)) == ["new"]
+    with pytest.warns(UserWarning, match="rebuilds a damaged cache"):
+        assert list(bm.Stream(["new"]).cache(path, key=1)) == ["new"]
+    assert list(bm.Stream([]).cache(path, key=1)) == ["new"]
 
 
 def test_a_cache_with_any_byte_changed_is_rebuilt_before_an_item_is_replayed(sound):
@@ -110,7 +110,7 @@ def test_a_cache_that_is_cut_extended_or_lacks_a_record_is_rebuilt(sound):
     for size in range(12 + len(cache_file.MAGIC), len(contents)):
         assert_rebuilt(sound, contents[:size])
     assert_rebuilt(sound, contents + contents)
-    header, record = 16 + 52, 16 + 12
+    header, record = 16 + 84, 16 + 12
     assert_rebuilt(sound, contents[:header] + contents[header + record :])
 
 
@@ -130,7 +130,7 @@ def test_damage_during_a_replay_raises_and_the_next_pass_rebuilds(tmp_path):
 
 
 def test_a_replay_goes_on_when_the_file_is_rebuilt_meanwhile(sound):
-    replay = iter(bm.Stream([]).cache(sound))
+    replay = iter(bm.Stream([]).cache(sound, key=1))
     assert next(replay) == "old"
     assert list(bm.Stream(["new"]).cache(sound, key=2)) == ["new"]
     assert list(replay) == ["old"]
@@ -155,14 +155,14 @@ def test_a_folder_is_no_cache(tmp_path):
 
 def test_a_cache_of_a_later_version_is_left_alone(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(cache_file, "VERSION", 2)
+        patch.setattr(cache_file, "VERSION", 3)
         list(bm.Stream([1]).cache(tmp_path / "cache"))
-    with pytest.raises(bm.UnsupportedError, match="version 2"):
+    with pytest.raises(bm.UnsupportedError, match="version 3"):
         list(bm.Stream([1]).cache(tmp_path / "cache"))
 
 
 @pytest.mark.parametrize("item", [object(), {1}, np.array([None]), torch.ones(1, device="meta")])
 def test_what_only_pickle_could_store_is_refused(tmp_path, item):
     with pytest.raises(TypeError, match="cannot"):
-        list(bm.Stream([{"x": item}]).cache(tmp_path / "cache"))
+        list(bm.Stream([{"x": item}]).cache(tmp_path / "cache", key=1))
     assert names(tmp_path) == []

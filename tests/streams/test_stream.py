@@ -60,10 +60,9 @@ def test_take_reads_no_more_than_it_gives_and_closes_the_generator():
         (lambda s: s.batch(2).map(sum), [1, 2]),
         (lambda s: s.batch(2, drop_remainder=True).map(sum), [1]),
         (lambda s: s.repeat().batch(2).map(sum).take(3), [1, 2, 3]),
-        (lambda s: s.shuffle(1).cache(), [0, 1, 2]),
+        (lambda s: s.shuffle(1).cache(frozen=True), [0, 1, 2]),
     ],
 )
-@pytest.mark.filterwarnings("ignore:cache.. after a shuffle")
 def test_len_is_the_number_of_items(chain, expected):
     stream = chain(bm.Stream(range(3)))
     assert (list(stream), len(stream)) == (expected, len(expected))

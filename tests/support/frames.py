@@ -9,7 +9,12 @@ from support.arrays import objects
 def columns_of(frame):
     if isinstance(frame, pd.Series):
         frame = frame.to_frame("values" if frame.name is None else frame.name)
-    return {str(label): values_of(column) for label, column in frame.items()}
+    columns = {}
+    for label, column in frame.items():
+        columns[str(label)] = values = values_of(column)
+        if values.dtype == object and column.isna().any():
+            columns[f"{label}/valid"] = column.notna().to_numpy()
+    return columns
 
 
 def values_of(column):

@@ -1,12 +1,13 @@
-"""Writes tests/fixtures/release-0.1/. It was run with that release, and is never run again.
+"""Loaders whose states and caches the releases stored in tests/fixtures/.
 
-The tests build the same loaders with today's code, and must find the same.
+Run as a script under a release, it writes that release's states. The tests build the same loaders
+with today's code.
 """
 
-import inspect
+import itertools
 import json
-import pickle
 import sys
+import tarfile
 import warnings
 import zlib
 from pathlib import Path
@@ -17,9 +18,8 @@ import pandas as pd
 import torch
 
 import batchmill as bm
-import batchmill.torch
 
-FIXTURES = Path(__file__).parents[1] / "fixtures" / "release-0.1"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 ROWS = 3000
 
 
@@ -37,6 +37,7 @@ def sources(folder):
         file.create_dataset("x", data=wide, chunks=(70, 125), compression="gzip")
         file.create_dataset("id", data=ids, chunks=(400,), compression="gzip")
     frame.to_hdf(folder / "table.h5", key="df", format="table")
+
     npy, hdf5 = bm.Arrays(folder / "a.npy"), bm.HDF5(folder / "a.h5")
     fixed = bm.PandasHDF(folder / "fixed.h5")
     return {
@@ -63,29 +64,63 @@ def sources(folder):
     }
 
 
-def loader_over(source, **options):
-    options = {"batch_size": 97, "shuffle": True, "shuffle_window": "2MB", **options}
-    return bm.Loader(source.with_index(), **options)
+def loaders(folder):
+    """The data and the options of each. Those after `sources` meet defaults that have changed."""
+    found = {name: (source.with_index(), {}) for name, source in sources(folder).items()}
+    with h5py.File(folder / "packed.h5", "w") as file:
+        x = file.create_dataset("x", (ROWS, 1000), "i2", chunks=(50, 1000), compression=1)
+        x[:], x.attrs["scale_factor"] = 1, 0.5
+    with h5py.File(folder / "large.h5", "w") as file:
+        x = file.create_dataset("x", (3600, 100_000), "u1", chunks=(300, 100_000), compression=1)
+        chunk = zlib.compress(bytes(30_000_000), 1)
+        for row in range(0, 3600, 300):
+            x.id.write_direct_chunk((row, 0), chunk)
+    words = pd.DataFrame(np.zeros((ROWS, 250))).rename(columns=str).assign(word=["a", None] * 1500)
+    words.to_hdf(folder / "words.h5", key="df", complevel=1)
+    words.to_hdf(folder / "word table.h5", key="df", format="table", complevel=1)
+    with tarfile.open(folder / "a.tar", "w") as archive:
+        for name in (f"{n}.{field}" for n in range(ROWS) for field in ["bin", "txt"][: 1 + n % 2]):
+            archive.addfile(tarfile.TarInfo(name))
+    hdf5 = bm.HDF5(folder / "a.h5", ["x", "id"])
+    lists = bm.Arrays({"t": [[0] * (n * n % 47) for n in range(ROWS)]}).with_index()
+    rows = bm.Arrays({"index": np.arange(ROWS)})
+    halves = {"a": rows.subset(slice(2000)), "b": rows.subset(slice(2000, None))}
+    return found | {
+        "windows of chunks": (hdf5.windows(16).with_index(), {}),
+        "packed": (bm.HDF5(folder / "packed.h5").with_index(), {}),
+        "large chunks": (bm.HDF5(folder / "large.h5").with_index(), {"shuffle_window": None}),
+        "text": (bm.PandasHDF(folder / "words.h5").with_index(), {}),
+        "text in a table": (bm.PandasHDF(folder / "word table.h5").with_index(), {}),
+        "tar": (bm.Tar(folder / "a.tar").with_index(), {}),
+        "short last step": (rows.subset(slice(3 * 194 + 1)), {}),
+        "buckets": (bm.Pools.by_length(lists, "t", [8, 20]), {}),
+        "weighted": (bm.Pools(halves, schedule="weighted", weights=[2, 1], steps=9), {}),
+    }
 
 
-def checksum(batches):
-    return zlib.crc32(repr([batch["index"].tolist() for batch in batches]).encode())
+def loader_over(data, **options):
+    return bm.Loader(data, **{"batch_size": 97, "shuffle": True, "shuffle_window": "2MB"} | options)
 
 
-def order_of(source):
-    """An epoch, a state from the middle of it on two ranks, and what each of three ranks gets."""
-    first = loader_over(source, rank=1, world_size=2)
-    batches = iter(first)
-    next(batches), next(batches)
-    state = first.state_dict()
-    return {"epoch": checksum(loader_over(source)), "state": state, "rest": rest_of(source, state)}
+def rows_of(items):
+    return [
+        n for item in items for n in (item[1] if type(item) is tuple else item)["index"].tolist()
+    ]
 
 
-def rest_of(source, state):
-    loaders = [loader_over(source, batch_size=50, rank=rank, world_size=3) for rank in range(3)]
-    for loader in loaders:
-        loader.load_state_dict(state)
-    return [checksum(loader) for loader in loaders]
+def checksum(rows):
+    return zlib.crc32(repr(rows).encode())
+
+
+def interrupted(data, options):
+    """A state after two steps on two ranks, and the rows that its epoch has left."""
+    seen, left = [], []
+    for rank in range(2):
+        batches = iter(loader := loader_over(data, rank=rank, world_size=2, **options))
+        seen += rows_of(itertools.islice(batches, 2))
+        state = loader.state_dict()
+        left += rows_of(batches)
+    return {"state": state, "left": checksum(sorted(set(left) - set(seen)))}
 
 
 def cached(path, function):
@@ -96,45 +131,10 @@ def cached(path, function):
     return bm.Loader(source, 5).map(function).take(3).cache(path, key="k")
 
 
-def pickled():
-    text = bm.Bytes(np.frombuffer(b"abc", np.uint8), np.array([0, 1, 3]))
-    batch = {"x": np.arange(2), "text": text, "lists": bm.Ragged(text, np.array([0, 2, 2]))}
-    specs = [bm.Fixed("int8", (2,), 1), bm.VarLen("int32", 0, 9), bm.Sequence(bm.VarLen("bytes"))]
-    framings = [bm.FixedSize(3), bm.LengthPrefixed(">H"), bm.Delimited(b";", header_lines=1)]
-    return [batch, specs, framings, bm.SchemaError("why")]
-
-
-def signatures():
-    """The parameters of everything public, each as its name, kind and default."""
-    found = {}
-    for module in (bm, batchmill.torch):
-        for name in module.__all__:
-            exported = getattr(module, name)
-            members = dir(exported) if isinstance(exported, type) else []
-            own = {"": exported} | {f".{m}": getattr(exported, m) for m in members if m[0] != "_"}
-            for suffix, member in own.items():
-                if not suffix or not hasattr(Exception, suffix[1:]):
-                    found[f"{module.__name__}.{name}{suffix}"] = parameters(member)
-    return found
-
-
-def parameters(member):
-    if not callable(member) or (isinstance(member, type) and issubclass(member, Exception)):
-        return []
-    shown = []
-    for each in inspect.signature(member).parameters.values():
-        default = each.default.__name__ if inspect.isfunction(each.default) else repr(each.default)
-        optional = "" if each.default is each.empty else f"={default}"
-        shown.append(f"{each.kind.description} {each.name}{optional}")
-    return shown
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    FIXTURES.mkdir()
-    orders = {name: order_of(source) for name, source in sources(Path(sys.argv[1])).items()}
-    for name, table in {"orders": orders, "signatures": signatures()}.items():
-        lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in table.items())
-        (FIXTURES / f"{name}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
-    (FIXTURES / "values.pickle").write_bytes(pickle.dumps(pickled()))
-    list(cached(FIXTURES / "loader.cache", dict))
+    scratch, out = map(Path, sys.argv[1:])
+    states = {name: interrupted(*case) for name, case in loaders(scratch).items()}
+    lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in states.items())
+    (out / "states.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    list(cached(out / "loader.cache", dict))

@@ -3,11 +3,13 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "codec/decompress.h"
 #include "columns/batch.h"
 #include "columns/cast.h"
 #include "memory/streaming.h"
 #include "records/example/tensor_proto.h"
 #include "records/example/usual.h"
+#include "records/index.h"
 
 namespace batchmill::example {
 namespace {
@@ -145,7 +147,7 @@ void Decoder::append_missing() {
 
 [[gnu::always_inline]] inline uint64_t Decoder::append_numbers(const uint8_t* packed, size_t size) {
   if (spec_.kind == Kind::kInt64) {
-    if (spec_.type.scalar == Scalar::kInt64) {
+    if (spec_.type.scalar == Scalar::kInt64 || spec_.wraps) {
       return append_varints({packed, size}, spec_.max_len, out_.values);
     }
     integers_.truncate(0);
@@ -182,13 +184,28 @@ uint64_t Decoder::append_cast(Scalar from, Bytes values) {
 }
 
 uint64_t Decoder::append_encoded(Bytes list) {
-  Bytes encoded;
   uint64_t strings = 0;
+  for_each_member(list, [&](Bytes /*string*/) { ++strings; });
+  const bool are_items = strings != 1;
+  if (are_items && spec_.count) throw Misfit{"has " + values(strings), "one encoded array"};
+  uint64_t count = 0;
   for_each_member(list, [&](Bytes string) {
-    encoded = string;
-    ++strings;
+    if (are_items && count >= spec_.max_len) return;
+    const uint64_t added = append_array(string);
+    if (are_items && added != spec_.item_values) {
+      throw Misfit{"has " + values(strings), "one encoded array, or one for each item"};
+    }
+    count += added;
   });
-  if (strings != 1) throw Misfit{"has " + values(strings), "one encoded array"};
+  return count;
+}
+
+uint64_t Decoder::append_array(Bytes encoded) {
+  Buffer inflated;
+  if (spec_.encoding == Encoding::kZlib) {
+    inflated = inflate_unsized(encoded, false, kLargestRecord);
+    encoded = inflated.bytes();
+  }
   if (spec_.encoding == Encoding::kTensor) encoded = tensor_content(encoded, spec_.type, scratch_);
   if (!spec_.count) {
     if (const uint64_t item = spec_.item_values * width_; encoded.size() % item != 0) {

@@ -26,6 +26,7 @@ class Decoder {
   uint64_t append_strings(Bytes list);
   uint64_t append_cast(Scalar from, Bytes values);
   uint64_t append_encoded(Bytes list);
+  uint64_t append_array(Bytes encoded);
 
   const FeatureSpec& spec_;
   Column& out_;

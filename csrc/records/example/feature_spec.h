@@ -12,7 +12,7 @@
 
 namespace batchmill::example {
 
-enum class Encoding : uint8_t { kNone, kRaw, kTensor };
+enum class Encoding : uint8_t { kNone, kRaw, kZlib, kTensor };
 
 // How one feature becomes one column: a Fixed, a VarLen, or a Sequence of either.
 struct FeatureSpec {
@@ -21,6 +21,7 @@ struct FeatureSpec {
   Kind kind = Kind::kNone;
 
   Encoding encoding = Encoding::kNone;
+  bool wraps = false;  // Its uint64 values are the bits of the stored int64.
 
   // A Fixed has a count, and perhaps a fallback.
   std::optional<uint64_t> count;
@@ -31,7 +32,9 @@ struct FeatureSpec {
   uint64_t item_values = 1;
   uint64_t max_len = UINT64_MAX;
   std::string pad;
-  bool with_lengths = false;  // Those are an int64 column, after the columns of all the specs.
+
+  // One more column, after those of all the specs: a VarLen's lengths, or whether a Fixed is there.
+  bool has_companion = false;
 };
 
 // A feature that does not fit its spec. The parser turns it into an error with advice.

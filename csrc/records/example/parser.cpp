@@ -14,7 +14,8 @@ Schema schema_of(const std::vector<FeatureSpec>& specs) {
   Schema schema;
   for (const FeatureSpec& spec : specs) schema.push_back(spec.type);
   for (const FeatureSpec& spec : specs) {
-    if (spec.with_lengths) schema.push_back({spec.type.name, Scalar::kInt64, {}, 0, false, ""});
+    const Scalar scalar = spec.count ? Scalar::kBool : Scalar::kInt64;
+    if (spec.has_companion) schema.push_back({spec.type.name, scalar, {}, 0, false, ""});
   }
   return schema;
 }
@@ -70,14 +71,19 @@ void ExampleParser::parse(std::span<const Bytes> records, Columns out, size_t& a
     });
   }
   for (size_t column = 0, extra = specs_.size(); column < specs_.size(); ++column) {
-    Buffer* const lengths = specs_[column].with_lengths ? &out[extra++].values : nullptr;
+    const FeatureSpec& spec = specs_[column];
+    Buffer* const companion = spec.has_companion ? &out[extra++].values : nullptr;
+    const auto messages = std::span(found).subspan(column * stride, rows);
     try {
-      Decoder(specs_[column], out[column], scratch, lengths)
-          .append_rows(std::span(found).subspan(column * stride, rows), at);
+      Decoder(spec, out[column], scratch, spec.count ? nullptr : companion)
+          .append_rows(messages, at);
+      for (size_t row = 0; spec.count && companion != nullptr && row < rows; ++row) {
+        companion->push(read_feature(messages[row], scratch).kind != Kind::kNone);
+      }
     } catch (const Misfit& misfit) {
-      refuse(specs_[column], misfit, records[at]);
+      refuse(spec, misfit, records[at]);
     } catch (CorruptData& error) {
-      error.at(quote(specs_[column].type.name));
+      error.at(quote(spec.type.name));
       throw;
     }
   }

@@ -1,8 +1,9 @@
 #include "records/tar/framing.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "base/error.h"
 #include "records/inflating_scan.h"
@@ -97,6 +98,10 @@ class Scanner {
       }
     }
     for (const std::string& finding : findings_) tape_.index().note_finding(finding);
+    tape_.index().note_finding(std::string(kInEveryRow));
+    for (const auto& [field, rows] : rows_by_field_) {
+      if (rows == tape_.index().size()) tape_.index().note_finding(message(kInEveryRow, field));
+    }
     return std::move(tape_.index()).finish();
   }
 
@@ -149,8 +154,11 @@ class Scanner {
       end_row();
       tape_.start_record(offset);
       row_ = {std::string(member.key()), {offset, 0}, {}, !std::exchange(in_damage_, false)};
-      if (!keys_.insert(std::hash<std::string>()(row_->key)).second)
+      // Whole rows may share a key, as in archives that were joined.
+      const std::hash<std::string> hash;
+      if (first_fields_.emplace(hash(row_->key), hash(field)).first->second != hash(field)) {
         findings_.emplace(kHasKeysApart);
+      }
     }
     if (std::ranges::count(row_->fields, field) > 0) {
       throw SchemaMismatch(message("the row ", quote(row_->key), " has two members of ",
@@ -167,7 +175,10 @@ class Scanner {
   }
 
   void end_row() {
-    if (row_ && row_->is_whole) tape_.add(row_->span);
+    if (row_ && row_->is_whole) {
+      tape_.add(row_->span);
+      for (const std::string& field : row_->fields) ++rows_by_field_[field];
+    }
     row_.reset();
   }
 
@@ -185,7 +196,8 @@ class Scanner {
   uint64_t zeros_ = 0;  // Blocks in a run.
   bool in_damage_ = false;
   std::set<std::string> findings_;
-  std::unordered_set<size_t> keys_;
+  std::map<std::string, uint64_t> rows_by_field_;
+  std::unordered_map<size_t, size_t> first_fields_;  // By key, both as hashes.
 };
 
 class TarFraming final : public Framing {

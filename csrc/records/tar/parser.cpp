@@ -52,12 +52,18 @@ void append_integer(std::string_view text, const ColumnType& type, Column& out) 
 }
 
 void append(const FieldSpec& spec, std::optional<Bytes> data, Column& out) {
-  if (spec.type.is_bytes) return append_string(data.value_or(Bytes()), out);
-  if (!data) {
-    throw SchemaMismatch(
-        "the row has no such member. Leave it out of `columns`, or if the members "
-        "of a row lie apart, pack them again with tar --sort=name");
+  if (spec.kind == FieldSpec::Kind::kValid) return out.values.push(data.has_value());
+  if (!data && !spec.fallback) {
+    throw SchemaMismatch(message("the row has no such member. Read ",
+                                 quote(spec.type.name + "/valid"),
+                                 " beside it, give it a default= in columns=, or leave it out"));
   }
+  if (!data) {
+    out.values.append(as_bytes(*spec.fallback));
+    if (spec.type.depth > 0) out.end_list(0, spec.fallback->size());
+    return;
+  }
+  if (spec.type.is_bytes) return append_string(*data, out);
   if (spec.kind == FieldSpec::Kind::kInteger) return append_integer(as_text(*data), spec.type, out);
   append_npy(*data, spec.type, spec.casts, out);
 }

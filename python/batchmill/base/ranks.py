@@ -23,6 +23,12 @@ def launcher_ranks() -> tuple[int, int]:
     return (int(rank), int(world_size)) if rank.isdecimal() and world_size.isdecimal() else (0, 1)
 
 
+def in_worker() -> bool:
+    """Whether this is a worker of torch's DataLoader. Imports nothing."""
+    data = sys.modules.get("torch.utils.data")
+    return data is not None and data.get_worker_info() is not None
+
+
 def local_ranks() -> int:
     """How many ranks share this host."""
     return max(sibling_ranks(), *map(_count, _COUNTS))

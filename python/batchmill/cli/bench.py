@@ -65,6 +65,7 @@ def _measure(source: Source, shuffle: bool, options: argparse.Namespace) -> Repo
         shuffle=shuffle,
         shuffle_window=options.shuffle_window,
         num_threads=options.threads,
+        world_size=1,
     )
     first = seconds = 0.0
     while seconds < options.seconds:

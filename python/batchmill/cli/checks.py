@@ -16,12 +16,12 @@ from batchmill.formats.hdf5.file import holder_of, opened, walk
 from batchmill.formats.open import source_class
 from batchmill.formats.zarr.stores import store_at
 from batchmill.formats.zarr.tree import ZarrTree
-from batchmill.sources.arrays.agreement import Refused
 from batchmill.sources.arrays.native import read_column
-from batchmill.sources.arrays.tables import Column, Entry, OnRequest, Readable, Unreadable
+from batchmill.sources.arrays.tables import Aside, Column, Entry, Readable, Unreadable
 from batchmill.storage.access import Access, file_at
-from batchmill.storage.files import OpenFile, StoredBytes
+from batchmill.storage.files import OpenFile
 from batchmill.storage.signatures import other_format
+from batchmill.storage.stored_bytes import StoredBytes
 from batchmill.storage.urls import shown
 from batchmill.storage.zip import zip_member, zip_members
 
@@ -149,8 +149,8 @@ def _check_columns(
 ) -> None:
     damaged: dict[object, bool] = {}  # The fields of a compound share an array.
     for entry in columns:
-        column = entry.describe() if isinstance(entry, OnRequest) else entry
-        if isinstance(column, Refused):
+        column = entry.describe() if isinstance(entry, Aside) else entry
+        if isinstance(column, Unreadable) and column.error:
             found.fault(column.reason)
         elif isinstance(column, Unreadable):
             if column.missed:

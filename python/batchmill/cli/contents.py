@@ -13,7 +13,7 @@ from batchmill.formats.hdf5.source import HDF5
 from batchmill.formats.hdf5.tree import HDF5Tree
 from batchmill.formats.pandas.source import PandasHDF, describe_frame, frame_keys
 from batchmill.sources.arrays.agreement import omitted
-from batchmill.sources.arrays.tables import OnRequest, Part, Unreadable
+from batchmill.sources.arrays.tables import Part, Unreadable
 from batchmill.sources.arrays.variables import every_column
 from batchmill.storage.access import file_at
 from batchmill.storage.files import OpenFile
@@ -34,7 +34,7 @@ def survey(kind: Any, paths: list[str], key: str | None, skip: bool) -> Report:
             continue
         for frame, part in tables:
             for name, entry in part.columns.items():
-                if isinstance(entry, OnRequest | Unreadable):
+                if isinstance(entry, Unreadable):
                     if entry.missed:
                         place = path if frame is None else f"{path}, frame {frame!r}"
                         label = name if frame is None else f"{frame}/{name}"

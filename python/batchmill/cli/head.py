@@ -27,14 +27,15 @@ def report(options: argparse.Namespace) -> Report:
     source = for_numpy(open_source(options))
     count = min(options.rows or (32 if options.images else 5), len(source))
     if options.images:
-        drawn = draw_sheet(source, count, options.images)
-        return {"sheet": options.images, "columns": drawn, "count": count}
+        drawn, problems = draw_sheet(source, count, options.images)
+        return {"sheet": options.images, "columns": drawn, "count": count, "problems": problems}
     columns = {name: _plain(column) for name, column in source[:count].items()}
     return {"rows": [{name: columns[name][row] for name in columns} for row in range(count)]}
 
 
 def lines(report: Report) -> Iterator[str]:
     if "sheet" in report:
+        yield from report["problems"]
         columns = ", ".join(report["columns"])
         yield f"Drew {columns} of {counted(report['count'], 'row')} in {report['sheet']}"
         return

@@ -57,7 +57,7 @@ def _publish(options: argparse.Namespace) -> Report:
     from batchmill.cli.publish import publish
 
     start = time.perf_counter()
-    paths = expand_paths(options.paths, Access(uses_index=False), apart=True)
+    paths = expand_paths(options.paths, Access(uses_index=False), apart=True, copies=True)
     places, skipped = publish(paths, options.publish, options.skip_damaged)
     warn_skipped(skipped)
     return {

@@ -23,7 +23,7 @@ from batchmill.formats.zarr.stores import store_at, store_paths
 from batchmill.formats.zarr.tree import ZarrTree
 from batchmill.loader.loader import Loader
 from batchmill.sources.arrays.source import ArraySource
-from batchmill.sources.arrays.tables import Column, Entry, OnRequest, Part, leaves_of
+from batchmill.sources.arrays.tables import Aside, Column, Entry, Part, leaves_of
 from batchmill.sources.records.source import RecordSource
 from batchmill.sources.source import Source, for_numpy
 from batchmill.storage.access import Access, file_at
@@ -76,9 +76,12 @@ def report(options: argparse.Namespace) -> Report:
         "storage": _storage(source),
         "slow_paths": source._slow_paths(list(source.schema)),
         "on_request": [
-            n for p in _parts(source)[:1] for n, c in p.columns.items() if isinstance(c, OnRequest)
+            n
+            for p in _parts(source)[:1]
+            for n, c in p.columns.items()
+            if isinstance(c, Aside) and not n.endswith("/valid")
         ],
-        "meanings": {n: said for p in _parts(source)[:1] for n, said in p.meanings.items()},
+        "meanings": _meanings(source),
         "contents": [],
         "unreadable": source._left_out(),
         "skipped": [entry._asdict() for entry in source.skipped],
@@ -201,6 +204,14 @@ def _describe(storage: dict[str, Any]) -> str:
     return f"{text}: {', '.join(names) if len(names) <= 6 else counted(len(names), 'column')}"
 
 
+def _meanings(source: Source) -> dict[str, str]:
+    said: dict[str, str] = {}
+    for name in source.schema:
+        with contextlib.suppress(SchemaError):  # The advice has that.
+            said |= {name: str(meaning) for name, meaning in source._meanings([name]).items()}
+    return said
+
+
 def _advice(source: Source) -> list[str]:
     """What a shuffling loader would warn of."""
     if not source.schema:
@@ -208,7 +219,7 @@ def _advice(source: Source) -> list[str]:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         try:
-            Loader(for_numpy(source.select(list(source.schema))), 256, shuffle=True)
-        except SchemaError as error:  # The files differ in a dtype.
+            Loader(for_numpy(source.select(list(source.schema))), 256, shuffle=True, world_size=1)
+        except (SchemaError, ValueError) as error:  # The files disagree, or shuffle badly.
             return [str(error)]
     return [str(warning.message) for warning in caught]

@@ -1,9 +1,9 @@
 """From the command line to a source."""
 
 import argparse
+import sys
 from typing import Any
 
-from batchmill.base.messages import warn
 from batchmill.errors import SchemaError
 from batchmill.formats.arrays import Arrays
 from batchmill.formats.files.source import Files
@@ -29,8 +29,15 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--key", help="the pandas frame to read, if a file has several")
     add("--groups", metavar="PATTERN", help="read each of these HDF5 or Zarr groups like a file")
-    add("--axis", type=axis, default=0, help="that of the rows: 1, time, 0,1 or none (default: 0)")
-    add("--unpack", action="store_true", help="apply scale_factor, add_offset and fill values")
+    add(
+        "--axis", type=axis, default=..., help="that of the rows: 1, time, 0,1 or none (default: 0)"
+    )
+    add(
+        "--unpack",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="decode scales, fill values and times",
+    )
     add("--split", help="the split to read, of a folder that TensorFlow Datasets prepared")
     add("--raw", action="store_true", help="leave TFRecord records unparsed")
     add("--index", metavar="PLACE", help="the folder or URL of a published index")
@@ -51,7 +58,7 @@ def axis(text: str) -> Any:
 
 def arrangement(options: argparse.Namespace) -> dict[str, Any]:
     """The options that say where rows lie, as far as they were given."""
-    defaults = {"groups": None, "axis": 0, "unpack": False}
+    defaults = {"groups": None, "axis": ..., "unpack": True}
     return {
         name: getattr(options, name)
         for name in defaults
@@ -98,7 +105,7 @@ def _open(kind: Opener, files: list[str], options: argparse.Namespace) -> Source
     if kind in (HDF5, Zarr):
         return kind(files, options.columns, on_error=on_error, **arrangement(options))
     if kind is Arrays:
-        return Arrays(files, columns=options.columns, axis=options.axis, on_error=on_error)
+        return Arrays(files, columns=options.columns, on_error=on_error, **arrangement(options))
     if kind is PandasHDF:
         return PandasHDF(files, options.key, columns=options.columns, on_error=on_error)
     if kind is not TFRecord:
@@ -108,5 +115,5 @@ def _open(kind: Opener, files: list[str], options: argparse.Namespace) -> Source
     except SchemaError as error:
         if options.columns:
             raise
-        warn(f"{error}. Going on with --raw")
+        print(f"batchmill: {error}. Going on with --raw", file=sys.stderr)
         return TFRecord(files, raw=True, on_error=on_error)

@@ -2,13 +2,11 @@
 
 import math
 import os
-import struct
-import zlib
 from collections.abc import Iterator
 
 import numpy as np
+from PIL import Image
 
-from batchmill.base.messages import warn
 from batchmill.errors import Error, SchemaError
 from batchmill.images import CenterCrop, Resize
 from batchmill.loader.loader import Loader
@@ -24,12 +22,13 @@ _ROWS_AT_ONCE = 64
 def encoded_columns(source: Source) -> list[str]:
     """Those with an image among their first rows."""
     strings = [name for name, spec in source.schema.items() if is_string(spec)]
-    first = source.select(strings)[:_ROWS_ASKED]
+    first = source.select(_with_flags(source, strings))[:_ROWS_ASKED]
     return [name for name in strings if any(is_image(row[:64]) for row in first[name])]
 
 
-def draw_sheet(source: Source, rows: int, path: str) -> list[str]:
-    """Writes a PNG with a tile for each image of the first rows. Gives the columns."""
+def draw_sheet(source: Source, rows: int, path: str) -> tuple[list[str], list[str]]:
+    """Writes a PNG with a tile for each image of the first rows. Gives the columns, and what is
+    wrong with each image whose tile is black."""
     columns = encoded_columns(source) + [n for n, s in source.schema.items() if _is_pixels(s)]
     if not columns or not rows:
         raise SchemaError(f"there are no images: the columns are {source.schema}")
@@ -41,46 +40,37 @@ def draw_sheet(source: Source, rows: int, path: str) -> list[str]:
     views = {name: source.select([name]).images(name, steps, layout="HWC") for name in columns}
     across = min(rows, max(1, 8 // len(columns))) * len(columns)
     tiles = np.zeros((math.ceil(rows * len(columns) / across) * across, _TILE, _TILE, 3), np.uint8)
+    problems = []
     for at, (row, name) in enumerate((row, name) for row in range(rows) for name in columns):
         try:
             tiles[at] = views[name][row][name]
         except Error as error:
-            warn(str(error))
-    sheet = tiles.reshape(-1, across, _TILE, _TILE * 3).swapaxes(1, 2)
-    with open(path, "wb") as out:
-        out.write(_as_png(sheet.reshape(-1, across * _TILE * 3)))
-    return columns
+            problems.append(str(error))
+    sheet = tiles.reshape(-1, across, _TILE, _TILE, 3).swapaxes(1, 2)
+    Image.fromarray(sheet.reshape(-1, across * _TILE, 3)).save(path, "PNG")
+    return columns, problems
 
 
 def bad_images(source: Source) -> Iterator[str]:
-    """What is wrong with each, after decoding all of every one. A tar's row may lack a member."""
+    """What is wrong with each, after decoding all of every one. A row may have none."""
     for name in encoded_columns(source):
-        stored = source.select([name])
+        stored = source.select(_with_flags(source, [name]))
         checked = stored.images(name, [Resize((1, 1))], on_error="zeros")
         strict = stored.images(name)
-        for step, batch in enumerate(Loader(checked, _ROWS_AT_ONCE)):
+        for step, batch in enumerate(Loader(checked, _ROWS_AT_ONCE, world_size=1)):
             for row in step * _ROWS_AT_ONCE + np.flatnonzero(~batch[f"{name}/valid"]):
                 try:
-                    if "__key__" not in source.schema or stored[row][name]:
+                    if stored[row].get(f"{name}/valid", True):
                         strict[row]
                 except Error as error:
                     yield str(error)
+
+
+def _with_flags(source: Source, names: list[str]) -> list[str]:
+    return names + [flag for name in names if (flag := f"{name}/valid") in source.schema]
 
 
 def _is_pixels(spec: object) -> bool:
     if not isinstance(spec, Fixed) or spec.dtype != np.uint8 or len(spec.shape) not in (2, 3):
         return False
     return min(spec.shape[:2]) > 4 and 1 <= [*spec.shape, 1][2] <= 4
-
-
-def _as_png(rows: np.ndarray) -> bytes:
-    """Of RGB values [height, 3 * width]."""
-
-    def chunk(body: bytes) -> bytes:
-        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
-
-    header = struct.pack(">IIBBBBB", rows.shape[1] // 3, len(rows), 8, 2, 0, 0, 0)
-    pixels = zlib.compress(np.pad(rows, ((0, 0), (1, 0))).tobytes())  # Each row names no filter.
-    return b"\x89PNG\r\n\x1a\n" + b"".join(
-        map(chunk, [b"IHDR" + header, b"IDAT" + pixels, b"IEND"])
-    )

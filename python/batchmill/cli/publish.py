@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 import tempfile
 from collections import defaultdict
 from typing import BinaryIO
@@ -18,8 +17,9 @@ from batchmill.sources.records.indexing import index_files
 from batchmill.sources.records.source import IndexedFile
 from batchmill.sources.source import Skipped
 from batchmill.storage import manifest
-from batchmill.storage.access import Access, Found, file_at
-from batchmill.storage.files import OpenFile, as_remote, cost_of
+from batchmill.storage.access import Access, Found, file_at, is_remote
+from batchmill.storage.drafts import PRIVATE, mode_for_derived, write_whole
+from batchmill.storage.files import OpenFile, as_remote, cost_of, edges_of
 from batchmill.storage.manifest import Entry, Records
 from batchmill.storage.published import FOLDER, as_folder, read_manifests
 from batchmill.storage.remote.client import Stat, client_for
@@ -61,7 +61,9 @@ def publish(paths: list[str], destination: str, skip: bool) -> tuple[list[str], 
                 raise entry
         with tempfile.TemporaryFile() as out:
             out.write(manifest.encode(entries))
-            _write(out, home + manifest.NAME)  # Last, so that readers find all that it names.
+            _write(
+                out, home + manifest.NAME, named
+            )  # Last, so that readers find all that it names.
     return [shown(home) for home in homes], skipped
 
 
@@ -79,8 +81,9 @@ def _publish_frames(
         raise CorruptDataError(": ".join(skipped[0]) + ". To publish the rest, add --skip-damaged")
 
     def look_at(each: IndexedFile, _: _core.Stop) -> tuple[int, tuple[object, ...]]:
-        with OpenFile(each.file) as data:
-            return data.edges(), (0, False, "", ()) if framed.tag else stored_survey(each, framing)
+        return edges_of(each.file), (0, False, "", ()) if framed.tag else stored_survey(
+            each, framing
+        )
 
     looks = map_files(look_at, indexed, [cost_of(file) for file in files], "Sampling")
     tables = f"tables-{os.urandom(8).hex()}"  # Jobs may be reading an earlier one.
@@ -91,7 +94,7 @@ def _publish_frames(
             blocks.append(listed)
             out.write(table.data)
         size = out.tell()
-        _write(out, home + tables)
+        _write(out, home + tables, named)
     entries = {}
     for name, each, listed, look in zip(named, indexed, blocks, looks, strict=True):
         index = each.index
@@ -133,13 +136,14 @@ def _as_if_remote(file: _core.File) -> RemoteFile:
     return RemoteFile(RemoteObject(Disk(), "", file.path, Stat(file.size, ""), "0"))
 
 
-def _write(data: BinaryIO, place: str) -> None:
-    """The new file appears whole or not at all."""
+def _write(data: BinaryIO, place: str, named: dict[str, str]) -> None:
+    """The new file appears whole or not at all. It holds pieces of the `named` files."""
     if is_url(place):
         root, key = address_of(place)
         return run(client_for(root, {}).put, key, shown(place), data)
-    os.makedirs(os.path.dirname(place), exist_ok=True)
+    os.makedirs(folder := os.path.dirname(place), exist_ok=True)
+    mode = (
+        PRIVATE if any(map(is_remote, named.values())) else mode_for_derived(named.values(), folder)
+    )
     data.seek(0)
-    with open(partial := f"{place}.{os.urandom(6).hex()}.partial", "xb") as out:
-        shutil.copyfileobj(data, out)
-    os.replace(partial, place)
+    write_whole(place, iter(lambda: data.read(1 << 20), b""), mode)

@@ -35,7 +35,7 @@ def report(options: argparse.Namespace) -> Report:
             others.append(Findings(shown(given)))
             others[-1].faults[str(error)] = None
         except (Error, OSError):  # Checking each file will report it.
-            paths += expand_paths(given, access, apart=True)
+            paths += expand_paths(given, access, apart=True, copies=True)
         else:
             if kind is Files:
                 others.append(_check_folder(found[0], options.images))
@@ -62,7 +62,7 @@ def _check_folder(path: str, images: bool) -> Findings:
         if images:
             found.faults |= dict.fromkeys(bad_images(source))
         else:
-            for _ in Loader(source, 64):
+            for _ in Loader(source, 64, world_size=1):
                 pass
             found.unchecked[f"what the files of {found.path} hold, which --images decodes"] = None
     return found

@@ -1,8 +1,8 @@
 """`Arrays`: NumPy and torch data, in files or in memory."""
 
 import functools
+import glob
 import os
-import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -11,20 +11,16 @@ from batchmill.errors import CorruptDataError, Error
 from batchmill.formats import safetensors
 from batchmill.formats.in_memory import memory_columns
 from batchmill.formats.numpy import npy, npz
-from batchmill.formats.pairing import warn_unless_paired, without_partners
+from batchmill.formats.pairing import check_pairing, without_partners
 from batchmill.formats.torch import torch_file
 from batchmill.sources.arrays.agreement import chosen, column_names
 from batchmill.sources.arrays.axes import Axis, arranged, as_axis
 from batchmill.sources.arrays.source import ArraySource, describe_files
 from batchmill.sources.arrays.tables import (
-    Column,
     Entry,
-    Padding,
     Part,
-    SingleValue,
     Unreadable,
     join,
-    padded_text,
 )
 from batchmill.sources.source import Derived, Skipped
 from batchmill.sources.stored import skips_damage
@@ -32,25 +28,12 @@ from batchmill.sources.views.joins import Zip
 from batchmill.storage.access import Access, IndexPlace, StorageOptions
 from batchmill.storage.disk_cache import DiskCache
 from batchmill.storage.files import OpenFile
+from batchmill.storage.names import names_in
 from batchmill.storage.paths import expand_paths
 from batchmill.storage.zip import zip_members
 
 _CURE = "Name those to read with columns=[...], or pass axis=None if each file is one sample"
 _ZIP_MARKS = (b"PK\3\4", b"PK\5\6")
-_LABEL = re.compile(r"(.*[/_])?(y|labels?|targets?|class|cls)(_.*)?", re.IGNORECASE)
-_ONE_SAMPLE = (
-    "it is a single value, with no rows. If a file is one sample, the first axis of its arrays is "
-    "being taken for rows: pass axis=None"
-)
-_OPAQUE = (
-    "holds opaque {size}-byte items, which are read as bytes and which no dtype= casts. NumPy "
-    "saves {types} so. To read them as numbers, give Arrays the array, as in "
-    'np.load(path, mmap_mode="r").view(ml_dtypes.{example}'
-)
-_OPAQUE_BY_SIZE = {
-    1: _OPAQUE.format(size=1, types="float8", example='float8_e4m3fn).astype("float32")'),
-    2: _OPAQUE.format(size=2, types="bfloat16", example="bfloat16)"),
-}
 
 
 class Arrays(Derived):
@@ -59,7 +42,8 @@ class Arrays(Derived):
     A dict is columns by key, and a tuple is columns "0", "1" and so on. A list is rows, each a
     tensor, tuple or dict. A lone array is the column "data". In a mapping given as the argument, a
     value is an array or the paths of that column. `columns` names those to read from files that
-    hold others too. `axis` is as for `HDF5`. Reading a file never executes a pickle.
+    hold others too. `axis` is as for `HDF5`. `verify=False` does not check the CRC-32s of .npz and
+    torch.save files. Reading a file never executes a pickle.
 
     >>> bm.Arrays("shards/*.pt")
     >>> bm.Arrays({"x": "images-*.npy", "y": labels})
@@ -73,6 +57,7 @@ class Arrays(Derived):
         *,
         columns: Iterable[str] | None = None,
         axis: Axis = 0,
+        verify: bool = True,
         on_error: str = "raise",
         storage_options: StorageOptions = None,
         disk_cache: DiskCache | None = None,
@@ -88,13 +73,13 @@ class Arrays(Derived):
         if not hasattr(given, "__len__") and isinstance(given, Iterable):
             given = list(given)
         if _is_paths(given) or (isinstance(given, list) and not given):
-            describe = functools.partial(_describe_file, axis=axis, names=names)
+            describe = functools.partial(_describe_file, axis=axis, verify=verify, names=names)
             files = expand_paths(given, access)
             pieces = [_source(*describe_files(files, describe, "Arrays", skip), _CURE, axis)]
         elif names is not None:
             raise ValueError("columns chooses among those of files; for this data, use select()")
         elif isinstance(given, Mapping) and any(map(_is_paths, given.values())):
-            pieces = _side_by_side(given, axis, skip, access)
+            pieces = _side_by_side(given, axis, verify, skip, access)
         else:
             pieces = [_in_memory(given, axis)]
 
@@ -107,21 +92,26 @@ def _is_paths(value: Any) -> bool:
     return isinstance(value, str | bytes | os.PathLike)
 
 
-def _describe_file(file: _core.File, axis: Axis, names: list[str] | None = None) -> list[Part]:
+def _describe_file(
+    file: _core.File, axis: Axis, verify: bool, names: list[str] | None = None
+) -> list[Part]:
     with OpenFile(file) as opened:
-        columns = file_columns(opened, names)
+        columns = file_columns(opened, names, verify)
     part = Part(file, 0, columns and chosen(columns, names, opened.path))
     # A file's only array is as good as named.
     return arranged(part, axis, _CURE, part.columns if len(columns) == 1 else names or ())
 
 
-def file_columns(opened: OpenFile, names: list[str] | None = None) -> dict[str, Entry]:
+def file_columns(
+    opened: OpenFile, names: list[str] | None = None, verify: bool = True
+) -> dict[str, Entry]:
     """At least the columns with these names; None is for all."""
     head = opened.at(0, 64)
     if head.startswith(npy.MAGIC):
         return npy.npy_columns(opened)
     if head.startswith(_ZIP_MARKS):
         members = zip_members(opened)
+        members = members if verify else {n: each._replace(crc32=0) for n, each in members.items()}
         if pickle := torch_file.pickle_member(members):
             return torch_file.zip_columns(opened, members, pickle)
         return npz.npz_columns(opened, members, names)
@@ -136,12 +126,12 @@ def file_columns(opened: OpenFile, names: list[str] | None = None) -> dict[str, 
 
 
 def _side_by_side(
-    given: Mapping[Any, Any], axis: Axis, skip: bool, access: Access
+    given: Mapping[Any, Any], axis: Axis, verify: bool, skip: bool, access: Access
 ) -> list[ArraySource]:
     paths = {key: expand_paths(value, access) for key, value in given.items() if _is_paths(value)}
+    describe = functools.partial(_describe_file, axis=axis, verify=verify)
     described = {
-        key: describe_files(files, functools.partial(_describe_file, axis=axis), "Arrays", skip)
-        for key, files in paths.items()
+        key: describe_files(files, describe, "Arrays", skip) for key, files in paths.items()
     }
     skipped = [entry for _, entries in described.values() for entry in entries]
     parts = {key: found for key, (found, _) in described.items()}
@@ -160,7 +150,11 @@ def _side_by_side(
         lengths = ", ".join(f"{key!r} has {len(p)}" for key, p in zip(given, pieces, strict=True))
         raise ValueError(f"the columns differ in their rows: {lengths}")
     listed = [key for key in paths if isinstance(given[key], list | tuple)]
-    warn_unless_paired(parts, [key for key in listed if len(given[key]) == len(paths[key])])
+    in_order = [key for key in listed if len(given[key]) == len(paths[key])]
+    in_order += [
+        key for key in paths if names_in(str(given[key])) and not glob.has_magic(str(given[key]))
+    ]
+    check_pairing(parts, in_order, len(given))
     return pieces
 
 
@@ -180,21 +174,4 @@ def _in_memory(given: Any, axis: Axis) -> ArraySource:
 
 
 def _source(parts: list[Part], skipped: list[Skipped], cure: str, axis: Axis) -> ArraySource:
-    """The source of these parts, which points out what its batches would hide."""
-    for part in parts:
-        for name, entry in part.columns.items():
-            # In a lone file, single values are mostly settings, such as an epoch number.
-            if isinstance(entry, SingleValue) and (len(parts) > 1 or _LABEL.fullmatch(name)):
-                part.columns[name] = SingleValue(_ONE_SAMPLE, value=entry.value)
-            elif caveat := _OPAQUE_BY_SIZE.get(_opaque_size(entry)):
-                part.caveats[name] = caveat
-    source = ArraySource(parts, skipped, cure, None if axis == 0 else ("axis", axis))
-    source._first_kind = axis == 0
-    return source
-
-
-def _opaque_size(entry: Entry) -> int:
-    """The size of its items if they are NumPy's void, and otherwise 0."""
-    if not isinstance(entry, Column) or entry.decoder != padded_text(Padding.NONE):
-        return 0
-    return entry.size // max(entry.strings, 1)
+    return ArraySource(parts, skipped, cure, None if axis == 0 else ("axis", axis))

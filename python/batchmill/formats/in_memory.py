@@ -14,9 +14,9 @@ from batchmill.columns import Bytes, Ragged
 from batchmill.errors import SchemaError, UnsupportedError
 from batchmill.formats.hdf5.columns import dataset_columns
 from batchmill.sources.arrays.agreement import readable
-from batchmill.sources.arrays.leaves import BFloat16, Budget, InPlace, unasked
+from batchmill.sources.arrays.leaves import BFloat16, Budget, InPlace, Masked
 from batchmill.sources.arrays.native import read_column
-from batchmill.sources.arrays.tables import Column, Entry, Readable, Unreadable
+from batchmill.sources.arrays.tables import Aside, Column, Entry, Readable, Unreadable
 from batchmill.sources.arrays.tree import Walk
 
 # Loading less costs little, and frees the source from whatever becomes of the file.
@@ -27,13 +27,13 @@ _MARKS_OF_MEMORY = ("__array_interface__", "__dlpack__", "to_numpy")
 def memory_columns(given: Any) -> dict[str, Entry]:
     """Raises unless there is at least one column that can be read."""
     try:
-        columns = unasked(Walk("Arrays", _plain, Budget(sys.maxsize)).columns(given))
+        columns = Walk("Arrays", _plain, Budget(sys.maxsize)).columns(given)
     except SchemaError as error:
         raise ValueError(str(error)) from None
     if any(isinstance(entry, Readable) for entry in columns.values()):
         # Whatever was given was meant to be read.
         return {
-            name: Unreadable(entry.reason) if isinstance(entry, Unreadable) else entry
+            name: entry if isinstance(entry, Readable | Aside) else Unreadable(entry.reason)
             for name, entry in columns.items()
         }
     for name, entry in columns.items():
@@ -57,13 +57,38 @@ def _plain(value: Any) -> Any:
             return value.tensors
     if (h5py := sys.modules.get("h5py")) and isinstance(value, h5py.Dataset):
         return _from_dataset(value)
-    if isinstance(value, np.ndarray) and hasattr(value, "mask") and value.mask.any():
-        raise TypeError("a masked array would lose its mask; pass array.filled(value)")
+    if (arrow := sys.modules.get("pyarrow")) and isinstance(value, arrow.Table | arrow.RecordBatch):
+        return dict(zip(value.column_names, value.columns, strict=True))
+    if (masked := _with_missing(value)) is not None:
+        return masked
     if not hasattr(value, "__array__") and not isinstance(value, range):
         return value
     if getattr(value, "chunks", None) or not any(hasattr(value, m) for m in _MARKS_OF_MEMORY):
         _warn_of_loading(value, f"a {type(value).__name__}", "Save it as .npy or HDF5 files")
     return _plain(np.asarray(value))
+
+
+def _with_missing(value: Any) -> Masked | np.ndarray | None:
+    """Of a masked array, or a column of Arrow, pandas or polars, that lacks some values."""
+    if isinstance(value, np.ma.MaskedArray) and value.dtype.names is None:
+        missing, present = np.ma.getmaskarray(value), value.compressed()
+    elif hasattr(value, "is_null") and hasattr(value, "__arrow_c_stream__") | hasattr(
+        value, "__arrow_c_array__"
+    ):
+        missing = np.asarray(value.is_null())
+        present = np.asarray((getattr(value, "drop_null", None) or value.drop_nulls)())
+    elif hasattr(value, "isna") and getattr(value, "ndim", 0) == 1:
+        missing, present = np.asarray(value.isna()), np.asarray(value.dropna())
+    else:
+        return None
+    if not missing.any():
+        return None
+    blank = {"f": np.nan, "c": np.nan, "m": "NaT", "M": "NaT"}.get(present.dtype.kind)
+    values = np.zeros(missing.shape, present.dtype)
+    if blank or values.dtype == object:
+        values[...] = blank or b""
+    values[~missing] = present
+    return values if blank else Masked(values, ~missing)
 
 
 def _from_tensor(torch: Any, tensor: Any) -> Any:

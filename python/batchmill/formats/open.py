@@ -20,8 +20,6 @@ from batchmill.formats.zarr.source import Zarr
 from batchmill.formats.zarr.stores import are_stores, store_at, store_paths
 from batchmill.formats.zarr.tree import ZarrTree
 from batchmill.sources.arrays.hierarchy import Hierarchy
-from batchmill.sources.arrays.tables import Readable
-from batchmill.sources.arrays.variables import every_column
 from batchmill.sources.source import Source
 from batchmill.storage.access import Access, Found, file_at
 from batchmill.storage.paths import Paths, expand_paths, listed
@@ -40,7 +38,7 @@ def _within_hdf5(file: _core.File, options: dict[str, Any]) -> Opener | None:
     with contextlib.suppress(CorruptDataError), opened(file) as root:
         if frame_keys(file, root):
             return PandasHDF
-        if _holds_cells(tree := HDF5Tree(file, root)) and not _is_one_table(tree, options):
+        if _holds_cells(HDF5Tree(file, root)):
             return AnnData
         if len(root) > 0 and "columns" not in options:
             return HDF5
@@ -51,12 +49,6 @@ def _holds_cells(tree: Hierarchy) -> bool:
     return all(tree.child(tree.root, name) is not None for name in ("obs", "var")) and (
         tree.child(tree.root, "X") is not None or "encoding-type" in tree.attributes(tree.root)
     )
-
-
-def _is_one_table(tree: Hierarchy, options: dict[str, Any]) -> bool:
-    """Whether `HDF5` opens it as it is, and so did before there was a source for cells."""
-    columns = [] if options.keys() & {"columns", "dense"} else every_column(tree).columns.values()
-    return len({column.rows for column in columns if isinstance(column, Readable)}) == 1
 
 
 def _within_zarr(paths: list[str], access: Access, options: dict[str, Any]) -> Opener:
@@ -109,7 +101,7 @@ def find_source(
             raise ValueError("a split is of one folder, which TensorFlow Datasets prepared")
         return TFDS, unexpanded
     try:
-        files = expand_paths(given, access, apart=apart)
+        files = expand_paths(given, access, apart=apart, copies=apart)
     except FileNotFoundError:
         if are_stores(given, access):
             return _within_zarr(given, access, options), unexpanded

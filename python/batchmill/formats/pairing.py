@@ -7,22 +7,33 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from batchmill.base.messages import warn
-from batchmill.errors import CorruptDataError
+from batchmill.errors import CorruptDataError, SchemaError
+from batchmill.sources.arrays.hierarchy import natural
 from batchmill.sources.arrays.tables import Part
 from batchmill.sources.source import Skipped
 
 
-def warn_unless_paired(parts: Mapping[Any, list[Part]], listed: Collection[Any]) -> None:
-    """`listed` has the columns whose files were given one by one, and so in a chosen order."""
+def check_pairing(parts: Mapping[Any, list[Part]], listed: Collection[Any], columns: int) -> None:
+    """`listed` has the columns whose files were given one by one, and so in a chosen order. There
+    are so many `columns`, with those in memory."""
     sharded = [key for key, found in parts.items() if len(found) > 1]
     for a, b in itertools.combinations(sharded, 2):
         if sign := _mispairing(parts[a], parts[b], a in listed and b in listed):
-            warn(
-                f"The files of {a!r} and {b!r} do not pair: {sign}. Rows are matched by position "
-                "alone; if that is right, open each column apart and join them with bm.zip"
+            raise SchemaError(
+                f"The files of {a!r} and {b!r} do not pair: {sign}. If rows are to be matched by "
+                "position alone, open each column apart and join them with bm.zip"
             )
-            return
+    if len(sharded) == columns and len({len(found) for found in parts.values()}) == 1:
+        return  # All are sorted alike.
+    for key in (key for key in sharded if key not in listed):
+        paths = (part.name.removesuffix(part.within) for part in parts[key])
+        for one, other in itertools.pairwise(paths):
+            if natural(one) > natural(other):
+                raise SchemaError(
+                    f"{one} is sorted before {other}, against the order of their numbers, so it is "
+                    f"unclear which rows of {key!r} go with the other columns'. Pass its files as "
+                    "a list, in the order that is meant"
+                )
 
 
 def _mispairing(ours: list[Part], theirs: list[Part], is_chosen: bool) -> str | None:

@@ -9,7 +9,8 @@ from batchmill.schema import as_dtype, storage_dtype
 from batchmill.sources.arrays.leaves import NO_ROWS
 from batchmill.sources.arrays.tables import Entry, SingleValue, Unreadable, c_strides
 from batchmill.sources.arrays.tensors import StoredTensor
-from batchmill.storage.files import OpenFile, StoredBytes
+from batchmill.storage.files import OpenFile
+from batchmill.storage.stored_bytes import StoredBytes
 
 _LARGEST_HEADER = 100_000_000  # The format's own limit.
 _DTYPES = {"BOOL": "bool", "BF16": "bfloat16", "C64": "complex64"}

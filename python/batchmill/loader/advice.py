@@ -1,4 +1,4 @@
-"""Warnings about orders that work, but not as the user probably hopes."""
+"""Warnings about orders that are slow, or in which `drop_last` costs a whole pool."""
 
 from typing import Any
 
@@ -6,71 +6,39 @@ from batchmill import _core
 from batchmill.base.messages import warn
 from batchmill.loader.settings import Settings
 
-# With fewer blocks than this in a window, batches of sorted data are visibly skewed.
-_FEW_BLOCKS = 32
 _WASTEFUL = 4  # Bytes read from disk for each byte delivered.
 
 
 def warn_about_order(
-    order: _core.Order,
-    keys: list[Any] | None,
-    world_size: int,
-    settings: Settings,
-    cure: str,
+    order: _core.Order, keys: list[Any] | None, world_size: int, settings: Settings
 ) -> None:
-    """`cure` is for blocks that are decoded many times."""
-    layouts = [order.layout(pool) for pool in range(len(keys) if keys else 1)]
-    batch_size = settings.batch_size
-    sizes = [batch_size] * len(layouts) if isinstance(batch_size, int) else batch_size
+    layouts = [order.layout(pool) for pool in range(len(settings.sources))]
+    sizes = settings.batch_sizes()
     pools = [(layout.rows, world_size * size) for layout, size in zip(layouts, sizes, strict=True)]
     for text in (
-        settings.sampling is None and _pools_without_steps(order.options, keys, pools),
-        settings.sampling is None and _repeated_rows(order.options, world_size, pools),
-        _costly_layout(order, layouts, cure),
+        settings.drop_last and settings.sampling is None and _dropped_pools(keys, pools),
+        _costly_layout(order, layouts),
     ):
         if text:
             warn(text)
 
 
-def _pools_without_steps(
-    options: _core.OrderOptions, keys: list[Any] | None, pools: list[tuple[int, int]]
-) -> str:
-    idle = [i for i, (rows, step) in enumerate(pools) if rows < (step if options.drop_last else 1)]
-    if not idle or (keys is None and pools[0][0] == 0):
+def _dropped_pools(keys: list[Any] | None, pools: list[tuple[int, int]]) -> str:
+    idle = [number for number, (rows, step) in enumerate(pools) if 0 < rows < step]
+    if not idle:
         return ""
     rows, step = pools[idle[0]]
     name = "The source" if keys is None else f"Pool {keys[idle[0]]!r}"
     cause = f"its {rows} rows do not fill a step of {step}, and drop_last is set"
     others = f" Neither do {len(idle) - 1} more pools." if len(idle) > 1 else ""
-    return f"{name} gives no batch: {cause if rows else 'it has no rows'}.{others}"
+    return f"{name} gives no batch: {cause}.{others}"
 
 
-def _repeated_rows(
-    options: _core.OrderOptions, world_size: int, pools: list[tuple[int, int]]
-) -> str:
-    if options.drop_last or not options.even:
-        return ""
-    repeated = sum(max(0, world_size - rows % step) for rows, step in pools if rows % step)
-    total = sum(rows for rows, _ in pools)
-    if repeated * 100 <= total:
-        return ""
-    return (
-        f"{repeated} of {total} rows are repeated in each epoch, so that all {world_size} ranks "
-        "take the same steps. drop_last=True or even=False repeats none."
-    )
-
-
-def _costly_layout(order: _core.Order, layouts: list[_core.Layout], cure: str) -> str:
+def _costly_layout(order: _core.Order, layouts: list[_core.Layout]) -> str:
     options = order.options
     if order.fits:
         return ""
     window, block = options.window_bytes, order.block_bytes
-    if block > window:
-        return (
-            f"One block decodes to {_size(block)}, more than the shuffle window of {_size(window)}:"
-            " the loader holds up to two, and rows mix only within one. Raise shuffle_window, or "
-            "store the data uncompressed or in chunks of fewer rows."
-        )
     if options.scattered and (layouts[0].compressed or layouts[0].remote):
         return (
             "This sampler takes rows from anywhere, so each row may cost a request or a block of "
@@ -86,23 +54,13 @@ def _costly_layout(order: _core.Order, layouts: list[_core.Layout], cure: str) -
             f"An epoch decodes each block about {decoded / options.stored_bytes:.0f} times, "
             "because its rows are read far apart. Sort a subset's indices, chunk datasets alike, "
             f"or raise shuffle_window to {_size(options.stored_bytes)} so that all stays decoded."
-            + cure
         )
     active = sorted(each.bytes // each.blocks for each in compressed)[-order.max_active :]
-    if sum(active) > 2 * window:
+    if len(active) > 1 and sum(active) > 2 * max(window, block):
         return (
             f"{len(active)} pools in progress need {_size(sum(active))} for one block each, but "
             f"the shuffle window is {_size(window)}, so blocks are decoded again and again. Raise "
             'shuffle_window, or use schedule="interleave" with a lower max_active.'
-        )
-    sizes = [blocks for pool in range(len(layouts)) if (blocks := order.window_blocks(pool))]
-    if sizes and min(sizes) < _FEW_BLOCKS:
-        needed = _size(window * _FEW_BLOCKS // min(sizes))
-        fewer_pools = ", lower max_active" if order.max_active > 1 else ""
-        return (
-            f"Rows are shuffled within windows of only {min(sizes)} block(s), so sorted data will "
-            f"give skewed batches. Raise shuffle_window to {needed}{fewer_pools}, or store the "
-            "data in chunks of fewer rows."
         )
     return ""
 

@@ -11,14 +11,17 @@ from dataclasses import replace
 from typing import Any
 
 from batchmill._core import Reader
+from batchmill.base.digest import digest
+from batchmill.base.ranks import group_ranks, in_worker, launcher_ranks
 from batchmill.base.threads import default_threads
 from batchmill.loader.advice import warn_about_order
 from batchmill.loader.feed import Feed
+from batchmill.loader.migration import hash_of
 from batchmill.loader.settings import Settings
-from batchmill.loader.state import read_state, write_state
+from batchmill.loader.state import ORDER_VERSION, read_state, write_state
 from batchmill.loader.stats import Stats
 from batchmill.sources.source import Source
-from batchmill.streams.epochs import Bookmark, Cursor, Epochs, Stint
+from batchmill.streams.epochs import Bookmark, Cursor, Epochs, Iteration, Stint
 from batchmill.streams.stage import Items, Root
 
 # Only the loaders that finished an epoch last keep what they have read ahead of the next.
@@ -98,7 +101,7 @@ class Batches(Root):
     ) -> None:
         super().__init__(epochs)
         self.settings = settings
-        self.shuffled, self.draws = settings.shuffle, settings.draws
+        self.shuffled, self.draws = settings.shuffle, settings.what_varies()
         self._rank = rank
         self._world_size = world_size
         self._num_threads = num_threads
@@ -121,6 +124,22 @@ class Batches(Root):
     def make_feed(self) -> Feed:
         return Feed(self.settings)
 
+    def unshared(self) -> str:
+        """What is wrong, if there are other ranks and this loader has not been told of them."""
+        world_size = (group_ranks() or launcher_ranks())[1]
+        if self._world_size is not None or world_size == 1 or in_worker():
+            return ""
+        return (
+            f"this is one of {world_size} ranks, and each would read all the rows. Give the loader "
+            "rank and world_size, or use batchmill.torch.Loader, which finds them. If this rank is "
+            "to read everything, pass world_size=1"
+        )
+
+    def begin(self) -> Iteration:
+        if self.unshared():  # It can only be a peek, which must not use up an epoch.
+            return Iteration(0, start := self.epochs.bookmark(), self.locate(start))
+        return super().begin()
+
     def warns(self) -> bool:
         """Whether this process is one that tells the user about the order."""
         return True
@@ -130,30 +149,43 @@ class Batches(Root):
         if self._engine is None or self._engine.owner != (os.getpid(), ranks):
             if rank >= world_size:
                 raise ValueError(f"rank must be below world_size, but is {rank} of {world_size}")
+            self.settings.check_ranks(world_size)
             feed = self.make_feed()
             if self._warned_as != ranks and self.warns():
-                warn_about_order(feed.order, feed.keys, world_size, self.settings, feed.cure())
+                warn_about_order(feed.order, feed.keys, world_size, self.settings)
             self._engine, self._warned_as = _Engine(feed, ranks), ranks
         return self._engine
 
     def length(self) -> int:
         feed = self.engine().feed
-        return feed.steps(self._start_of(0 if feed.goes_on else self.epochs.epoch()))
+        start = self._start_of(0 if feed.goes_on else self.epochs.epoch())
+        return feed.steps(replace(start, origin=None))
 
     def steps_left(self) -> int:
         """Of the epoch that the state is in."""
         cursor = self.locate(self.epochs.bookmark())
-        return self.engine().feed.steps(cursor) - cursor.step
+        return self._feed_of(cursor).steps(cursor) - cursor.step
+
+    def _feed_of(self, cursor: Cursor) -> Feed:
+        return self.engine().feed.of([*cursor.history, cursor])
 
     def _start_of(self, epoch: int) -> Cursor:
-        return Cursor(epoch, *self.ranks(), self.settings.batch_size)
+        return Cursor(epoch, *self.ranks(), self.settings.batch_size, origin=self.epochs.origin)
 
     def delivered(self, cursor: Cursor) -> int:
         return cursor.earlier_steps + cursor.step if cursor.resumed else 0
 
     def signature(self) -> list[object]:
-        settings = self.settings
-        return [settings.data._identity(), self.engine().feed.fingerprint, settings.batch_size]
+        settings, order = self.settings, self.engine().feed.order
+        shares: list[object] = [ORDER_VERSION] * (self.ranks()[1] > 1)
+        return [settings.data._identity(), hash_of(settings, order), settings.batch_size, *shares]
+
+    def ingredients(self) -> list[object]:
+        return [function for source in self.settings.sources for function in source._functions()]
+
+    def fingerprint(self) -> str:
+        numberings = [source.categories for source in self.settings.sources]
+        return digest(self.engine().feed.identity.fingerprint, numberings)
 
     def rows_per_item(self) -> int:
         sizes = self.settings.batch_size
@@ -168,7 +200,9 @@ class Batches(Root):
             raise ValueError(
                 "a state saved in a DataLoader worker needs the same world_size and batch_size"
             )
-        step = history.pop().steps if continues else 0
+        # What is left of an older order is dealt anew, unless workers are at different steps.
+        goes_on = continues and (bookmark.turn or not history[-1].variant)
+        step, variant = history.pop()[2:] if goes_on else (0, 0)
         rounds = bookmark.rounds if bookmark.resumed else 0
         return Cursor(
             bookmark.epoch,
@@ -179,39 +213,44 @@ class Batches(Root):
             step,
             rounds,
             bookmark.resumed,
+            variant=variant,
             origin=self.epochs.origin,
         )
 
     def items(self, cursor: Cursor) -> Items:
-        engine = self.engine()
-        total = engine.feed.steps(cursor)
+        engine, feed, unshared = self.engine(), self._feed_of(cursor), self.unshared()
+        total = feed.steps(cursor)
         steps = range(cursor.step + cursor.skip, total, cursor.workers)
         if not steps:
             return
-        reader = self._reader(engine, cursor)
-        fetch, final, parked, closings = reader.next, total - 1, False, None
+        reader = self._reader(engine, feed, cursor)
+        fetch, final, last, parked, alarms = reader.next, total - 1, steps[-1], False, None
         try:
             for step in steps:
-                if closings != Source._closings:
-                    closings = Source._closings
-                    engine.feed.check_open()
+                if step == last:
+                    feed.await_checksums()
+                if alarms != Source._alarms:
+                    alarms = Source._alarms
+                    feed.check_open()
                 batch = fetch()
-                if step == final and cursor.workers == 1 and engine.feed.goes_on:
+                if step == final and cursor.workers == 1 and feed.goes_on:
                     # Trainers stop after len() batches, so this cannot wait for the loop's end.
                     engine.park(reader, cursor.epoch + 1)
                     parked = True
                 yield batch, (cursor, step + 1, step == final)
+                if unshared:
+                    raise ValueError(unshared)
         finally:
             if not parked:
                 engine.retire(reader)
 
-    def _reader(self, engine: _Engine, cursor: Cursor) -> Reader:
+    def _reader(self, engine: _Engine, feed: Feed, cursor: Cursor) -> Reader:
         from_start = not cursor.history and cursor.step == 0 and cursor.workers == 1
         reader = engine.unpark(cursor.epoch) if from_start else None
         engine.retire_parked()
         if reader is None:
             engine.threads = self._num_threads or default_threads(cursor.workers)
-            reader = engine.feed.read(cursor, engine.threads, self._read_ahead)
+            reader = feed.read(cursor, engine.threads, self._read_ahead)
             engine.readers.add(reader)
         return reader
 
@@ -229,11 +268,10 @@ class Batches(Root):
             stint = Stint(self.ranks()[1], self.settings.batch_size, 0)
             bookmark = replace(bookmark, stints=(stint,))
         feed = self.engine().feed
-        if feed.carries:
-            start = replace(self._start_of(bookmark.epoch), origin=self.epochs.origin)
-            bookmark = replace(bookmark, earlier=feed.earlier(start))
+        if (current := feed.of(bookmark.stints)).carries:
+            bookmark = replace(bookmark, earlier=current.earlier(self._start_of(bookmark.epoch)))
         rows = self._rows_of(bookmark)
-        return write_state(bookmark, feed.fingerprint) | ({"rows": rows} if rows else {})
+        return write_state(bookmark, feed.identity) | ({"rows": rows} if rows else {})
 
     def _rows_of(self, bookmark: Bookmark) -> str:
         """A digest of what the user's sampler gave for an epoch that has begun."""
@@ -243,14 +281,14 @@ class Batches(Root):
 
     def load_state_dict(self, state: Mapping[str, Any], *, resumed: bool) -> None:
         feed = self.engine().feed
-        bookmark = read_state(state, feed.fingerprint, feed.window_for)
+        bookmark = read_state(state, self.settings, feed.order, feed.identity)
         if state.get("rows", "") != self._rows_of(bookmark):
             raise ValueError(
                 f"the sampler gives other rows for epoch {bookmark.epoch} than when this state was "
                 "saved. It must depend only on the epoch, and on torch's global generator"
             )
         cursor = replace(self.locate(bookmark), origin=bookmark)
-        steps = feed.steps(cursor)
+        steps = self._feed_of(cursor).steps(cursor)
         if cursor.step > steps and self.settings.even:  # Otherwise another rank may have more.
             raise ValueError(f"this state is damaged: it has taken {cursor.step} of {steps} steps")
         self.engine().retire_parked()

@@ -2,23 +2,20 @@
 
 import functools
 import threading
-import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from batchmill import _core
-from batchmill.base.arguments import as_bytes
-from batchmill.base.digest import digest
 from batchmill.base.ranks import local_ranks
 from batchmill.loader.advice import DiskWatch
+from batchmill.loader.migration import options_of
 from batchmill.loader.sampling import Drawn
 from batchmill.loader.settings import Settings
+from batchmill.loader.state import Identity, identity_of
+from batchmill.loader.windowing import well_mixed
 from batchmill.sources.handover import MakeHandover, array_handover
-from batchmill.sources.source import Derived
 from batchmill.streams.epochs import Cursor, Stint
-
-_SEARCH_SECONDS = 1.0
 
 
 class Feed:
@@ -28,23 +25,39 @@ class Feed:
         self,
         settings: Settings,
         make_handover: MakeHandover = array_handover,
+        variant: int = 0,
     ) -> None:
-        data, options, self._sampling = settings.data, settings.order_options(), settings.sampling
+        data, self._sources, self._sampling = settings.data, settings.sources, settings.sampling
+        self._settings = settings
+        self._as_variant = functools.cache(functools.partial(Feed, settings, make_handover))
         self._drawn: dict[int, Drawn] = {}  # For the latest two epochs.
         self._lock = threading.RLock()  # A stage's thread may be in another epoch than the caller.
         self.keys = list(data) if isinstance(data, Mapping) else None
-        self._sources = list(data.values()) if isinstance(data, Mapping) else [data]
         self.check_open()
+        if not any(self._sources) and (cause := max(s._why_empty() for s in self._sources)):
+            raise ValueError(cause)
         self._handovers = [make_handover(source._schema) for source in self._sources]
-        self._native = _core.Feed([source._native for source in self._sources], options)
+        natives, options = [s._native for s in self._sources], options_of(settings, variant)
+        self._native = (_core.Feed if variant else well_mixed)(natives, options)
         self._latest: tuple[Any, _core.Epoch] | None = None
         self.order = self._native.order
-        self.fingerprint = self._fingerprint(self.order)
         self.carries = options.carry_over or bool(self._sampling and self._sampling.runs_on)
-        self.goes_on = not (self._sampling and self._sampling.by_epoch)
+        self.goes_on = not (variant or (self._sampling and self._sampling.by_epoch))
         reasons = (r for s in self._sources for r in s._slow_paths(list(s._schema)))
         self.slow_paths = list(dict.fromkeys(reasons))
-        self._disk = DiskWatch(self.order, [source._native for source in self._sources])
+        self._disk = DiskWatch(self.order, natives)
+
+    def of(self, stints: Sequence[Stint | Cursor]) -> "Feed":
+        """The one whose order an epoch that began with these stints is in."""
+        return self._as_variant(stints[0].variant) if stints and stints[0].variant else self
+
+    @functools.cached_property
+    def identity(self) -> Identity:
+        return identity_of(self._settings, self.order)
+
+    def await_checksums(self) -> None:
+        for source in self._sources:
+            source._await_checksums()
 
     def steps(self, cursor: Cursor) -> int:
         """The rank's batches in what the cursor's history leaves of its epoch."""
@@ -75,22 +88,6 @@ class Feed:
             on_wait=functools.partial(self._disk.look_at, room=room),
         )
 
-    def window_for(self, fingerprint: str) -> str | None:
-        """The `shuffle_window` that would give this fingerprint, if it is a round number."""
-        natives, options = [source._native for source in self._sources], self.order.options.copy()
-        deadline = time.monotonic() + _SEARCH_SECONDS
-        for size in _round_sizes() if options.shuffle else ():
-            options.window_bytes, options.window_given = as_bytes(size, "shuffle_window"), True
-            if self._fingerprint(_core.Feed(natives, options).order) == fingerprint:
-                return size
-            if time.monotonic() > deadline:
-                break
-        return None
-
-    def cure(self) -> str:
-        sources = (each for source in self._sources for each in (source, *source._ancestors))
-        return max((s._view.cure() for s in sources if isinstance(s, Derived)), default="")
-
     def check_open(self) -> None:
         for source in self._sources:
             source._check_open()
@@ -116,39 +113,16 @@ class Feed:
         if not self.carries or start.epoch == cursor.epoch:
             return earlier or ()
         first = _core.Epoch(self.order, self._resolved(start, earlier or ()))
-        return tuple(map(Stint._make, first.carried(cursor.epoch - start.epoch - 1)))
+        return tuple(Stint(*each) for each in first.carried(cursor.epoch - start.epoch - 1))
 
     def _resolved(self, cursor: Cursor, earlier: tuple[Stint, ...]) -> Cursor:
         sampler = (drawn := self.drawn(cursor.epoch)) and drawn.native
         return replace(cursor, earlier=earlier, sampler=sampler, goes_on=self.goes_on)
 
     def _epoch(self, cursor: Cursor) -> _core.Epoch:
-        ranks = (cursor.rank, cursor.world_size, cursor.batch_size)
+        ranks = (cursor.rank, cursor.world_size, cursor.batch_size, cursor.variant)
         key, latest = (cursor.epoch, cursor.history, cursor.origin, ranks), self._latest
         if latest is None or latest[0] != key:
             epoch = _core.Epoch(self.order, self._resolved(cursor, self.earlier(cursor)))
             latest = self._latest = (key, epoch)
         return latest[1]
-
-    def _fingerprint(self, order: _core.Order) -> str:
-        """Everything that a saved position means something in. States depend on its recipe."""
-        pools = []
-        for pool, source in enumerate(self._sources):
-            blocks = order.window_blocks(pool)
-            pools.append(
-                (source._layout_key(), blocks, order.layout(pool).checksum if blocks else 0)
-            )
-        options = order.options
-        shuffling = (options.shuffle, options.seed, options.drop_last, options.even)
-        schedule = (options.rule.name, order.max_active, options.weights, options.steps)
-        more = ["spans"] * options.spans + ["carry over"] * options.carry_over
-        return digest(
-            pools, shuffling, schedule, *more, *[self._sampling.key] if self._sampling else ()
-        )
-
-
-def _round_sizes() -> Iterator[str]:
-    """The likeliest first. Where several give one order, the first is as good as any."""
-    yield "256MB"
-    yield from (f"{1 << power}{unit}" for unit in ("MB", "GB", "KB", "TB") for power in range(10))
-    yield from (f"{count}{unit}" for count in range(1, 1024) for unit in ("MB", "GB", "KB"))

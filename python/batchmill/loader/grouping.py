@@ -9,8 +9,8 @@ import numpy as np
 
 from batchmill.base.arguments import as_count
 from batchmill.errors import SchemaError
-from batchmill.schema import Fixed, column_type, is_bytes, is_real
-from batchmill.sources.scan import scan, scan_lengths
+from batchmill.schema import Fixed, column_type, is_real
+from batchmill.sources.scan import scan_lengths, scan_values
 from batchmill.sources.source import Derived, Source, for_numpy
 from batchmill.sources.views.rows import Subset
 
@@ -37,11 +37,7 @@ def values_of(source: Source, column: str, numeric: bool = False) -> Iterator[np
         raise SchemaError(f"{column!r} is {spec}, but this needs one value in each row")
     if numeric and not is_real(spec.dtype):
         raise SchemaError(f"{column!r} is {spec}, but this needs a number in each row")
-    batches = (batch[column] for batch in scan(chosen._native, chosen._handover, 1 << 15))
-    if is_bytes(spec.dtype):
-        strings = (batch.values if spec.shape else batch for batch in batches)
-        return (np.array(batch.tolist(), object) for batch in strings)
-    return map(np.ravel, batches)
+    return scan_values(chosen._native, column, spec)
 
 
 def by_value(source: Source, column: str, boundaries: Boundaries | None = None) -> Groups:

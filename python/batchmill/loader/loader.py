@@ -36,7 +36,8 @@ class Loader(Stream):
         read_ahead: The most batches to keep ready.
         rank: Which of the `world_size` shares to read.
         world_size: The number of processes that divide each epoch.
-        even: Whether all ranks take the same number of steps, which may repeat a few rows.
+        even: Whether all ranks take the same number of steps, as they do by default. Where that
+            takes repeating a few rows, as in batches of 1, an unshuffled loader must be told.
         shard: Without `shuffle`, ranks take `"batches"` in turn, or `"spans"` of rows, one each.
         sampler: In place of `shuffle`: a `Weighted`, a `Balanced`, a torch `Sampler`, or a function
             from the epoch to row numbers. If its items are batches, `batch_size` is None.
@@ -60,7 +61,7 @@ class Loader(Stream):
         read_ahead: int | None = None,
         rank: int | None = None,
         world_size: int | None = None,
-        even: bool = True,
+        even: bool | None = None,
         shard: str = "batches",
         sampler: Any = None,
     ) -> None:

@@ -12,6 +12,7 @@ from batchmill.base.progress import REMOTE_WORK, map_files, with_progress
 from batchmill.errors import Error
 from batchmill.formats.open import open
 from batchmill.loader.grouping import Boundaries, by_length, by_value
+from batchmill.sources.joins import aligned
 from batchmill.sources.source import Skipped, Source
 from batchmill.sources.stored import skips_damage, warn_skipped
 from batchmill.storage.access import Access, IndexPlace, StorageOptions, is_remote
@@ -19,6 +20,7 @@ from batchmill.storage.disk_cache import DiskCache
 from batchmill.storage.paths import Paths, expand_paths
 
 SCHEDULES = ("interleave", "sequential", "proportional", "longest", "weighted")
+RESTARTING = ("longest", "weighted")
 
 
 class Pools(Mapping[Any, Source]):
@@ -32,7 +34,9 @@ class Pools(Mapping[Any, Source]):
     - `"longest"`: round robin; shorter pools start again until the longest ends.
     - `"weighted"`: `steps` batches, shared by `weights`; pools start again.
 
-    With `carry_over`, the last two go on in each epoch where the one before left each pool.
+    With `carry_over`, the last two go on in each epoch where the one before left each pool; it is
+    the default for `"weighted"`. Pools are to feed one model, so their classes and categories are
+    numbered alike, and like columns must mean the same. `align=False` leaves each as it is.
 
     >>> pools = bm.Pools({"mouse": mouse, "rat": rat}, schedule="proportional")
     >>> for key, batch in bm.Loader(pools, batch_size=64, shuffle=True):
@@ -40,7 +44,6 @@ class Pools(Mapping[Any, Source]):
     """
 
     __module__ = "batchmill"
-    _carry_over = False  # Older pickles lack it.
 
     def __init__(
         self,
@@ -50,7 +53,8 @@ class Pools(Mapping[Any, Source]):
         max_active: int | None = None,
         weights: Mapping[Any, float] | Iterable[float] | None = None,
         steps: int | None = None,
-        carry_over: bool = False,
+        carry_over: bool | None = None,
+        align: bool = True,
     ) -> None:
         if not isinstance(sources, Mapping):
             raise TypeError(f"Pools takes a mapping of sources, not {type(sources).__name__}")
@@ -65,13 +69,13 @@ class Pools(Mapping[Any, Source]):
             raise ValueError('schedule="weighted" needs weights, and no other schedule takes them')
         if steps is not None and schedule != "weighted":
             raise ValueError('only schedule="weighted" takes steps')
-        if carry_over and schedule not in ("longest", "weighted"):
+        if carry_over and schedule not in RESTARTING:
             raise ValueError(
                 f'schedule="{schedule}" ends every pool in each epoch: none carries over'
             )
 
-        self._carry_over = bool(carry_over)
-        self._sources: dict[Any, Source] = dict(sources)
+        self._carry_over = schedule == "weighted" if carry_over is None else bool(carry_over)
+        self._sources: dict[Any, Source] = aligned(sources) if align else dict(sources)
         self._schedule = schedule
         self._max_active = self._checked_max_active(max_active)
         self._weights = [] if weights is None else checked_weights(weights, list(self), "pool")
@@ -140,7 +144,7 @@ class Pools(Mapping[Any, Source]):
 
         >>> by_task = bm.Pools.by_column(examples, "task_id")
         """
-        return cls(by_value(source, column, boundaries).subsets(source), **options)
+        return cls._of_buckets(by_value(source, column, boundaries).subsets(source), options)
 
     @classmethod
     def by_length(cls, source: Source, column: str, boundaries: Boundaries, **options: Any) -> Self:
@@ -151,7 +155,13 @@ class Pools(Mapping[Any, Source]):
 
         >>> buckets = bm.Pools.by_length(sentences, "tokens", [32, 64, 128])
         """
-        return cls(by_length(source, column, boundaries).subsets(source), **options)
+        return cls._of_buckets(by_length(source, column, boundaries).subsets(source), options)
+
+    @classmethod
+    def _of_buckets(cls, buckets: dict[Any, Source], options: dict[str, Any]) -> Self:
+        """Each is spread over the whole epoch, unless only some may be in progress."""
+        schedule = "proportional" if options.get("max_active") is None else "interleave"
+        return cls(buckets, **{"schedule": schedule, "align": False, **options})
 
     @property
     def skipped(self) -> list[Skipped]:

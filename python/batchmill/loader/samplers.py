@@ -8,7 +8,6 @@ import numpy as np
 from batchmill import _core
 from batchmill.base.arguments import as_count
 from batchmill.base.digest import digest
-from batchmill.base.messages import listing, warn
 from batchmill.errors import UnsupportedError
 from batchmill.loader.grouping import Groups, by_value, values_of
 from batchmill.loader.sampling import Drawn, Sampling
@@ -42,8 +41,9 @@ class Weighted:
 class Balanced:
     """A `sampler` that gives each value of a column equally often, with replacement.
 
-    With `per_class=K`, each batch has K rows each of `batch_size / K` different classes. An epoch
-    has `rows` rows, by default as many as the source; with `per_class`, rounded to whole batches.
+    With `per_class=K`, each batch has K rows each of `batch_size / K` different classes; a class
+    with fewer repeats them. An epoch has `rows` rows, by default as many as the source; with
+    `per_class`, rounded to whole batches.
 
     >>> loader = bm.Loader(faces, 128, sampler=bm.Balanced("person", per_class=4))
     """
@@ -70,11 +70,6 @@ class Balanced:
             raise ValueError(
                 f"batch_size must be per_class={each} times a number of classes, and "
                 f"{self._column!r} has {len(counts)}; {batch_size} is not"
-            )
-        if small := [groups.keys[number] for number in np.flatnonzero(counts < each)]:
-            warn(
-                f"{len(small):,} classes of {self._column!r} have fewer than per_class={each} "
-                f"rows, which are repeated within a batch: {listing(map(repr, small))}"
             )
         batches, rest = divmod(self._rows or len(source), batch_size)
         return _ByClass(groups, batch_size // each, each, batches + (rest > 0 and not drop_last))

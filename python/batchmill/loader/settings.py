@@ -7,7 +7,7 @@ from batchmill import _core
 from batchmill.base.arguments import as_bytes, as_count, as_seed
 from batchmill.loader.listed import Listed
 from batchmill.loader.mix import Mix
-from batchmill.loader.pools import Pools
+from batchmill.loader.pools import RESTARTING, Pools
 from batchmill.loader.samplers import Balanced, Weighted
 from batchmill.loader.sampling import Sampling
 from batchmill.sources.source import Source
@@ -16,7 +16,7 @@ from batchmill.sources.source import Source
 class Settings:
     """The checked arguments that decide the order, apart from the ranks. Never changed."""
 
-    sampling: Sampling | None = None  # Older pickles lack it.
+    sampling: Sampling | None
 
     def __init__(
         self,
@@ -26,7 +26,7 @@ class Settings:
         seed: int,
         drop_last: bool,
         shuffle_window: int | str | None,
-        even: bool,
+        even: bool | None,
         shard: str,
         sampler: Any,
     ) -> None:
@@ -35,8 +35,6 @@ class Settings:
             raise TypeError(
                 f"a loader reads a source or bm.Pools, or a bm.Mix, not {type(data).__name__}{hint}"
             )
-        if isinstance(data, Pools) and data._carry_over and not even:
-            raise ValueError("carry_over needs even=True, or the ranks' passes would drift apart")
         self.data = data._source if isinstance(data, Mix) else data
         self.batch_size: int | tuple[int, ...]  # In positions, which a sampler may make batches.
         is_listed = sampler is not None and not isinstance(sampler, Weighted | Balanced)
@@ -53,11 +51,11 @@ class Settings:
         self.shuffle_window = (
             None if shuffle_window is None else as_bytes(shuffle_window, "shuffle_window")
         )
-        self.even = bool(even)
+        self.even, self.may_repeat = even is None or bool(even), bool(even)
         if shard not in ("batches", "spans"):
             raise ValueError(f'shard must be "batches" or "spans", not {shard!r}')
-        sources = self.data.values() if isinstance(self.data, Pools) else [self.data]
-        self.draws = any(source._draws() for source in sources)
+        self.sources = [*self.data.values()] if isinstance(self.data, Pools) else [self.data]
+        self.draws = any(source._draws() for source in self.sources)
         self.spans = shard == "spans" and not self.shuffle
 
         if sampler is None:
@@ -72,6 +70,45 @@ class Settings:
             self.sampling = Listed(sampler, len(data), self.seed, batch_size is None)
         if self.sampling and self.sampling.in_batches:
             self.batch_size = 1
+
+    def what_varies(self) -> str:
+        """What gives each epoch other rows or values, beyond another order."""
+        schedule = self.data._schedule if isinstance(self.data, Pools) else ""
+        causes = {
+            "random crops, flips or patches": self.draws,
+            "a Mix" if self.sampling and self.sampling.runs_on else "a sampler": self.sampling,
+            "drop_last with a shuffle": self.shuffle and self.drop_last,
+            "carry_over": isinstance(self.data, Pools) and self.data._carry_over,
+            f"the schedule {schedule!r}": self.shuffle and schedule in RESTARTING,
+        }
+        return next((cause for cause, holds in causes.items() if holds), "")
+
+    def check_ranks(self, world_size: int) -> None:
+        """Refuses what so many ranks cannot share."""
+        pools = self.data if isinstance(self.data, Pools) else None
+        if pools and pools._carry_over and not self.even and world_size > 1:
+            raise ValueError(
+                "with even=False the ranks' passes over a pool would drift apart. Leave that out, "
+                "or give the pools carry_over=False"
+            )
+        is_training = self.shuffle or self.sampling or (pools and pools._schedule in RESTARTING)
+        if is_training or self.may_repeat or self.drop_last or not self.even:
+            return
+        for key, source, size in zip(
+            pools or [None], self.sources, self.batch_sizes(), strict=True
+        ):
+            rows = len(source)
+            if 0 < rows % (world_size * size) < world_size and (size == 1 or rows < world_size):
+                raise ValueError(
+                    f"{world_size} ranks cannot take equal steps over the {rows} rows of "
+                    f"{f'pool {key!r}' if pools else 'this source'} in batches of {size}. Pass "
+                    "even=False to have each row once, or even=True to repeat a few"
+                )
+
+    def batch_sizes(self) -> tuple[int, ...]:
+        """One for each source."""
+        sizes = self.batch_size
+        return (sizes,) * len(self.sources) if isinstance(sizes, int) else sizes
 
     def order_options(self) -> _core.OrderOptions:
         options = _core.OrderOptions()

@@ -1,14 +1,10 @@
 """From what the user indexes with to row numbers."""
 
-import math
-from collections.abc import Iterable
+import operator
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-
-from batchmill import _core
-from batchmill.base.arguments import as_seed
 
 Int64s: TypeAlias = NDArray[np.int64]
 
@@ -38,14 +34,10 @@ def row_numbers(indices: Any, rows: int) -> Int64s:
     return numbers
 
 
-def split_rows(rows: int, fractions: Iterable[float], seed: int) -> list[Int64s]:
-    shares = [float(fraction) for fraction in fractions]
-    if not all(share >= 0 for share in shares) or not math.isclose(sum(shares), 1, abs_tol=1e-6):
-        raise ValueError(f"fractions must not be negative and must add up to 1, not {shares}")
-    # The core's permutation, unlike NumPy's, is the same in every release.
-    shuffled = _core.permutation(rows, as_seed(seed))
-    ends = np.round(np.cumsum(shares[:-1]) * rows).astype(np.int64)
-    parts = np.split(shuffled, ends)
-    for part in parts:
-        part.sort()
-    return parts
+def even_step(indices: Any, rows: Int64s) -> int:
+    """How far apart the neighbours are among the `rows` that `indices` name."""
+    if isinstance(indices, slice):
+        return operator.index(indices.step or 1)
+    steps = np.diff(rows)
+    is_even = len(steps) > 1 and steps[0] != 0 and (steps == steps[0]).all()
+    return int(steps[0]) if is_even else 1

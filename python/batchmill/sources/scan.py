@@ -8,7 +8,8 @@ import numpy as np
 from batchmill import _core
 from batchmill.base.threads import default_threads
 from batchmill.columns import Batch
-from batchmill.schema import Fixed
+from batchmill.errors import SchemaError
+from batchmill.schema import Fixed, Spec, VarLen, is_bytes, is_open, is_string
 from batchmill.sources.handover import array_handover
 
 
@@ -21,6 +22,7 @@ def scan(source: _core.Source, handover: _core.Handover, batch_size: int) -> Ite
         batch_size=batch_size,
         history=(),
         step=0,
+        variant=0,
         workers=1,
         skip=0,
         pinned=False,
@@ -42,6 +44,21 @@ def scan(source: _core.Source, handover: _core.Handover, batch_size: int) -> Ite
     )
     for _ in range(0, source.size, batch_size):
         yield reader.next()
+
+
+def scan_values(source: _core.Source, name: str, spec: Spec) -> Iterator[np.ndarray]:
+    """Those of its only column, flat, a batch at a time. Strings are objects."""
+    if (
+        is_open(spec)
+        or isinstance(spec, VarLen)
+        or not isinstance(getattr(spec, "step", spec), Fixed)
+    ):
+        raise SchemaError(f"{name!r} is {spec}, but this needs as many values in each row")
+    batches = (batch[name] for batch in scan(source, array_handover({name: spec}), 1 << 15))
+    if is_bytes(spec.dtype):
+        strings = (batch if is_string(spec) else batch.values for batch in batches)
+        return (np.array(batch.tolist(), object) for batch in strings)
+    return (np.ravel(getattr(batch, "values", batch)) for batch in batches)
 
 
 def scan_lengths(lists: _core.Source, names: list[str]) -> Iterator[dict[str, np.ndarray]]:

@@ -11,12 +11,16 @@ import numpy as np
 
 from batchmill import _core
 from batchmill.base.digest import digest
-from batchmill.base.messages import listing, warn
+from batchmill.base.messages import listing
+from batchmill.base.progress import REMOTE_WORK, map_files
 from batchmill.columns import Batch
-from batchmill.errors import UnsupportedError
+from batchmill.errors import CorruptDataError, UnsupportedError
 from batchmill.schema import Spec, is_bfloat16, is_open
 from batchmill.sources.handover import array_handover
-from batchmill.sources.indices import row_numbers, split_rows
+from batchmill.sources.indices import Int64s, even_step, row_numbers
+from batchmill.sources.meanings import Meaning
+from batchmill.sources.scan import scan_values
+from batchmill.sources.splitting import Numbers, kin_by, split_rows
 from batchmill.sources.views.images import MAX_PIXELS, Images, Steps, names_of
 from batchmill.sources.views.joins import Zip
 from batchmill.sources.views.packs import Packs
@@ -25,6 +29,7 @@ from batchmill.sources.views.rows import RowNumbers, Subset
 from batchmill.sources.views.select import Casts, Choices, Select, casts_of, requests
 from batchmill.sources.views.view import Located, View
 from batchmill.sources.views.windows import Length, Windows
+from batchmill.storage.index_cache import load_derived, store_derived
 
 
 class FileRows(NamedTuple):
@@ -53,14 +58,17 @@ class Source(abc.ABC):
 
     # Cached native objects, which are not pickled and which `close` lets go of.
     _CACHED: ClassVar[tuple[str, ...]] = ("_native", "_handover", "_outline")
-    # How often any source was closed, so that a reader need not ask each of its own at every batch.
-    _closings: ClassVar[int] = 0
+    _checksums: list[int] | None = None
+    # How often any source was closed or found damaged, so that a reader need not ask each of its
+    # own at every batch.
+    _alarms: ClassVar[int] = 0
 
     def __init__(self, schema: dict[str, Spec], rows: int, parents: Iterable[Source] = ()) -> None:
         self._schema = schema
         self._rows = rows
         self._parents = tuple(parents)
         self._closed = False
+        self._damage = ""  # What was found in the background.
         # Every source that this one reads, once each.
         self._ancestors: tuple[Source, ...] = tuple(
             dict.fromkeys(s for parent in self._parents for s in (parent, *parent._ancestors))
@@ -87,13 +95,37 @@ class Source(abc.ABC):
         """What `on_error="skip"` left out: path and reason."""
         return list(dict.fromkeys(entry for parent in self._parents for entry in parent.skipped))
 
+    @property
+    def categories(self) -> dict[str, Any]:
+        """For each column of codes, what they stand for: a list, or `{code: name}` if they skip."""
+        meanings = self._meanings(list(self._schema))
+        return {name: each.listed() for name, each in meanings.items() if each.names is not None}
+
+    @property
+    def classes(self) -> list[Any]:
+        """The name of each number in `label`, or in the only column of codes. Else it is empty."""
+        known = self.categories
+        only = next(iter(known.values())) if len(known) == 1 else []
+        return names if isinstance(names := known.get("label", only), list) else []
+
+    @property
+    def genes(self) -> list[str]:
+        """The name of each column of AnnData's `X`, under whatever name that has here."""
+        meanings = self._meanings(list(self._schema)).values()
+        return list(next((each.genes for each in meanings if each.genes), ()))
+
     def __len__(self) -> int:
         return self._rows
 
     def read(self, indices: Any) -> Batch:
         """One batch: a slice, a mask, or row numbers in any order, repeats allowed."""
         self._check_open()
-        return _core.read(self._native, row_numbers(indices, self._rows), self._handover)
+        native, rows = self._native, row_numbers(indices, self._rows)
+        if 2 * len(rows) >= self._rows:
+            if not self._rows and (cause := self._why_empty()):
+                raise ValueError(cause)
+            self._await_checksums()
+        return _core.read(native, rows, self._handover)
 
     def __getitem__(self, index: Any) -> Batch:
         """One row for an integer, and otherwise one batch as from `read`."""
@@ -133,8 +165,8 @@ class Source(abc.ABC):
         layout: str = "CHW",
         masks: str | Iterable[str] = (),
         boxes: str | Iterable[str] = (),
-        box_format: str = "xyxy",
-        exif: bool = False,
+        box_format: str | None = None,
+        exif: bool | None = None,
         fast: bool = False,
         max_pixels: int = MAX_PIXELS,
         on_error: str = "raise",
@@ -142,14 +174,16 @@ class Source(abc.ABC):
         """A view in which `column` holds pixels: decoded, and put through `steps`.
 
         Args:
-            column: JPEG, PNG or WebP bytes, or uint8 arrays `[height, width, channels]`.
+            column: Encoded images, or uint8 arrays `[height, width, channels]`.
             steps: From `batchmill.images`. `{name: steps}` makes several columns of one decode.
             mode: `"RGB"`, `"RGBA"` or `"L"`.
             layout: `"CHW"` or `"HWC"`.
             masks: Columns that get the same geometry, with the nearest neighbour's value.
             boxes: Columns of boxes that move with the pixels.
-            box_format: `"xyxy"`, `"xywh"`, `"cxcywh"`, `"yxyx"`, `"tfds"` or `"yolo"`.
-            exif: Whether to turn images upright by their EXIF orientation.
+            box_format: `"xyxy"`, `"xywh"`, `"cxcywh"`, `"yxyx"`, `"tfds"` or `"yolo"`. By
+                default what the data states, or else `"xyxy"`.
+            exif: Whether to turn images upright by their orientation. By default they are, but
+                beside masks or boxes a turned image is an error.
             fast: Whether large JPEGs may be decoded at a reduced scale, which changes pixels.
             max_pixels: A larger image is refused before anything is allocated.
             on_error: `"zeros"` blanks a bad image, and adds the column `<column>/valid`.
@@ -158,7 +192,8 @@ class Source(abc.ABC):
             >>> train = source.images("jpg", [images.RandomResizedCrop(224)])
         """
         masks, boxes = names_of(masks), names_of(boxes)
-        options = (mode, layout, box_format, bool(exif), bool(fast), max_pixels, on_error)
+        turns = None if exif is None else bool(exif)
+        options = (mode, layout, box_format, turns, bool(fast), max_pixels, on_error)
         return self._naming(
             {name: {None} for name in (column, *masks, *boxes)},
             lambda base: Images(base, column, steps, masks, boxes, Images.Options(*options)),
@@ -169,20 +204,32 @@ class Source(abc.ABC):
 
         >>> signal = events.subset(events.select(["label"])[:]["label"] == 1)
         """
-        return Derived(Subset(row_numbers(indices, self._rows)), [self])
+        rows = row_numbers(indices, self._rows)
+        return Derived(Subset(rows, even_step(indices, rows)), [self])
 
-    def split(self, fractions: Iterable[float], seed: int = 0) -> tuple[Source, ...]:
+    def split(
+        self, fractions: Iterable[float], seed: int = 0, *, by: str | None = None
+    ) -> tuple[Source, ...]:
         """Deals the rows at random into views, each in file order. The fractions add up to 1.
 
-        >>> train, validation = source.split([0.9, 0.1])
+        Rows with the same value in the column `by` stay in one part. So do windows, patches and
+        packs that may share a stored row. The parts' sizes are then only near their fractions.
+
+        >>> train, validation = source.split([0.9, 0.1], by="patient")
         """
-        parts = split_rows(self._rows, fractions, seed)
-        return tuple(Derived(Subset(rows), [self]) for rows in parts)
+        kin = self._kin(Numbers())
+        if by is not None and self._rows:
+            chosen = for_numpy(self.select([by]))
+            values = np.concatenate([*scan_values(chosen._native, by, chosen._schema[by])])
+            rows = np.arange(self._rows)
+            alike = kin_by(self._rows, rows.repeat(len(values) // self._rows), values)
+            kin = kin_by(self._rows, np.tile(rows, 2), np.concatenate([kin, -1 - alike]))
+        return tuple(Derived(Subset(rows), [self]) for rows in split_rows(kin, fractions, seed, by))
 
     def windows(
         self, length: Length, stride: int = 1, *, pad: Any = None, mask: str | None = None
     ) -> Source:
-        """A view in which each row is `length` consecutive rows, never across files or groups.
+        """A view in which each row is `length` consecutive rows, never across a file or a gap.
 
         `{column: offsets}` takes just those columns, at those distances from the row; a lone
         integer adds no axis. With `pad="edge"` or a number every row has a window, and
@@ -190,11 +237,8 @@ class Source(abc.ABC):
 
         >>> samples = episodes.windows({"obs": [-1, 0], "action": range(16)}, pad="edge")
         """
-        view = Windows(length, stride, pad, mask, self._is_first_kind())
         named: Casts = {name: {None} for name in length} if isinstance(length, Mapping) else {}
-        windows = self._naming(named, lambda _: view)
-        view.warn_of_losses(self, len(windows))
-        return windows
+        return self._naming(named, lambda base: Windows(base, length, stride, pad, mask))
 
     def patches(
         self,
@@ -203,18 +247,20 @@ class Source(abc.ABC):
         *,
         random: bool = False,
         columns: str | Iterable[str] | None = None,
+        pad: Any = None,
     ) -> Source:
         """A view that cuts the leading axes of each row into boxes, and reads only their chunks.
 
         `stride` defaults to `shape`, in which None takes a whole axis. A box that would stick out
-        is left out. `random=True` draws each corner near its place on that grid. Columns that are
-        not in `columns` repeat, and `patch/corner` says where each box lies.
+        is left out, or with `pad` filled up with that number. `random=True` draws each corner near
+        its place on that grid. Columns that are not in `columns` repeat, and `patch/corner` says
+        where each box lies.
 
         >>> cubes = volumes.patches((64, 64, 64), random=True)
         """
         cut = names_of(() if columns is None else columns)
         named: Casts = {name: {None} for name in cut}
-        return self._naming(named, lambda base: Patches(base, shape, stride, random, cut))
+        return self._naming(named, lambda base: Patches(base, shape, stride, random, cut, pad))
 
     def pack(
         self, columns: str | Iterable[str], length: int, *, split: bool = False, fill: Any = 0
@@ -231,7 +277,13 @@ class Source(abc.ABC):
         if lists._draws():
             raise ValueError("packs are planned once, so their lists cannot be random. Pack first")
         in_files = None not in lists._paths() and not lists._slow_paths(list(lists._schema))
-        view = Packs(lists, length, split, fill, lists._identity() if in_files else None)
+        view = Packs(
+            lists,
+            length,
+            split,
+            fill,
+            digest(lists._identity(), lists._fingerprint) if in_files else None,
+        )
         return Derived(view, [lists])
 
     def with_index(self, name: str = "index") -> Source:
@@ -243,7 +295,7 @@ class Source(abc.ABC):
     def close(self) -> None:
         """Releases the files. This source and views of it can no longer be read; batches stay."""
         self._closed = True
-        Source._closings += 1
+        Source._alarms += 1
         for source in (self, *self._ancestors):
             source._release()
 
@@ -275,10 +327,55 @@ class Source(abc.ABC):
     def _layout_key(self) -> str:
         """Differs when the rows are other ones. Saved states hold it: no paths, times or names."""
 
+    @cached_property
+    def _fingerprint(self) -> str:
+        """The layout and a sample of the content: the same on every machine, storage and path."""
+        return digest(self._layout_key(), self._samples())
+
+    def _samples(self) -> list[Any]:
+        """Checksums of some pieces of each file."""
+        return [sample for parent in self._parents for sample in parent._samples()]
+
+    def _sampled(
+        self, sample: Callable[[Any], int], pieces: list[Any], files: list[_core.File]
+    ) -> list[int]:
+        """Each piece's checksum, taken once. What takes requests is kept in the index cache."""
+        if self._checksums is None:
+            is_remote = any(file.remote for file in files)
+            known_as = is_remote and digest(self._kind(), [file.version for file in files])
+            if known_as and (cached := load_derived("samples", known_as)):
+                return list(np.frombuffer(cached, np.uint32).tolist())
+            costs = [REMOTE_WORK * is_remote]
+            self._checksums = map_files(lambda piece, _: sample(piece), pieces, costs, "Sampling")
+            if known_as:
+                store_derived("samples", known_as, np.array(self._checksums, np.uint32).tobytes())
+        return self._checksums
+
     def _identity(self) -> str:
-        """Differs when a batch might: other files, contents, columns or types."""
+        """Differs when a batch might: other files, versions of them, columns or types."""
         parents = [parent._identity() for parent in self._parents]
         return digest(self._layout_key(), self._schema, self._choices(), parents)
+
+    def _functions(self) -> list[object]:
+        """Those of the user's that make its values."""
+        return [function for parent in self._parents for function in parent._functions()]
+
+    def _meanings(self, names: list[str]) -> dict[str, Meaning]:
+        """Of those of these columns that have one. Raises if their parts cannot agree."""
+        return {}
+
+    def _kin(self, numbers: Numbers) -> Int64s:
+        """Of its rows, as `sources.splitting` describes it."""
+        return numbers.of(self, self._rows)
+
+    def _why_empty(self) -> str:
+        """What is wrong, if it has no rows because a view found none in rows that are there."""
+        return ""
+
+    def _await_checksums(self) -> None:
+        """Finishes what is being checked in the background."""
+        for parent in self._parents:
+            parent._await_checksums()
 
     def _kind(self) -> str:
         return type(self).__name__
@@ -288,7 +385,7 @@ class Source(abc.ABC):
         return [size for parent in self._parents for size in parent._sizes()]
 
     def _including(self, casts: Casts) -> Source:
-        """The same rows, with those of these columns that it reads only when they are named.
+        """The same rows, with those of these columns that are no part of its default schema.
 
         Where files differ in a column's dtype, it is cast. Unknown names are passed over.
         """
@@ -304,10 +401,6 @@ class Source(abc.ABC):
     def _located(self, name: str) -> Located | None:
         """Where a column of numbers lies, if that is in arrays."""
         return None
-
-    def _is_first_kind(self) -> bool:
-        """Whether release 0.1 could read it. Then `windows(n)` keeps the order that it had."""
-        return False
 
     def _draws(self) -> bool:
         """Whether its values are random, and so depend on a loader's seed and epoch."""
@@ -331,19 +424,21 @@ class Source(abc.ABC):
             self.__dict__.pop(name, None)
 
     def _check_open(self) -> None:
-        if self._closed or any(source._closed for source in self._ancestors):
-            raise ValueError("the source is closed")
+        for source in (self, *self._ancestors):
+            if source._closed:
+                raise ValueError("the source is closed")
+            if source._damage:
+                raise CorruptDataError(source._damage)
 
     @cached_property
     def _native(self) -> _core.Source:
         if left_out := self._left_out():
             reason = next(iter(left_out.values()))
-            if not self._schema:
-                raise UnsupportedError(reason)
-            warn(
-                f"Batches leave out {listing(map(repr, left_out))}; select() the columns that you "
-                f"want to silence this. {reason}"
+            cure = (
+                f". Batches would lack {listing(map(repr, left_out))}: if that is meant, name the "
+                "columns that you want, with select() or when you open the source"
             )
+            raise UnsupportedError(reason + cure * bool(self._schema))
         return self._build(list(self._schema))
 
     @cached_property
@@ -394,8 +489,16 @@ class Derived(Source):
     def _located(self, name: str) -> Located | None:
         return self._view.located(self._parents, name)
 
-    def _is_first_kind(self) -> bool:
-        return self._view.is_first_kind and all(base._is_first_kind() for base in self._parents)
+    def _meanings(self, names: list[str]) -> dict[str, Meaning]:
+        return self._view.meanings(self._parents, names)
+
+    def _kin(self, numbers: Numbers) -> Int64s:
+        return self._view.kin(self._parents, self._rows, numbers)
+
+    def _why_empty(self) -> str:
+        if any(self._parents):
+            return self._view.why_empty(self._parents)
+        return max((base._why_empty() for base in self._parents), default="")
 
     def _draws(self) -> bool:
         return self._view.draws() or any(base._draws() for base in self._parents)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -10,12 +11,11 @@ from batchmill.base.digest import digest
 from batchmill.base.messages import warn
 from batchmill.schema import Spec
 from batchmill.sources.source import Skipped, Source
+from batchmill.storage.files import sample_of
 
 
 class StoredSource(Source):
     """Files that read as one run of rows. A part that lies in memory has None for its file."""
-
-    _first_kind = True
 
     def __init__(
         self,
@@ -45,8 +45,12 @@ class StoredSource(Source):
         parts = zip(self._paths(), self._parts, strict=True)
         return [file.size for path, (file, _) in parts if path and file]
 
-    def _is_first_kind(self) -> bool:
-        return self._first_kind
+    def _samples(self) -> list[Any]:
+        files = list(dict.fromkeys(file for file, _ in self._parts if file))
+        return self._sampled(self._sample_of, files, files)
+
+    def _sample_of(self, file: _core.File) -> int:
+        return sample_of(file)
 
     def _layout_key(self) -> str:
         return digest(np.array([0, *(rows for _, rows in self._parts)], np.int64).cumsum())

@@ -8,6 +8,7 @@ from typing import Any, Self, TypeAlias
 
 from batchmill import _core
 from batchmill.storage.disk_cache import DiskCache
+from batchmill.storage.secrets import secret_options, secret_url
 
 StorageOptions: TypeAlias = Mapping[str, Any] | None
 IndexPlace: TypeAlias = str | os.PathLike[str] | None
@@ -30,6 +31,10 @@ class Access:
             raise TypeError(f"disk_cache must be a bm.DiskCache, not {type(self.cache).__name__}")
         if not isinstance(self.index, str | os.PathLike | None):
             raise TypeError(f"index must be a folder or a URL, not {type(self.index).__name__}")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        private = secret_options(self.options), self.cache, secret_url(self.index)
+        return Access, (*private, self.uses_index, self.opened_ns)
 
     def over(self, paths: list[str]) -> "Access":
         """With the settings that the paths carry where it has none. Those, if it adds nothing."""
@@ -55,6 +60,9 @@ class Found(str):
         found = cls(file.path if file else url)
         found.url, found.access, found.file = url, access, file
         return found
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Found.of, (secret_url(self.url), self.access, self.file)
 
 
 def file_at(path: str) -> _core.File:

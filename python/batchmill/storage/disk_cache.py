@@ -16,6 +16,7 @@ from dataclasses import dataclass
 
 from batchmill import _core
 from batchmill.base.arguments import as_bytes
+from batchmill.storage.drafts import PRIVATE
 
 _GRAIN = 64 << 10
 _SUFFIX = ".blocks-1"  # It ends in the version of the format.
@@ -28,7 +29,7 @@ _writing = threading.Lock()
 
 
 class DiskCache:
-    """Keeps up to `size` bytes of remote data in `folder`, for all the processes of a host.
+    """Keeps up to `size` bytes of remote data in `folder`, for all of a user's processes.
 
     Once it is full, data makes way only for a source that was opened after its last use. So epochs
     over more than fits keep finding the same share. If it fails in any way, the data is fetched.
@@ -159,7 +160,7 @@ class Shelf:
         table = self._place(1)
         if not os.path.exists(self._path) and not self._reserve(ledger, table):
             return
-        with _opened(self._path, os.O_RDWR | os.O_CREAT) as file:
+        with _opened(self._path, os.O_RDWR | os.O_CREAT, PRIVATE) as file:
             end = os.fstat(file).st_size
             if end < table:
                 os.ftruncate(file, end := table)
@@ -200,8 +201,8 @@ class Shelf:
 
 
 @contextlib.contextmanager
-def _opened(path: str, flags: int) -> Iterator[int]:
-    descriptor = os.open(path, flags, 0o666)
+def _opened(path: str, flags: int, mode: int = 0o666) -> Iterator[int]:
+    descriptor = os.open(path, flags, mode)
     try:
         yield descriptor
     finally:

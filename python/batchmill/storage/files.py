@@ -1,19 +1,17 @@
-"""Files, and the stretches of them that hold data."""
+"""Reading a little of a file: its metadata, or a sample."""
 
 import os
 import zlib
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias, cast
+from typing import TYPE_CHECKING, Self, cast
 
 from batchmill import _core
 from batchmill.base.progress import REMOTE_WORK
 from batchmill.errors import CorruptDataError
+from batchmill.storage.stored_bytes import StoredBytes
 
 if TYPE_CHECKING:
     from batchmill.storage.remote.file import RemoteFile
 
-# The number and the options of each filter, in the order of writing.
-Filters: TypeAlias = Sequence[tuple[int, Sequence[int]]]
 
 _EDGE = 4096
 _LONGEST_READ = 1 << 30
@@ -29,15 +27,27 @@ def cost_of(file: _core.File) -> float:
     return REMOTE_WORK if file.remote else file.size
 
 
-class StoredBytes(NamedTuple):
-    """Bytes of a file that hold `size` bytes, as they are or through filters."""
+def read_at(file: _core.File, offset: int, size: int) -> bytes:
+    """Bytes that lie inside the file, and are no metadata."""
+    remote = as_remote(file)
+    return remote.at(offset, size, keep=False) if remote else file.read_local(offset, size)
 
-    file: _core.File
-    offset: int
-    size: int
-    stored_size: int
-    filters: Filters = ()
-    crc32: int | None = None
+
+def sample_of(file: _core.File, offset: int = 0, size: int | None = None) -> int:
+    """The checksum of the start, the middle and the end of these bytes, or of the file."""
+    size = file.size if size is None else size
+    if size <= 3 * _EDGE:
+        return _core.crc32c(read_at(file, offset, size) if size else b"")
+    starts = (offset + third * (size - _EDGE) // 2 for third in range(3))
+    return _core.crc32c(b"".join(read_at(file, start, _EDGE) for start in starts))
+
+
+def edges_of(file: _core.File) -> int:
+    """The checksum of the first and the last bytes, which a published index has too."""
+    size = min(_EDGE, file.size)
+    return _core.crc32c(
+        read_at(file, 0, size) + read_at(file, file.size - size, size) if size else b""
+    )
 
 
 class OpenFile:
@@ -68,10 +78,6 @@ class OpenFile:
         return b"".join(
             os.pread(self._descriptor, min(_LONGEST_READ, offset + size - at), at) for at in starts
         )
-
-    def edges(self) -> int:
-        """The checksum of the first and the last bytes."""
-        return _core.crc32c(self.at(0, _EDGE) + self.at(max(0, self.size - _EDGE), _EDGE))
 
     def read(self, stored: StoredBytes, start: int, size: int, place: str) -> bytes:
         """These bytes of what `stored` holds, or as many as there are."""

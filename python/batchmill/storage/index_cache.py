@@ -1,16 +1,19 @@
-"""Indexes kept on disk. They are disposable: whatever goes wrong here only costs time."""
+"""Indexes kept on disk. They are disposable: whatever goes wrong here only costs time.
+
+They hold pieces of the data, such as inflate windows, so only their owner may read them.
+"""
 
 import contextlib
 import fcntl
 import os
 import struct
 from collections.abc import Iterator
-from typing import Any
 
 from batchmill import _core
 from batchmill.base.digest import digest
 from batchmill.errors import CorruptDataError
-from batchmill.storage.files import OpenFile
+from batchmill.storage.drafts import PRIVATE, write_whole
+from batchmill.storage.files import OpenFile, edges_of
 
 _SAMPLED = 4096
 _SAMPLES = 16
@@ -41,8 +44,7 @@ class CacheEntry:
         self._facts: tuple[object, ...] = (name, file.version[1:])
         self._marks = (0, 0)  # A remote object's version says it all.
         if not file.remote:
-            with OpenFile(file) as data:
-                self._facts += (data.edges(),)
+            self._facts += (edges_of(file),)
             status = os.stat(file.location)
             self._marks = (status.st_ino, status.st_ctime_ns)
 
@@ -74,7 +76,7 @@ class CacheEntry:
         """Gives whether it could."""
         try:
             marks = (*self._marks, 0 if self._file.remote else self._checksum())
-            _write(self._path, index, self._trailer(*marks))
+            write_whole(self._path, [index, self._trailer(*marks)], PRIVATE)
         except OSError:
             return False
         return True
@@ -127,7 +129,7 @@ def load_derived(kind: str, identity: str) -> bytes | None:
 def store_derived(kind: str, identity: str, data: bytes) -> None:
     with contextlib.suppress(OSError):
         os.makedirs(cache_folder(), exist_ok=True)
-        _write(f"{cache_folder()}/{identity}.{kind}", _sealed(data))
+        write_whole(f"{cache_folder()}/{identity}.{kind}", [_sealed(data)], PRIVATE)
 
 
 def _sealed(data: bytes) -> bytes:
@@ -136,16 +138,6 @@ def _sealed(data: bytes) -> bytes:
 
 def _unsealed(stored: bytes) -> bytes | None:
     return data if stored[:4] == _core.crc32c(data := stored[4:]).to_bytes(4) else None
-
-
-def _write(path: str, *pieces: Any) -> None:
-    partial = f"{path}.{os.urandom(6).hex()}"
-    try:
-        with open(partial, "xb") as out:
-            out.writelines(pieces)
-        os.replace(partial, path)
-    finally:
-        _remove(partial)
 
 
 def _remove(path: str) -> None:

@@ -8,8 +8,6 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from batchmill.base.messages import warn
-
 _SHARDS = re.compile(r"(.+)@([1-9][0-9]*)(\..*)?")
 # What jobs, indexers and copying tools leave beside data.
 _SIDE_FILE = re.compile(
@@ -23,7 +21,11 @@ _UNCOMMITTED = re.compile(
     r"|\.(spark-|hive-)?staging.*|incomplete\.\w+_.*|.*\.incomplete\w*"
     r"|.*\.(_COPYING_|gstmp|crdownload|inprogress)"
 )
-_DOCUMENT = re.compile(r"(README|LICEN[CS]E)(\..*)?|.*\.(json|md|txt|ya?ml|pbtxt)")
+_NOTICE = re.compile(
+    r"(README|LICEN[CS]E|COPYING|CITATION|CHANGELOG|NOTICE)([-_.].*)?"
+    r"|(?i:readme(\..*)?|licen[cs]e(\.(md|txt|rst))?)"
+)
+_DOCUMENT = re.compile(r".*\.(json|md|txt|ya?ml|pbtxt)")
 _BRACES = re.compile(r"\{(\d+\.\.\d+|[^{},]*(?:,[^{},]*)+)\}")
 _MOST_NAMES = 1 << 22
 
@@ -48,7 +50,8 @@ class Matches(NamedTuple):
             return self.paths
 
         def is_data(path: str) -> bool:
-            if is_side_file(os.path.basename(path)) or (not text_is_data and is_document(path)):
+            is_about_data = is_notice(path) if text_is_data else is_document(path)
+            if is_about_data or is_side_file(os.path.basename(path)):
                 return False
             # A broken link stays, to be reported as missing.
             return self.is_file(path) or (os.path.lexists(path) and not os.path.isdir(path))
@@ -74,11 +77,11 @@ class Matches(NamedTuple):
                 kept.append(path)
         for place in sorted(places):
             if not self.is_file(os.path.join(os.path.dirname(place), "_SUCCESS")):
-                warn(
-                    f"Left out {place}, which is uncommitted. The job or copy that wrote it is "
-                    "running or has failed, so rows may be missing. If it is a leftover, delete it"
+                raise ValueError(
+                    f"{place} is uncommitted: the job or copy that writes it is running or has "
+                    "failed, so rows may be missing. If it is a leftover, delete it. To read the "
+                    "others as they are, pass them as a list"
                 )
-                break
         return kept
 
 
@@ -86,8 +89,18 @@ def is_side_file(name: str) -> bool:
     return _SIDE_FILE.fullmatch(name) is not None
 
 
+def is_notice(path: str) -> bool:
+    """Whether it is a README or the like, which is no data even among texts."""
+    return _NOTICE.fullmatch(os.path.basename(path)) is not None
+
+
 def is_document(path: str) -> bool:
-    return _DOCUMENT.fullmatch(os.path.basename(path)) is not None
+    return is_notice(path) or _DOCUMENT.fullmatch(os.path.basename(path)) is not None
+
+
+def spelled_out(path: str) -> str:
+    """What it has in braces."""
+    return " ".join(_BRACES.findall(path))
 
 
 def names_in(path: str) -> list[str]:

@@ -6,10 +6,13 @@ import os
 from collections.abc import Iterable
 from typing import TypeAlias
 
-from batchmill.base.messages import warn
 from batchmill.storage.access import Access, Found
 from batchmill.storage.names import Matches, names_in
-from batchmill.storage.shards import shard_doubts, split_doubts
+from batchmill.storage.shards import (
+    check_copies,
+    check_shards,
+    check_splits,
+)
 from batchmill.storage.urls import is_url
 
 Path: TypeAlias = str | os.PathLike[str]
@@ -17,13 +20,18 @@ Paths: TypeAlias = Path | Iterable[Path]
 
 
 def expand_paths(
-    paths: Paths, access: Access | None = None, *, text_is_data: bool = False, apart: bool = False
+    paths: Paths,
+    access: Access | None = None,
+    *,
+    text_is_data: bool = False,
+    apart: bool = False,
+    copies: bool = False,
 ) -> list[str]:
     """Every file named by a path, URL, glob, folder, range or shard spec, or by a list of those.
 
     Globs and folders leave out side files and uncommitted output, and documents too unless
-    `text_is_data`. They warn of missing shards and, unless the files are to be read `apart`, of
-    several splits. `file_at` opens what it gives.
+    `text_is_data`. They refuse missing shards; several splits, unless the files are to be read
+    `apart`; and data that is there twice, unless `copies` do no harm. `file_at` opens the result.
     """
     named = listed(paths)
     access = (access or Access()).over(named)
@@ -38,6 +46,7 @@ def expand_paths(
 
     files = []
     patterns: dict[str, str | None] = {}
+    by_given: dict[str, list[str]] = {}
     for path in named:
         matches = (
             Matches([path]) if isinstance(path, Found) else remote.get(path) or local_matches(path)
@@ -45,12 +54,14 @@ def expand_paths(
         files += (found := matches.data_files(path, text_is_data))
         if not found:
             raise FileNotFoundError(errno.ENOENT, _why_none(path, matches), path)
-        patterns |= dict.fromkeys(found, matches.pattern)
-        for doubt in split_doubts(path, found) if matches.pattern and not apart else ():
-            warn(doubt)
-    for doubt in shard_doubts(patterns) if any(patterns.values()) else ():
-        warn(doubt)
-
+        patterns |= {each: matches.pattern or patterns.get(each) for each in found}
+        by_given[path] = found
+        if matches.pattern and not apart:
+            check_splits(path, found)
+    if any(patterns.values()):
+        check_shards(patterns)
+    if any(patterns.values()) and not copies:
+        check_copies(by_given, {path for path, pattern in patterns.items() if pattern})
     matched = {url for matches in remote.values() for url in matches.paths}
     objects = listing.found([path for path in files if path in matched]) if urls else {}
     if access.index is not None:

@@ -1,5 +1,6 @@
 """Finding the published index of some files, and their entries in it."""
 
+import dataclasses
 import errno
 import functools
 import os
@@ -10,7 +11,7 @@ from batchmill.base.messages import warn
 from batchmill.storage import manifest
 from batchmill.storage.access import Access
 from batchmill.storage.manifest import Entry
-from batchmill.storage.urls import folder_and_name, is_url, shown
+from batchmill.storage.urls import address_of, folder_and_name, is_url, shown
 
 FOLDER = ".batchmill/"
 
@@ -20,6 +21,8 @@ def published_entries(files: list[tuple[str, int]], access: Access) -> list[Entr
     if not access.uses_index:
         return [None] * len(files)
     given = None if access.index is None else as_folder(access.index)
+    if given and is_url(given) and not _are_of_one_service(given, [path for path, _ in files]):
+        access = dataclasses.replace(access, options=None)
     places = [folder_and_name(path) for path, _ in files]
     homes = [given or folder + FOLDER for folder, _ in places]
     manifests = read_manifests(set(homes), access, required=given is not None)
@@ -45,6 +48,17 @@ def published_entries(files: list[tuple[str, int]], access: Access) -> list[Entr
             if not is_there:
                 warn(f"{shown(name)} is missing or cut, so its index is not used. Publish it again")
     return entries
+
+
+def _are_of_one_service(index: str, paths: list[str]) -> bool:
+    """Whether keys that were given for these files are also for that URL."""
+
+    def service(url: str) -> str:
+        scheme, _, host, *_ = shown(url).split("/")
+        return scheme if address_of(url).can_list else scheme + host
+
+    services = set(map(service, filter(is_url, paths)))
+    return not services or service(index) in services
 
 
 def as_folder(place: str | os.PathLike[str]) -> str:

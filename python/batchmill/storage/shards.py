@@ -1,18 +1,22 @@
-"""What the names of files say about the set that a glob or a folder gave."""
+"""Refusing a set of files that a glob or a folder gave, if their names say that it is wrong."""
 
 import fnmatch
 import itertools
 import os
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Container
+from typing import NamedTuple, NoReturn
 
 from batchmill.base.messages import listing
+from batchmill.storage.names import spelled_out
+from batchmill.storage.urls import shown
 
 _SHARD = re.compile(r"(|.*?\D)(\d{1,6})([-_]of[-_](\d{1,6}))(\D.*|)")
 _SPLIT_WORD = re.compile(
     r"(?<![a-z])(?:(train|test)(?:ing)?|(val)(?:id|idation)?|(dev|eval|holdout))(?![a-z])"
 )
+_SPLIT_NAME = re.compile(rf"{_SPLIT_WORD.pattern}([-_]?(\d+|set|data|images))?")
+_PACKED = re.compile(r"\.(gz|gzip|zlib|zz|zst|zstd|bz2|xz|lz4|zip)$", re.IGNORECASE)
 _TFDS_SHARD = re.compile(r".+-(\w+)\.\w+-\d+-of-\d+")
 
 
@@ -29,8 +33,8 @@ class _Set(NamedTuple):
         return os.path.join(self.folder, f"{self.before}{number:0{width}}{self.of}{self.after}")
 
 
-def shard_doubts(patterns: dict[str, str | None]) -> Iterator[str]:
-    """Shards that are missing or there twice. Each file has the pattern that its name matched."""
+def check_shards(patterns: dict[str, str | None]) -> None:
+    """Refuses shards that are missing or there twice. Each file has the pattern that it matched."""
     families: dict[tuple[str, int], dict[_Set, dict[int, str]]] = {}
     widths: dict[tuple[str, int], int] = {}
     for path in patterns:
@@ -53,14 +57,14 @@ def shard_doubts(patterns: dict[str, str | None]) -> Iterator[str]:
             if not wanted:
                 continue
             if missing := _missing(named, shards, widths[key], wanted):
-                yield (
+                raise ValueError(
                     f"Of a set of {named.size} shards, these are missing: {listing(missing)}. If "
                     "that is meant, pass the files as a list"
                 )
             first = next(iter(shards.values()))
             other = counts.setdefault((named.folder, named.before, named.after), first)
             if other != first:
-                yield (
+                raise ValueError(
                     f"{other} and {first} belong to different sets of shards, which may hold the "
                     "same rows. Name one set, or pass the files as a list"
                 )
@@ -78,24 +82,59 @@ def _missing(named: _Set, shards: dict[int, str], width: int, patterns: set[str]
     ]
 
 
-def split_doubts(given: str, files: list[str]) -> Iterator[str]:
-    """That `given` takes in several splits of a data set, if the names of `files` say so."""
-    shared = len(os.path.commonpath(files))
-    by_tfds = os.path.exists(os.path.join(os.path.dirname(files[0]), "dataset_info.json"))
+def check_copies(found: dict[str, list[str]], matched: Container[str]) -> None:
+    """Refuses data that is there twice. `found` has the files of each path that was given, and
+    `matched` those that no path named outright."""
+    first: dict[str, str] = {}
+    for given, paths in found.items():
+        for path in paths:
+            if first.setdefault(os.path.normpath(path), given) != given and path in matched:
+                raise ValueError(
+                    f"{shown(path)} is in both {shown(first[os.path.normpath(path)])} and "
+                    f"{shown(given)}, so its rows would come twice. If that is meant, pass the "
+                    "files as a list"
+                )
+    for path in (path for paths in found.values() for path in paths if path in matched):
+        target = os.readlink(path) if os.path.islink(path) else os.path.basename(path)
+        linked = os.path.join(os.path.dirname(path), target)
+        for original in map(os.path.normpath, (_PACKED.sub("", path), linked)):
+            if original in first and original != os.path.normpath(path):
+                raise ValueError(
+                    f"{shown(path)} looks like a copy of {shown(original)}, so their rows would "
+                    "come twice. Name one kind with a glob, or pass the files as a list"
+                )
+
+
+def check_splits(given: str, names: list[str]) -> None:
+    """Refuses the `names` of files, stores or groups that `given` matched, if they are of several
+    splits of a data set that it does not spell out."""
+    if len(names) < 2 or splits_in(spelled_out(given)):
+        return
+    shared = len(os.path.commonpath(names))
+    by_tfds = os.path.exists(os.path.join(os.path.dirname(names[0]), "dataset_info.json"))
     examples: dict[frozenset[str], str] = {}
-    for path in files:
-        if by_tfds and (shard := _TFDS_SHARD.fullmatch(os.path.basename(path))):
-            words = frozenset([shard[1]])
-        else:
-            own = os.path.normpath(path)[shared:].lower()
-            words = frozenset(map("".join, _SPLIT_WORD.findall(own)))
-        examples.setdefault(words, path)
+    for name in names:
+        shard = by_tfds and _TFDS_SHARD.fullmatch(os.path.basename(name))
+        words = frozenset([shard[1]]) if shard else splits_in(os.path.normpath(name)[shared:])
+        examples.setdefault(words, name)
     everywhere = frozenset.intersection(*examples)
-    splits = {words - everywhere: path for words, path in examples.items() if words - everywhere}
+    splits = {words - everywhere: name for words, name in examples.items() if words - everywhere}
     for one, other in itertools.combinations(splits, 2):
         if not one & other:
-            yield (
-                f"{given} takes in several splits, such as {splits[one]} and {splits[other]}. Name "
-                "one split with a glob, or to read them together pass a list"
-            )
-            return
+            refuse_splits(given, splits[one], splits[other])
+
+
+def refuse_splits(given: str, *examples: str) -> NoReturn:
+    raise ValueError(
+        f"{shown(given)} takes in several splits, such as {' and '.join(map(shown, examples))}. "
+        "Name one split, or to read them together pass a list"
+    )
+
+
+def splits_in(name: str) -> frozenset[str]:
+    return frozenset(map("".join, _SPLIT_WORD.findall(name.lower())))
+
+
+def is_split(name: str) -> bool:
+    """Whether that is all that a folder's name says, as in "val" or "train2017"."""
+    return _SPLIT_NAME.fullmatch(name.lower()) is not None

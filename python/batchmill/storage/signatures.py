@@ -173,6 +173,14 @@ def refuse_other_format(file: _core.File, expected: str) -> None:
         raise UnsupportedError(f"{file.path}: {reason}")
 
 
+def refuse_binary_format(file: _core.File) -> None:
+    """Raises for a well-known format that is no text."""
+    with OpenFile(file) as data:
+        is_text = re.match(_TEXT, data.at(0, _HEAD))
+    if not is_text and (found := next(formats_of(file), None)):
+        raise UnsupportedError(f"{file.path}: it is {found.what}. {found.advice}")
+
+
 def stray_files(files: list[_core.File], expected: str, skip: bool) -> dict[_core.File, str]:
     """The files of other formats, with reasons. They are an error unless `skip` leaves some."""
     costs = [cost_of(file) for file in files]

@@ -2,7 +2,7 @@
 
 import re
 from typing import NamedTuple
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 _ANY_URL = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]+)://(?:[^/?#]*@)?([^/?#]*)(.*)", re.DOTALL)
 _BUCKETS = ("s3", "gs", "az")
@@ -40,8 +40,8 @@ def address_of(url: str) -> Address:
     root = scheme + url[found.end(1) : found.end(2)]
     if scheme in _WEB:
         # Encoded again, it might name something else, or break its signature.
-        is_exact = re.search("[?%]|//", path)
         path = path.partition("#")[0]
+        is_exact = re.search(r"\?|//|%(?!20|23|25|5[BbDd])", path)
         return Address(root + path, "") if is_exact else Address(root, unquote(path[1:]))
     if scheme not in _BUCKETS:
         known = ", ".join(f"{each}://" for each in (*_BUCKETS, *_WEB))
@@ -49,6 +49,14 @@ def address_of(url: str) -> Address:
     if shown(url) != url:
         raise ValueError(f"{shown(url)}: give keys and tokens in storage_options, not in the URL")
     return Address(root, path[1:])
+
+
+def inside(folder: str, name: str) -> str:
+    """The URL of what has this name or path in a folder. A web folder's query goes with it."""
+    if address_of(folder).can_list:
+        return f"{folder.rstrip('/')}/{name}"
+    base, mark, query = folder.partition("#")[0].partition("?")
+    return f"{base.rstrip('/')}/{quote(name)}{mark}{query}"
 
 
 def folder_and_name(path: str) -> tuple[str, str]:

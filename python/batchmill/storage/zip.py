@@ -8,7 +8,8 @@ import struct
 from typing import NamedTuple
 
 from batchmill.errors import CorruptDataError, UnsupportedError
-from batchmill.storage.files import OpenFile, StoredBytes
+from batchmill.storage.files import OpenFile
+from batchmill.storage.stored_bytes import StoredBytes
 
 _END = struct.Struct("<4s6xHII2x")  # signature, entries, the directory's size and offset
 _END64 = struct.Struct("<4s28xQQQ")  # the same
@@ -18,7 +19,7 @@ _CENTRAL = struct.Struct("<4s4xHH4xIIIHHH8xI")
 _LOCAL = struct.Struct("<4s2xHH16xHH")  # signature, flags, method, two lengths
 _ENCRYPTED = 1
 _ESCAPE = 0xFFFFFFFF  # The value is in the zip64 field.
-_DEFLATE = ((65536, ()),)  # The core's number for raw deflate, which has no options.
+DEFLATE = ((65536, ()),)  # The core's number for raw deflate, which has no options.
 
 
 class Member(NamedTuple):
@@ -83,7 +84,7 @@ def zip_member(opened: OpenFile, member: Member) -> StoredBytes:
             f"{opened.path}: the size of {name!r} at byte offset {header_at} is damaged"
         )
     # torch.save can be told to write zeros for the checksums.
-    filters = _DEFLATE if method else ()
+    filters = DEFLATE if method else ()
     return StoredBytes(opened.file, offset, size, stored_size, filters, crc32 or None)
 
 

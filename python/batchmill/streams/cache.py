@@ -16,6 +16,7 @@ from batchmill.streams.cache_file import CacheReader, CacheWriter, holds_cache
 from batchmill.streams.encoding import encode
 from batchmill.streams.epochs import Cursor
 from batchmill.streams.nests import deep_copy
+from batchmill.streams.recipes import recipe_of
 from batchmill.streams.stage import Follower, Items, Stage
 
 
@@ -28,7 +29,8 @@ class _Writer(Protocol):
 class _Cache(Follower):
     def __init__(self, upstream: Stage) -> None:
         super().__init__(upstream)
-        self.resumable = self.shuffled = self.draws = self.cuts_short = False
+        self.resumable = self.shuffled = self.cuts_short = False
+        self.draws, self.epochs_per_pass = "", 1
 
     @abstractmethod
     def _stored(self, share: str) -> Iterable[Any] | None: ...
@@ -99,6 +101,7 @@ class FileCache(_Cache):
         super().__init__(upstream)
         self._path = os.path.realpath(os.fsdecode(path))
         self._key = _digest(os.fspath(key) if isinstance(key, os.PathLike) else key)
+        self._has_key = key is not None
         self._digests: dict[str, bytes] = {}  # Kept, as data in memory is hashed whole.
         # The status and the reader of the file last verified, reused while it is unchanged.
         self._verified: tuple[object, CacheReader] | None = None
@@ -109,10 +112,20 @@ class FileCache(_Cache):
     def signature(self) -> list[object]:
         return [*super().signature(), "cache", self._key]
 
+    def ingredients(self) -> list[object]:
+        return [] if self._has_key else super().ingredients()
+
     def _digest(self, share: str) -> bytes:
         if share not in self._digests:
-            self._digests[share] = _digest([self.signature(), share])
+            contents = recipe_of([self.root.fingerprint(), self.ingredients()])
+            self._digests[share] = _digest([self.signature(), share]) + contents
         return self._digests[share]
+
+    def _is_current(self, reader: CacheReader, share: str) -> bool:
+        """A file of version 1 has only the first digest, so it cannot vouch for any function."""
+        if reader.version == 1:
+            return self._digest(share).startswith(reader.digest) and not self.ingredients()
+        return reader.digest == self._digest(share)
 
     def _stored(self, share: str) -> Iterable[Any] | None:
         path = self._path + share
@@ -124,11 +137,11 @@ class FileCache(_Cache):
         if verified is None or verified[0] != version:
             try:
                 reader = CacheReader(path)
-                if reader.digest != self._digest(share):
+                if not self._is_current(reader, share):
                     return None
                 reader.verify()
             except CorruptDataError as error:
-                warn(f"rebuilding a damaged cache: {error}")
+                warn(f"This epoch is slower, as it rebuilds a damaged cache: {error}")
                 return None
             verified = (version, reader)
         self._verified = verified

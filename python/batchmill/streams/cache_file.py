@@ -2,7 +2,8 @@
 
 It is a run of TFRecord frames: a header record, one record for each item, and an end record.
 
-    header: MAGIC, the version (uint32), a SHA-256 of what was cached
+    header: MAGIC, the version (uint32), a SHA-256 of the settings and the files' versions, and
+            from version 2 on another of the data's fingerprint and the user's functions
     end:    MAGIC, the offset of its own frame (uint64)
 
 Numbers are little-endian. Every version starts with the same magic and version fields.
@@ -22,10 +23,11 @@ from typing import Any
 
 from batchmill import _core
 from batchmill.errors import CorruptDataError, UnsupportedError
+from batchmill.storage.drafts import Draft, hidden_prefix
 from batchmill.streams.encoding import Part, decode, encode
 
 MAGIC = b"batchmill cache\0"
-VERSION = 1
+VERSION = 2
 
 _PREFIX = struct.Struct("<16sI")
 _END = struct.Struct("<16sQ")
@@ -63,7 +65,7 @@ class CacheReader:
         header, self._first = _core.read_frame(self._file, 0)
         if header.size < _PREFIX.size or header[: len(MAGIC)].tobytes() != MAGIC:
             raise CorruptDataError(f"{path}, byte 0: the cache's header record is missing")
-        version = _PREFIX.unpack_from(header.data)[1]
+        self.version = version = _PREFIX.unpack_from(header.data)[1]
         if version > VERSION:
             raise UnsupportedError(
                 f"{path} is a cache of version {version}, and this release of batchmill reads up "
@@ -97,17 +99,12 @@ class CacheWriter:
     """Writes beside `path`, where the file appears whole at `commit`, or never."""
 
     def __init__(self, path: str, digest: bytes) -> None:
-        folder, name = os.path.split(path)
-        os.makedirs(folder, exist_ok=True)
-        prefix = os.path.join(folder, f".{name}.")
-        _remove_orphans(prefix)
-        self._path = path
-        self._partial = f"{prefix}{os.urandom(8).hex()}.partial"
-        self._pid = os.getpid()
-        self._file = open(self._partial, "xb")  # noqa: SIM115
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        _remove_orphans(hidden_prefix(path))
+        self._draft = Draft(path)
         try:
             with suppress(OSError):  # Without locks, orphans are merely never removed.
-                fcntl.flock(self._file, fcntl.LOCK_EX)
+                fcntl.flock(self._draft.file, fcntl.LOCK_EX)
             self._write([_PREFIX.pack(MAGIC, VERSION), digest])
         except BaseException:
             self.close()
@@ -117,22 +114,18 @@ class CacheWriter:
         self._write(encode(item))
 
     def commit(self) -> None:
-        self._write([_END.pack(MAGIC, self._file.tell())])
-        holds_cache(self._path)  # Something else may have been put there during the pass.
-        os.replace(self._partial, self._path)
+        self._write([_END.pack(MAGIC, self._draft.file.tell())])
+        holds_cache(self._draft.path)  # Something else may have been put there during the pass.
+        self._draft.commit()
 
     def close(self) -> None:
-        if self._pid == os.getpid():
-            with suppress(FileNotFoundError):
-                os.unlink(self._partial)
-        self._file.close()
+        self._draft.close()
 
     def _write(self, parts: list[Part]) -> None:
-        if self._pid != os.getpid():
+        if not self._draft.is_ours:
             raise RuntimeError("this iterator was started before a fork; call iter() again")
         head, foot = _core.frame(parts)
-        self._file.writelines([head, *parts, foot])
-        self._file.flush()  # Or a forked child would write the buffered bytes again.
+        self._draft.write([head, *parts, foot])
 
 
 def _remove_orphans(prefix: str) -> None:

@@ -15,6 +15,7 @@ class Take(Follower):
         super().__init__(upstream)
         self.cuts_short = True
         self.endless = False
+        self.draws = self.draws or "take() of a shuffle" * self.shuffled
         self._count = count
 
     def length(self) -> int | None:
@@ -40,6 +41,7 @@ class Repeat(Follower):
         self.resumable = upstream.resumable and not upstream.repeats
         self.repeats = True
         self.endless = upstream.endless or count is None
+        self.epochs_per_pass *= count or 1
         self._count = count
 
     def length(self) -> int | None:

@@ -10,8 +10,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
-from batchmill.base.messages import warn
-
 
 class Stint(NamedTuple):
     """A part of an epoch that ran under one world size and batch size."""
@@ -19,6 +17,8 @@ class Stint(NamedTuple):
     world_size: int
     batch_size: int | tuple[int, ...]
     steps: int
+    variant: int = 0
+    """Of version 1 of the order, if such a state was loaded. See `loader/migration.py`."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,8 @@ class Cursor:
     worker: int = 0
     workers: int = 1
     skip: int = 0
+    variant: int = 0
+    """As for a stint."""
     origin: Bookmark | None = None
     """The loaded state from which carry-over is counted. Without one, the run is unbroken."""
     pinned: bool = False
@@ -72,7 +74,7 @@ class Cursor:
         return sum(stint.steps for stint in self.history)
 
     def at_start_of(self, epoch: int) -> Cursor:
-        return replace(self, epoch=epoch, history=(), step=0, resumed=False)
+        return replace(self, epoch=epoch, history=(), step=0, resumed=False, variant=0)
 
 
 Receipt: TypeAlias = tuple[Cursor, int, bool]
@@ -87,6 +89,8 @@ class Iteration:
         self.number = number
         self.start = start
         self.receipt: Receipt = (cursor, cursor.step, False)
+        self.receipts = 0
+        self.is_exhausted = False  # Perhaps by `take`, and so in the middle of its epoch.
 
     @property
     def cursor(self) -> Cursor:
@@ -99,7 +103,10 @@ class Iteration:
 
     def bookmark(self) -> Bookmark:
         cursor, step, _ = self.receipt
-        stints = (*cursor.history, Stint(cursor.world_size, cursor.batch_size, step))
+        stints = (
+            *cursor.history,
+            Stint(cursor.world_size, cursor.batch_size, step, cursor.variant),
+        )
         turn = None
         if cursor.workers > 1:
             turn = ((cursor.step + cursor.skip - step) % cursor.workers, cursor.workers)
@@ -110,7 +117,8 @@ class Epochs:
     """Decides where each pass starts.
 
     With `lockstep`, an abandoned pass is made again when there are several ranks: one rank alone
-    may have peeked, and must not get ahead of the others.
+    may have peeked, and must not get ahead of the others. After more than a peek, only the caller
+    knows which epoch is meant.
     """
 
     origin: Bookmark | None = None  # As for a cursor.
@@ -122,6 +130,7 @@ class Epochs:
         self._named = False  # Whether set_epoch has asked for the latest pass's epoch again.
         self._repeats = 0  # The passes in a row that began the same epoch again, unasked.
         self._begun = 0  # Counts the passes.
+        self._matters = True  # Whether the stream that is read differs from epoch to epoch.
 
     def bookmark(self) -> Bookmark:
         return self._next if self._latest is None else self._latest.bookmark()
@@ -134,18 +143,30 @@ class Epochs:
         self.origin = None if bookmark.earlier is None else bookmark
         self._move_to(bookmark)
 
+    def restart(self) -> None:
+        """Takes back the latest pass."""
+        if self._latest is not None:
+            self.load(self._latest.start)
+
     def set_epoch(self, epoch: int) -> None:
         if self._latest is not None and self._latest.cursor.epoch == epoch:
             self._named = True
         else:
             upcoming = self._upcoming()
-            self._move_to(upcoming if upcoming.epoch == epoch else Bookmark(epoch))
+            keeps_place = epoch in (
+                upcoming.epoch,
+                upcoming.epoch - upcoming.rounds * upcoming.resumed,
+            )
+            self._move_to(upcoming if keeps_place else Bookmark(epoch))
 
-    def announce(self) -> None:
+    def announce(self, *, matters: bool) -> None:
         """Called by `iter()`. The pass itself begins at the first `next()`, if there is one."""
+        self._matters = matters
 
     def begin(self, locate: Callable[[Bookmark], Cursor]) -> Iteration:
         start = self._upcoming()
+        if self._latest is not None and self._latest.receipts > 1:
+            self._refuse_repeat(start)
         return self._open(start, locate(start))
 
     def report(self, run: Iteration) -> None:
@@ -154,9 +175,8 @@ class Epochs:
     def end(self, run: Iteration, *, cut_short: bool) -> None:
         """Called when `run` is exhausted. With `cut_short`, `take` may have ended it mid-epoch."""
         cursor, step, last = run.receipt
+        run.is_exhausted = True
         if cut_short and not last:
-            if run.start.resumed:  # `take` has used up the loaded state; do not resume it again.
-                run.start = Bookmark(run.start.epoch)
             return
         run.receipt = (cursor, step, True)
         if run is self._latest:
@@ -169,21 +189,24 @@ class Epochs:
         if self._latest is None:
             return self._next
         cursor, _, last = self._latest.receipt
-        if self._lockstep and cursor.world_size > 1 and not last:
+        if self._lockstep and cursor.world_size > 1 and not (last or self._latest.is_exhausted):
             start = self._latest.start
             return start if start.epoch == cursor.epoch else Bookmark(cursor.epoch)
         return Bookmark(cursor.epoch if self._named else cursor.epoch + 1)
 
-    def _open(self, start: Bookmark, cursor: Cursor) -> Iteration:
+    def _is_repeat(self, start: Bookmark) -> bool:
         latest = self._latest
-        again = latest is not None and not self._named and latest.cursor.epoch == start.epoch
-        self._repeats = self._repeats + 1 if again else 0
+        return latest is not None and not self._named and latest.cursor.epoch == start.epoch
+
+    def _refuse_repeat(self, start: Bookmark) -> None:
+        if self._matters and self._is_repeat(start):
+            raise ValueError(
+                f"epoch {start.epoch} was left early, and this rank cannot know whether the others "
+                "left it too. Call set_epoch(epoch) before each pass, or end passes with take(n)"
+            )
+
+    def _open(self, start: Bookmark, cursor: Cursor) -> Iteration:
+        self._repeats = self._repeats + 1 if self._is_repeat(start) else 0
         self._begun += 1
         self._latest, self._named = Iteration(self._begun, start, cursor), False
-        if self._repeats == 2:
-            warn(
-                f"epoch {start.epoch} starts for the third time in the same order: with "
-                "several ranks, a pass that is left early does not advance the epoch. Call "
-                "set_epoch(epoch) before each pass."
-            )
         return self._latest

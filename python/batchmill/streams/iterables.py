@@ -39,6 +39,7 @@ class Iterated(Root):
         super().__init__(epochs)
         self.iterable = iterable
         self._spent = False
+        self.shuffled = "Random" in type(getattr(iterable, "sampler", None)).__name__  # torch's.
 
     def locate(self, bookmark: Bookmark) -> Cursor:
         # The iterable may pick its share by rank, so caches and seeds must tell ranks apart.
@@ -55,6 +56,9 @@ class Iterated(Root):
 
     def signature(self) -> list[object]:
         return []
+
+    def ingredients(self) -> list[object]:
+        return [self.iterable]
 
     def share(self, cursor: Cursor) -> Iterable[Any]:
         """The part of the iterable that this process reads."""

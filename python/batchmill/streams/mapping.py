@@ -29,9 +29,13 @@ class Map(Follower):
         self._function = function
         self._threads = threads
         self._seed = seed
+        self.draws = self.draws or "map(seed=...)" * (seed is not None)
 
     def signature(self) -> list[object]:
         return super().signature() + ([] if self._seed is None else ["seed", self._seed])
+
+    def ingredients(self) -> list[object]:
+        return [*super().ingredients(), "map", self._function]
 
     def items(self, cursor: Cursor) -> Items:
         if self._seed is None:

@@ -24,6 +24,9 @@ class Filter(Follower):
     def length(self) -> None:
         return None
 
+    def ingredients(self) -> list[object]:
+        return [*super().ingredients(), "filter", self._predicate]
+
     def items(self, cursor: Cursor) -> Items:
         for item, receipt in self.upstream.items(cursor):
             if self._predicate(item):
@@ -36,6 +39,9 @@ class Batch(Follower):
         self.resumable = False
         self._size = size
         self._drop_remainder = drop_remainder
+        self.draws = self.draws or "drop_remainder after a shuffle" * (
+            drop_remainder and self.shuffled
+        )
 
     def length(self) -> int | None:
         length = self.upstream.length()
@@ -60,7 +66,7 @@ class Shuffle(Follower):
     def __init__(self, upstream: Stage, buffer_size: int, seed: int) -> None:
         super().__init__(upstream)
         self.resumable = False
-        self.shuffled = True
+        self.shuffled, self.stuck = True, False
         self._size = buffer_size
         self._seed = seed
 

@@ -24,8 +24,12 @@ class Stage(ABC):
     resumable = False
     """Whether each item is one batch of a loader, so that a loader's state can resume it."""
     shuffled = False
-    draws = False
-    """Whether the values of its items are random."""
+    """Whether each epoch has an order of its own."""
+    draws = ""
+    """What gives each epoch other rows or values, if anything does."""
+    stuck = False
+    """Whether it replays one order of a shuffle, which another shuffle would cure."""
+    epochs_per_pass = 1
     cuts_short = False
     """Whether a pass may end before the epoch does."""
     repeats = False
@@ -49,7 +53,11 @@ class Stage(ABC):
 
     @abstractmethod
     def signature(self) -> list[object]:
-        """What a cache of this stage depends on, as far as that can be known."""
+        """The settings and the versions of files that a cache of this stage depends on."""
+
+    @abstractmethod
+    def ingredients(self) -> list[object]:
+        """The user's functions and objects that it depends on too."""
 
     def rows_per_item(self) -> int:
         """The batch size to report to a trainer."""
@@ -73,6 +81,10 @@ class Root(Stage):
     @abstractmethod
     def locate(self, bookmark: Bookmark) -> Cursor: ...
 
+    def fingerprint(self) -> str:
+        """Of the data, if that is a source."""
+        return ""
+
     def check_caller(self) -> None:
         """Raises if the code that is driving this stream would misuse it."""
 
@@ -89,6 +101,8 @@ class Follower(Stage):
         self.resumable = upstream.resumable
         self.shuffled = upstream.shuffled
         self.draws = upstream.draws
+        self.stuck = upstream.stuck
+        self.epochs_per_pass = upstream.epochs_per_pass
         self.cuts_short = upstream.cuts_short
         self.repeats = upstream.repeats
         self.endless = upstream.endless
@@ -105,6 +119,9 @@ class Follower(Stage):
 
     def signature(self) -> list[object]:
         return self.upstream.signature()
+
+    def ingredients(self) -> list[object]:
+        return self.upstream.ingredients()
 
     def rows_per_item(self) -> int:
         return self.upstream.rows_per_item()

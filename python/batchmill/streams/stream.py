@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from batchmill.base.arguments import as_count, as_seed
-from batchmill.base.messages import warn
 from batchmill.base.threads import default_threads
 from batchmill.streams.background import AUTOTUNE, Prefetch
 from batchmill.streams.counting import Repeat, Take
@@ -65,7 +64,12 @@ class Stream:
 
     def __iter__(self) -> Iterator[Any]:
         stage = self._stage
-        stage.root.epochs.announce()
+        if stage.stuck:
+            raise ValueError(
+                "cache() after a shuffle would replay one order in every epoch. Shuffle after it, "
+                "with cache().shuffle(buffer_size), or pass frozen=True"
+            )
+        stage.root.epochs.announce(matters=stage.shuffled or bool(stage.draws))
         return stage.of(_deliver(stage.upstream)) if isinstance(stage, Rows) else _deliver(stage)
 
     def __len__(self) -> int:
@@ -117,11 +121,18 @@ class Stream:
         """
         return self._then(Prefetch(self._stage, n if n == AUTOTUNE else as_count(n, "n")))
 
-    def cache(self, path: str | os.PathLike[str] | None = None, key: object = None) -> Stream:
+    def cache(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        key: object = None,
+        *,
+        frozen: bool = False,
+    ) -> Stream:
         """Keeps the first whole pass, in memory or in a file, and replays it from then on.
 
-        Later processes reuse the file. Functions are not compared, so change `key` when one
-        upstream changes: another key, or other data under a loader, rebuilds the file.
+        Later processes reuse the file, unless the data, a setting or a function upstream has
+        changed. A `key` stands in for the functions and for a plain iterable, which are then not
+        compared. What is drawn anew for each epoch is cached only with `frozen=True`.
 
         Example:
             >>> calls = []
@@ -132,16 +143,16 @@ class Stream:
         """
         from batchmill.streams.cache import FileCache, MemoryCache
 
-        if self._stage.endless:
+        upstream = self._stage
+        if upstream.endless:
             raise ValueError("a stream without an end cannot be cached: use cache().repeat()")
-        if self._stage.shuffled:
-            warn(
-                "cache() after a shuffle freezes the order: every epoch replays the first. "
-                "Shuffle after the cache, with cache().shuffle(buffer_size)."
+        if upstream.draws and not frozen:
+            raise ValueError(
+                f"each epoch differs because of {upstream.draws}, and cache() would replay the "
+                "first for ever. Cache what comes before that, or pass frozen=True"
             )
-        if self._stage.draws:
-            warn("cache() after random crops or flips freezes them: every epoch replays the first.")
-        stage = MemoryCache(self._stage) if path is None else FileCache(self._stage, path, key)
+        stage = MemoryCache(upstream) if path is None else FileCache(upstream, path, key)
+        stage.stuck = (upstream.shuffled or upstream.stuck) and not frozen
         return self._then(stage)
 
     def rows(self, *names: str) -> Stream:
@@ -237,6 +248,7 @@ def _deliver(stage: Stage) -> Iterator[Any]:
     for item, receipt in stage.items(run.cursor):
         if receipt is not run.receipt:  # The rows of one batch share a receipt.
             run.receipt = receipt
+            run.receipts += 1
             if receipt[2]:
                 stage.root.epochs.report(run)
         yield item

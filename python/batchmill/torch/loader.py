@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any, cast
 
 import torch
 from torch import distributed
+from torch.utils.data import get_worker_info
 
 from batchmill.loader import loader
 from batchmill.loader.settings import Settings
+from batchmill.streams.epochs import Epochs
 from batchmill.torch.device import ToDevice
 from batchmill.torch.ranks import DistributedBatches
 from batchmill.torch.stream import Stream
@@ -47,7 +49,7 @@ class Loader(loader.Loader, Stream):
         read_ahead: int | None = None,
         rank: int | None = None,
         world_size: int | None = None,
-        even: bool = True,
+        even: bool | None = None,
         shard: str = "batches",
         sampler: Any = None,
         device: torch.device | str | int | None = None,
@@ -80,7 +82,17 @@ class Loader(loader.Loader, Stream):
             self._stage = ToDevice(self._batches, torch.device(device))
 
     def _make_batches(self, settings: Settings, *options: int | None) -> DistributedBatches:
-        return DistributedBatches(settings, SharedEpochs(lockstep=True), *options)
+        worker, world_size = get_worker_info(), options[1]
+        if worker is None or (world_size or 1) > 1:
+            return DistributedBatches(settings, SharedEpochs(lockstep=True), *options)
+        if world_size is None and worker.num_workers > 1:
+            raise ValueError(
+                f"this loader is built in one of {worker.num_workers} DataLoader workers, and "
+                "cannot know whether the others have the same data. If they do, build it before "
+                "the DataLoader, which then divides it. If the data is this worker's own, pass "
+                "world_size=1"
+            )
+        return DistributedBatches(settings, Epochs(lockstep=True), *options)
 
     def batch_at(self, step: int, epoch: int | None = None) -> Any:
         """Like `batchmill.Loader.batch_at`, with tensors on the loader's device.

@@ -12,7 +12,7 @@ from typing import Any
 from torch import distributed
 from torch.utils.data import get_worker_info
 
-from batchmill.base.messages import warn
+from batchmill.base.digest import digest
 from batchmill.base.ranks import group_ranks, launcher_ranks
 from batchmill.loader.batches import Batches
 from batchmill.loader.feed import Feed
@@ -65,13 +65,21 @@ class DistributedBatches(Batches):
         self._compare_with_other_ranks(wait=False)
         return super().length()
 
+    def unshared(self) -> str:
+        if (
+            self._world_size is not None
+            or self.ranks()[1] > 1
+            or group_ranks()
+            or launcher_ranks()[1] == 1
+        ):
+            return ""
+        return (
+            f"WORLD_SIZE is {launcher_ranks()[1]}, but torch.distributed has no process group, so "
+            "every process would read all the rows. Call init_process_group() before iterating, or "
+            "give the loader rank and world_size. To read everything here, pass world_size=1"
+        )
+
     def begin(self) -> Iteration:
-        if self._world_size is None and self.ranks()[1] == 1 and launcher_ranks()[1] > 1:
-            warn(
-                f"WORLD_SIZE is {launcher_ranks()[1]}, but torch.distributed has no process group, "
-                "so every process reads all the data. Call init_process_group() before iterating, "
-                "or give the loader rank and world_size."
-            )
         self._compare_with_other_ranks(wait=True)
         return super().begin()
 
@@ -102,8 +110,9 @@ class DistributedBatches(Batches):
 
     def _compare_with_other_ranks(self, *, wait: bool) -> None:
         if ranks := self._among_peers():
-            feed = self.engine().feed
-            reading = f"fingerprint {feed.fingerprint}, batch_size {self.settings.batch_size}"
+            own = self.engine().feed.identity
+            order, size = digest(own.options, own.blocks), self.settings.batch_size
+            reading = f"fingerprint {own.fingerprint}, order {order}, batch_size {size}"
             self._agreement.check(reading, *ranks, wait=wait)
 
 

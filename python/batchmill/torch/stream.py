@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -50,7 +52,7 @@ class Stream(stream.Stream, IterableDataset[Any]):
         """
         return self._then(ToDevice(self._stage, torch.device(device)))
 
-    @property
+    @cached_property
     def sampler(self) -> _Sampler:
         """Where Lightning looks for `set_epoch`.
 
@@ -67,7 +69,7 @@ class Stream(stream.Stream, IterableDataset[Any]):
             >>> batchmill.torch.Loader(bm.Arrays({"x": np.arange(5)}), 2).batch_sampler.batch_size
             2
         """
-        return _BatchSampler(self._stage)
+        return _BatchSampler(self.sampler, self._stage.rows_per_item())
 
 
 def from_generator(function: Callable[..., Iterable[Any]], args: Iterable[Any] = ()) -> Stream:
@@ -81,17 +83,26 @@ def from_generator(function: Callable[..., Iterable[Any]], args: Iterable[Any] =
 
 
 class _Sampler:
+    passes = 1
+    """Those that a trainer makes in what it calls an epoch. With 0, every epoch is the first."""
+    resumed: int | None = None
+    """The trainer's epoch that a loaded state is in the middle of."""
+
     def __init__(self, stage: Stage) -> None:
-        self._epochs = stage.root.epochs
+        self._stage = stage
 
     def set_epoch(self, epoch: int) -> None:
-        self._epochs.set_epoch(as_count(epoch, "epoch", 0))
+        """A pass, in turn, is several of the loader's epochs under `repeat`."""
+        if epoch != self.resumed:
+            first = as_count(epoch, "epoch", 0) * self.passes * self._stage.epochs_per_pass
+            self.resumed = None
+            self._stage.root.epochs.set_epoch(first)
 
 
+@dataclass
 class _BatchSampler:
-    def __init__(self, stage: Stage) -> None:
-        self.sampler = _Sampler(stage)
-        self.batch_size = stage.rows_per_item()
+    sampler: _Sampler
+    batch_size: int
 
 
 class _Undivided(Follower):

@@ -83,7 +83,8 @@ class SharedEpochs(Epochs):
         elif self._asked is None or self._asked.epoch != epoch:
             self.load(Bookmark(epoch))
 
-    def announce(self) -> None:
+    def announce(self, *, matters: bool) -> None:
+        super().announce(matters=matters)
         self._current = None
 
     def begin(self, locate: Callable[[Bookmark], Cursor]) -> Iteration:
@@ -111,6 +112,7 @@ class SharedEpochs(Epochs):
             if (latest := self._latest) is not None and latest.number == run.number:
                 furthest = max(run, latest, key=lambda it: (it.cursor.epoch, it.finished))
                 latest.receipt = furthest.receipt
+                latest.is_exhausted |= run.is_exhausted
 
     def _join(self) -> tuple[int, Bookmark]:
         """In a worker: the number and the start of its next pass."""
@@ -136,6 +138,9 @@ class SharedEpochs(Epochs):
             start = self._upcoming()
             if self._asked is not None and self._asked.epoch != start.epoch:
                 start = Bookmark(self._asked.epoch)
+            # Workers read ahead, so a peek cannot be told from more. One is let pass.
+            if self._asked is None and self._repeats:
+                self._refuse_repeat(start)
             number, self._in_workers = self._open(start, Cursor(start.epoch)).number, True
             found = _Invitation(key, first_child, worker.num_workers, number, _pack(start))
         if found.absent > 1:
@@ -156,24 +161,22 @@ class SharedEpochs(Epochs):
     def _summary(self) -> tuple[Any, ...]:
         run = self._latest
         start = _pack(self._next if run is None else run.start)
-        reached = run and (run.cursor.epoch, run.cursor.world_size, run.finished)
+        reached = run and (run.cursor.epoch, run.cursor.world_size, run.finished, run.is_exhausted)
         origin = self.origin and _pack(self.origin)
         plain = (self._begun, self._in_workers, self._named, self._repeats)
         return plain, start, reached, tuple(self._invitations[-_MOST_INVITATIONS:]), origin
 
-    def _restore(
-        self, plain: Any, start: Any, reached: Any, invitations: Any, origin: Any = None
-    ) -> None:
+    def _restore(self, plain: Any, start: Any, reached: Any, invitations: Any, origin: Any) -> None:
         self.origin = self._own_origin or (origin and _unpack(*origin))
         self._begun, self._in_workers, self._named, self._repeats = plain
         self._invitations = [_Invitation(*fields) for fields in invitations]
         if reached is None:
             self._next, self._latest = _unpack(*start), None
         elif self._in_workers or get_worker_info():  # The parent knows its own pass best.
-            epoch, world_size, finished = reached
+            epoch, world_size, finished, is_exhausted = reached
             cursor = Cursor(epoch, world_size=world_size)
             self._latest = Iteration(self._begun, _unpack(*start), cursor)
-            self._latest.receipt = (cursor, 0, finished)
+            self._latest.receipt, self._latest.is_exhausted = (cursor, 0, finished), is_exhausted
 
 
 def _pack(mark: Bookmark) -> tuple[Any, ...]:
@@ -181,7 +184,7 @@ def _pack(mark: Bookmark) -> tuple[Any, ...]:
 
 
 def _unpack(
-    epoch: int, stints: Any, rounds: int, turn: Any, resumed: bool, earlier: Any = None
+    epoch: int, stints: Any, rounds: int, turn: Any, resumed: bool, earlier: Any
 ) -> Bookmark:
     past = earlier and tuple(map(Stint._make, earlier))
     return Bookmark(epoch, tuple(map(Stint._make, stints)), rounds, turn, resumed, past)

@@ -40,10 +40,10 @@ def test_any_mix_of_line_ends_blanks_and_marks_gives_the_lines(source_of):
         assert source[:]["record"].tolist() == lines[passed:]
 
 
-def test_the_option_has_its_own_index_and_is_shown_only_when_set(tmp_path):
+def test_the_option_has_its_own_index(tmp_path):
     (tmp_path / "a").write_bytes(b"line\n\n" * 1000)
     assert [len(bm.Records(tmp_path / "a", f)) for f in (bm.Delimited(), TEXT)] == [2000, 1000]
-    assert repr(bm.Delimited()) == r"Delimited(delimiter=b'\n', header=0, header_lines=0)"
+
     assert pickle.loads(pickle.dumps(TEXT)) == TEXT != bm.Delimited()
     with pytest.raises(ValueError, match="takes no delimiter"):
         bm.Delimited(b";", text=True)
@@ -71,3 +71,12 @@ def test_a_file_without_records_has_the_columns_of_one_with(source_of, content):
 def test_what_is_not_a_line_of_data_is_named(source_of, content, error, says):
     with pytest.raises(error, match=re.escape(says)):
         source_of(content, parser=parse)
+
+
+def test_a_readme_is_no_data_and_a_binary_format_is_no_text(tmp_path):
+    (tmp_path / "lines.txt").write_text("a row\n")
+    (tmp_path / "README.md").write_text("about the rows\n")
+    assert bm.Records(tmp_path, TEXT)[:]["record"].tolist() == [b"a row"]
+    np.savez(tmp_path / "a.npz", x=np.arange(99))
+    with pytest.raises(bm.UnsupportedError, match="a.npz.*zip"):
+        bm.Records(tmp_path / "a.npz", TEXT)

@@ -104,8 +104,9 @@ def test_a_missing_source_leaves_the_other_columns_readable():
     write("all.h5", name="y")
     virtual("all.h5", "part.h5")
     source = bm.HDF5("all.h5")
-    with pytest.warns(UserWarning, match=r"leave out 'x'.*part\.h5"):
-        assert list(source[:]) == ["y"]
+    with pytest.raises(bm.UnsupportedError, match=r"part\.h5.*lack 'x'"):
+        source[:]
+    assert list(source.select(["y"])[:]) == ["y"]
     with pytest.raises(FileNotFoundError, match=r"all\.h5.*part\.h5"):
         source.select(["x"])
 

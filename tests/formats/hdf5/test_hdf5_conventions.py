@@ -42,61 +42,82 @@ def test_placeholders_are_no_columns(path):
             bm.HDF5(path, [name])
 
 
-def test_a_placeholder_for_what_other_files_hold_warns(tmp_path):
+def test_a_placeholder_for_what_other_files_hold_is_an_error(tmp_path):
     source = bm.HDF5([write(tmp_path / "a.h5", MATLAB_empty=1), write(tmp_path / "b.h5")])
-    with pytest.warns(UserWarning, match="leave out 'x'"):
+    with pytest.raises(bm.UnsupportedError, match="lack 'x'"):
         source[:]
 
 
-def test_a_single_value_beside_arrays_warns(path):
+def test_a_file_that_may_be_one_sample_needs_its_axis(path):
     with h5py.File(path, "w") as file:
         file["image"], file["label"] = X, 7
-    with pytest.warns(UserWarning, match="leave out 'label'"):
-        assert list(bm.HDF5(path)[:]) == ["image"]
+    with pytest.raises(bm.Error, match="axis=None"):
+        bm.HDF5(path)[:]
+    assert_reads(bm.HDF5(path, axis=None), {"image": X[None], "label": np.array([7])})
+    assert_reads(bm.HDF5(path, ["image"]), {"image": X})
 
 
 @pytest.mark.parametrize(
-    "attributes",
+    ("attributes", "expected"),
     [
-        {"scale_factor": [0.5]},
-        {"add_offset": 280.0},
-        {"_FillValue": np.int16(-1)},
-        {"missing_value": [-1, -2]},
-        {"_Unsigned": np.bytes_("true")},
+        ({"scale_factor": [0.5]}, [0, 0.5, 1]),
+        ({"add_offset": 280.0}, [280, 281, 282]),
+        ({"_FillValue": np.int16(1)}, [0, np.nan, 2]),
+        ({"missing_value": [1, 2]}, [0, np.nan, np.nan]),
     ],
     ids=str,
 )
-def test_packing_is_pointed_out_when_the_column_is_read(path, attributes):
-    (name,) = attributes
-    assert_reads(bm.HDF5(write(path, **attributes)).select(["plain"]), {"plain": X})
-    with pytest.warns(UserWarning, match=rf"a\.h5: column 'y' has {name}="):
-        assert bm.HDF5(path, {"y": "x"})[:]["y"].tolist() == X.tolist()
+def test_packed_numbers_are_decoded_unless_that_is_declined(path, attributes, expected):
+    np.testing.assert_array_equal(bm.HDF5(write(path, **attributes))[:]["x"], expected)
+    assert_reads(bm.HDF5(path, unpack=False), {"plain": X, "x": X})
 
 
-def test_packing_that_changes_nothing_is_not_mentioned(path):
-    write(path, scale_factor=1.0, add_offset=0, _FillValue=np.nan, _Unsigned="false", units="K")
-    assert_reads(bm.HDF5(path), {"plain": X, "x": X})
+def test_netcdf_reads_as_in_xarray(tmp_path):
+    xr = pytest.importorskip("xarray")
+    for year in (2000, 2001):
+        days = np.datetime64(f"{year}-01-01", "ns") + np.arange(3) * np.timedelta64(36, "h")
+        fields = xr.Dataset({"t": ("time", [280.0, np.nan, year / 8])}, {"time": days})
+        fields.t.encoding.update(dtype="i2", scale_factor=0.125, add_offset=year / 8, _FillValue=-9)
+        fields.to_netcdf(tmp_path / f"{year}.nc", engine="h5netcdf")
+    years = [xr.load_dataset(path, engine="h5netcdf") for path in sorted(tmp_path.iterdir())]
+    batch = bm.HDF5(tmp_path)[:]
+    for name in ("t", "time"):
+        np.testing.assert_array_equal(batch[name], xr.concat(years, "time")[name].values)
 
 
-@pytest.mark.parametrize(
-    ("first", "second"),
-    [
-        ({"scale_factor": 0.5}, {"scale_factor": 2.0}),
-        ({}, {"add_offset": 1}),
-        ({"units": "days since 2000-01-01"}, {"units": "days since 2001-01-01"}),
-        (
-            {"dtype": h5py.enum_dtype({"a": 0, "b": 1})},
-            {"dtype": h5py.enum_dtype({"a": 1, "b": 0})},
-        ),
-    ],
-)
-def test_files_whose_numbers_mean_different_things_warn(tmp_path, first, second):
-    source = bm.HDF5([write(tmp_path / "a.h5", **first), write(tmp_path / "b.h5", **second)])
-    with pytest.warns(UserWarning, match=r"b\.h5: column 'x' holds .*, but in .*a\.h5"):
-        source[:]
+def test_coordinates_may_differ_but_not_in_their_order(tmp_path):
+    xr = pytest.importorskip("xarray")
+    for name, lat in {"a": [0.0, 10.0], "b": [20.0, 30.0], "c": [10.0, 0.0]}.items():
+        fields = xr.Dataset({"t": (("time", "lat"), [lat])}, {"lat": lat})
+        fields.to_netcdf(tmp_path / f"{name}.nc", engine="h5netcdf")
+    assert bm.HDF5(tmp_path / "[ab].nc", ["t"], axis="time")[:]["t"].tolist() == [[0, 10], [20, 30]]
+    with pytest.raises(bm.SchemaError, match="c.nc.*'lat' in another order"):
+        bm.HDF5(tmp_path / "[ac].nc", ["t"], axis="time")[:]
 
 
-def test_bfloat16_is_read_if_the_type_says_so_and_else_pointed_out(path):
+def test_enums_are_numbered_by_name_wherever_rows_meet(tmp_path):
+    members = {"a.h5": {"cat": 0, "dog": 1, "elk": 2}, "b.h5": {"dog": 0, "fox": 1, "cat": 2}}
+    paths = [write(tmp_path / name, h5py.enum_dtype(each)) for name, each in members.items()]
+    apart = {path.name: bm.HDF5(path, ["x"]) for path in paths}
+    for source in (bm.HDF5(paths), bm.concat(apart.values())):
+        assert source.categories["x"] == ["cat", "dog", "elk", "fox"]
+        assert source[:]["x"].tolist() == [0, 1, 2, 1, 3, 0]
+    assert dict(bm.Loader(bm.Pools(apart), 3))["b.h5"]["x"].tolist() == [1, 3, 0]
+    assert sorted(next(iter(bm.Loader(bm.Mix(apart, [1, 1]), 6)))["x"]) == [0, 0, 1, 1, 2, 3]
+    fixed = bm.HDF5(paths[1], categories={"x": ["fox", "dog", "cat"]})
+    assert fixed[:]["x"].tolist() == [1, 0, 2]
+    assert bm.HDF5(paths, unpack=False)[:]["x"].tolist() == [0, 1, 2] * 2
+
+
+def test_other_units_are_an_error(tmp_path):
+    paths = [write(tmp_path / "a.h5", units="K"), write(tmp_path / "b.h5", units="degC")]
+    for read in (lambda: bm.HDF5(paths)[:], lambda: bm.concat(map(bm.HDF5, paths))[:]):
+        with pytest.raises(bm.SchemaError, match="'x' has the units 'degC', but 'K'"):
+            read()
+    assert len(bm.HDF5(paths).select(["plain"])[:]["plain"]) == 6
+
+
+def test_bfloat16_is_read_if_the_type_or_an_attribute_says_so(path):
     bfloat16 = h5t.IEEE_F32LE.copy()
     bfloat16.set_fields(15, 7, 8, 0, 7)
     bfloat16.set_precision(16)
@@ -105,10 +126,8 @@ def test_bfloat16_is_read_if_the_type_says_so_and_else_pointed_out(path):
     with h5py.File(path, "w") as file:
         typed = h5d.create(file.id, b"typed", bfloat16, h5s.create_simple((2,)))
         typed.write(h5s.ALL, h5s.ALL, bits, bfloat16)
-        file["opaque"] = bits.view("V2")
-    assert_reads(bm.HDF5(path, ["typed"]), {"typed": np.float32([1, -2.5])})
-    with pytest.warns(UserWarning, match="'opaque'.*bfloat16"):
-        bm.HDF5(path)[:]
+        file.create_dataset("marked", data=bits).attrs["dtype"] = "bfloat16"
+    assert_reads(bm.HDF5(path), dict.fromkeys(["marked", "typed"], np.float32([1, -2.5])))
 
 
 def test_awkward_types_and_shapes_do_not_block_the_other_columns(path):
@@ -138,14 +157,14 @@ def test_awkward_types_and_shapes_do_not_block_the_other_columns(path):
         (tables.StringAtom(3), [[b"abc"], [], [b"d", b""]]),
     ],
 )
-def test_lists_of_vectors_or_strings_are_read_when_named(path, atom, rows, complib):
+def test_lists_of_vectors_or_strings(path, atom, rows, complib):
     with tables.open_file(path, "w") as file:
         file.create_array("/", "x", X)
         lists = file.create_vlarray("/", "lists", atom, filters=tables.Filters(1, complib, False))
         for row in rows:
             lists.append(row)
     source = pickle.loads(pickle.dumps(bm.HDF5(path)))
-    assert list(source.schema) == ["x"]
+    assert list(source.schema) == ["lists", "x"]
     for named in (source.select(["lists"]), bm.HDF5(path, ["lists"])):
         assert named[[2, 1, 0]]["lists"].tolist() == rows[::-1]
         assert bool(slow_paths(named)) == (complib == "bzip2" or atom.kind == "string")

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import batchmill as bm
+from batchmill.storage import checksums
 from support.arrays import NUMERIC, assert_reads, fields, objects, random_values
 
 
@@ -129,13 +130,12 @@ def test_members_of_other_lengths_can_be_left_out(tmp_path):
 
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
 @pytest.mark.parametrize("longest", [3, 600_000])
-def test_object_arrays_beside_others_are_read_when_named(tmp_path, save, longest):
+def test_object_arrays_beside_others(tmp_path, save, longest):
     ragged = objects([np.arange(longest) % 7, np.array([3])])
     text, dicts = objects(["é", ""]), objects([{"a": row} for row in ragged])
     save(tmp_path / "a.npz", x=ragged, text=text, d=dicts, y=[0, 1])
     source = bm.Arrays(tmp_path / "a.npz")
-    with pytest.warns(UserWarning, match="leave out 'x', 'text'"):
-        assert list(source[:]) == ["y"]
+    assert list(source[:]) == ["x", "text", "d/a", "y"]
     source = pickle.loads(pickle.dumps(source))
     assert_reads(source.select(["x", "text"]), {"x": ragged, "text": text})
     assert_reads(bm.Arrays(tmp_path / "a.npz", columns=["d/a"]), {"d/a": ragged})
@@ -203,15 +203,21 @@ def test_an_odd_member_blocks_no_other(tmp_path):
             source.select([name])
 
 
-@pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn])
-def test_small_floats_saved_as_void_warn_with_advice_that_works(tmp_path, dtype):
-    path = tmp_path / "a.npy"
-    np.save(path, np.array([1, -2.5], dtype))
-    with pytest.warns(UserWarning, match="'x' holds opaque") as warned:
-        bm.Arrays({"x": path, "y": [1, 2]}).select(["x", "y"], dtype="float32")[:]
-    advice = str(warned[0].message).partition("as in ")[2]
-    source = bm.Arrays(eval(advice, {"np": np, "ml_dtypes": ml_dtypes, "path": path}))
-    assert source.select(["data"], dtype="float32")[:]["data"].tolist() == [1, -2.5]
+def test_values_that_numpy_saved_as_opaque_are_bytes(tmp_path):
+    np.save(tmp_path / "a.npy", values := np.array([1, -2.5], ml_dtypes.bfloat16))
+    assert bm.Arrays(tmp_path / "a.npy")[:]["data"].tolist() == [v.tobytes() for v in values]
+
+
+@pytest.mark.parametrize("beside", [False, True])
+def test_a_flipped_bit_in_a_large_member_ends_the_epoch(tmp_path, monkeypatch, beside):
+    monkeypatch.setattr(checksums, "_CHECKED_AT_ONCE", 0 if beside else 1 << 30)
+    np.savez(path := tmp_path / "a.npz", x=np.zeros((17 << 10, 1024), np.uint8))
+    with path.open("r+b") as file:
+        file.seek(9 << 20)
+        file.write(b"\1")
+    with pytest.raises(bm.CorruptDataError, match="a.npz.*CRC-32"):
+        list(bm.Loader(bm.Arrays(path), 4096))
+    assert bm.Arrays(path, verify=False)[:]["x"].sum() == 1
 
 
 def test_bfloat16_is_honoured_where_the_file_names_it(tmp_path):

@@ -141,12 +141,13 @@ def test_an_empty_frame_has_no_rows(tmp_path, format):
         assert_like_pandas(tmp_path / "0.h5")
 
 
-def test_a_missing_integer_category_is_an_error_at_its_row(path):
+def test_a_missing_integer_category_is_read_only_beside_its_flag(path):
     pd.DataFrame({"run": pd.Categorical([7, None])}).to_hdf(path, key="df", format="table")
     source = bm.PandasHDF(path)
-    assert source[0] == {"run": 7}
-    with pytest.raises(bm.SchemaError, match=r'frame\.h5, row 1, column "run".*missing'):
-        source[1]
+    assert list(source) == [{"run": 7, "run/valid": True}, {"run": 0, "run/valid": False}]
+    assert source.select(["run"])[0] == {"run": 7}
+    with pytest.raises(bm.SchemaError, match=r"frame\.h5, row 1: 'run' has no value.*run/valid"):
+        source.select(["run"])[1]
 
 
 def test_a_pickled_attribute_is_never_run(path, tmp_path):

@@ -1,4 +1,4 @@
-"""What a frame gives only when it is named, and frames that are valid but unusual."""
+"""A frame's text, index and codes, and frames that are valid but unusual."""
 
 import datetime
 import pickle
@@ -10,7 +10,7 @@ import pytest
 
 import batchmill as bm
 from support.arrays import assert_reads, objects
-from support.frames import columns_of, values_of
+from support.frames import columns_of
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::pandas.errors.PerformanceWarning", "ignore::tables.NaturalNameWarning"
@@ -31,12 +31,11 @@ def assert_named(path, expected):
 
 @pytest.mark.parametrize("options", [{}, {"complevel": 1}])
 @pytest.mark.parametrize("dtype", [object, "str", "string"])
-def test_text_in_the_fixed_format_is_read_when_named(path, dtype, options):
+def test_text_in_the_fixed_format(path, dtype, options):
     text = pd.DataFrame({"a": ["é", None, "nan"], "b": ["", "x", np.nan]}, dtype=dtype)
     text.assign(x=0.5).to_hdf(path, key="df", **options)
     assert_named(path, columns_of(text))
-    with pytest.warns(UserWarning, match="leave out 'a', 'b'"):
-        assert list(bm.PandasHDF(path)[:]) == ["x"]
+    assert_reads(bm.PandasHDF(path), columns_of(text.assign(x=0.5)))
 
 
 def test_a_frame_or_series_of_text_alone_needs_no_names(path):
@@ -74,8 +73,8 @@ def test_other_objects_are_read_as_data_or_refused(path):
 def test_the_index_is_read_when_named(path, format, index):
     pd.DataFrame({"x": [1, 2, 3]}, index).to_hdf(path, key="df", format=format)
     assert list(bm.PandasHDF(path)[:]) == ["x"]
-    values = values_of(index.to_series())
-    assert_named(path, {"index": values, str(index.name or "index"): values})
+    values = index.to_series().reset_index(drop=True)
+    assert_named(path, columns_of(pd.DataFrame({"index": values, index.name or "index": values})))
 
 
 @pytest.mark.parametrize("format", FORMATS)
@@ -105,13 +104,14 @@ def test_an_index_that_numpy_lacks_does_not_block_the_columns(path, format, inde
         bm.PandasHDF(path).select(["index"])
 
 
-def test_codes_are_read_when_named_and_warn_if_the_categories_differ(tmp_path):
+def test_codes_are_read_when_named_and_numbered_alike(tmp_path):
     for name, kinds in {"a": ["y", "x", None], "b": ["x", "y"], "c": ["y", "z"]}.items():
         frame = pd.DataFrame({"kind": pd.Categorical(kinds)})
         frame.to_hdf(tmp_path / f"{name}.h5", key="df", format="table")
     assert_named(tmp_path / "[ab].h5", {"kind/codes": np.int8([1, 0, -1, 0, 1])})
-    with pytest.warns(UserWarning, match=r"c\.h5.*codes for y, z, but in .*a\.h5 codes for x, y"):
-        bm.PandasHDF(tmp_path).select(["kind/codes"])[:]
+    codes = bm.PandasHDF(tmp_path).select(["kind/codes"])
+    assert codes.classes == ["x", "y", "z"]
+    assert codes[:]["kind/codes"].tolist() == [1, 0, -1, 0, 1, 1, 2]
 
 
 def test_integer_labels_name_columns(path):
@@ -126,7 +126,8 @@ def test_text_is_missing_where_pandas_says_so(path, nan_rep):
     frame = pd.DataFrame({"a": words, "b": words, "c": "nan"})
     frame.to_hdf(path, key="df", format="table", nan_rep=nan_rep, data_columns=["b"])
     expected = objects(["" if word in (None, nan_rep) else word for word in words])
-    assert_named(path, {"a": expected, "b": expected})
+    valid = np.array([word not in (None, nan_rep) for word in words])
+    assert_named(path, {"a": expected, "a/valid": valid, "b": expected, "b/valid": valid})
     assert bm.PandasHDF(path)[0]["c"] == (b"" if nan_rep == "nan" else b"nan")
 
 
@@ -139,8 +140,9 @@ def test_data_columns_may_be_named_by_numpy_strings(path):
 @pytest.mark.parametrize("format", FORMATS)
 def test_a_label_without_text_does_not_block_the_others(path, format):
     pd.DataFrame({"x": [1], pd.Timestamp("2020"): [2]}).to_hdf(path, key="df", format=format)
-    with pytest.warns(UserWarning, match=r"leave out.*map\(str\)"):
-        assert bm.PandasHDF(path)[0] == {"x": 1}
+    with pytest.raises(bm.UnsupportedError, match=r"map\(str\)"):
+        bm.PandasHDF(path)[0]
+    assert bm.PandasHDF(path).select(["x"])[0] == {"x": 1}
 
 
 def test_a_layout_that_we_cannot_follow_is_not_called_damage(path):

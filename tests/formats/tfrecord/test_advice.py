@@ -1,7 +1,6 @@
 """What is asked for and absent is pointed out, and the `features=` of an error reads everything."""
 
 import random
-import warnings
 
 import numpy as np
 import pytest
@@ -53,13 +52,12 @@ def test_the_advice_reads_every_value(tmp_path):
         path = write(tmp_path / str(trial), records, rng.choice([None, "gzip"]))
         asked = {name: random_spec(rng) for name in plan}
         try:
-            with warnings.catch_warnings(action="ignore"):
-                bm.TFRecord(path, asked).select([rng.choice(list(plan))])[:]
+            bm.TFRecord(path, asked, optional=plan).select([rng.choice(list(plan))])[:]
             continue
         except bm.SchemaError as error:
             advice = advice_of(error)
         advised += 1
-        batch = bm.TFRecord(path, advice)[:]
+        batch = bm.TFRecord(path, advice, optional=plan)[:]
         assert list(batch) == list(plan)
         for name in plan:
             if advice[name] != asked[name]:
@@ -106,10 +104,12 @@ def test_no_advice_is_given_where_no_spec_reads_everything(tmp_path, records, sa
         ("tokens", bm.Sequence(bm.Fixed("int64", default=0)), r'Read it as bm.VarLen\("int64"\)'),
     ],
 )
-def test_a_feature_that_no_record_has_warns(tmp_path, name, spec, says):
+def test_a_feature_that_no_record_has_is_refused_unless_it_is_optional(tmp_path, name, spec, says):
     path = write(tmp_path / "a", [example({"steps": [[1.0]]}, tokens=[1, 2])])
-    with pytest.warns(UserWarning, match=f"a: no record has .*{says}"):
+    with pytest.raises(bm.SchemaError, match=f"a: no record has .*{says}"):
         bm.TFRecord(path, {name: spec})
+    assert len(bm.TFRecord(path, {name: spec}, optional=name)[:][name]) == 1
+    assert bm.TFRecord(path, {"label": bm.Fixed("int64", default=-1)})[0] == {"label": -1}
 
 
 def test_a_rare_or_always_empty_feature_does_not_warn(tmp_path):

@@ -177,7 +177,9 @@ def test_known_encodings_read_as_in_protobuf(tmp_path, case):
     record = bytes.fromhex(encoded)
     spec = bm.VarLen("bytes" if case == "two kinds" else "int64")
     assert as_protobuf_reads(record).get("a", []) == values
-    assert bm.TFRecord(write(tmp_path / "a", [record]), {"a": spec})[:]["a"].tolist() == [values]
+    assert bm.TFRecord(write(tmp_path / "a", [record]), {"a": spec}, optional="a")[:][
+        "a"
+    ].tolist() == [values]
 
 
 @pytest.mark.parametrize(

@@ -95,11 +95,25 @@ def test_an_unfinished_file_leaves_the_old_one_as_it_was(tmp_path):
     with pytest.raises(KeyError), bm.TFRecordWriter(path) as writer:
         writer.write({"n": 2})
         raise KeyError
-    with pytest.warns(UserWarning, match="never closed"):
-        bm.TFRecordWriter(path).write({"n": 3})
-        gc.collect()
     assert list(tmp_path.iterdir()) == [path]
     assert written(path) == [{"n": [1]}]
+
+
+def test_a_writer_that_is_never_closed_finishes_its_file_with_the_mode_it_had(tmp_path):
+    path = write(tmp_path / "a", [example(n=[1])])
+    path.chmod(0o600)
+    bm.TFRecordWriter(path).write({"n": 3})
+    gc.collect()
+    assert written(path) == [{"n": [3]}]
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_whole_number_that_float32_would_change_is_refused(tmp_path):
+    with bm.TFRecordWriter(tmp_path / "a") as writer:
+        writer.write_batch({"x": [0.1, 1e30, 2.0**24]})
+        with pytest.raises(ValueError, match="123456789 becomes 123456792"):
+            writer.write_batch({"x": [123456789, 0.5]})
+    assert len(written(tmp_path / "a")) == 3
 
 
 def test_a_path_that_cannot_be_written_is_named_at_once(tmp_path):

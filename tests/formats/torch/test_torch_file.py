@@ -235,8 +235,9 @@ def test_a_limit_or_an_odd_key_costs_only_its_own_column(save):
     huge = torch.zeros(1).expand(2, 2**41)
     saved = {"loop": loop, "huge": huge, "wide": huge[:, : 2**33], torch.int8: 1, "y": [4, 5]}
     source = bm.Arrays(save(saved))
-    with pytest.warns(UserWarning, match="leave out 'loop', 'huge', 'wide', '<key 3>'"):
-        assert source[:]["y"].tolist() == [4, 5]
+    with pytest.raises(bm.UnsupportedError, match="lack 'loop', 'huge', 'wide', '<key 3>'"):
+        source[:]
+    assert source.select(["y"])[:]["y"].tolist() == [4, 5]
 
 
 def test_arrays_pickled_in_any_axis_order(tmp_path):

@@ -49,7 +49,7 @@ def fit(checkpoint=None, saving=(), estimates=False, size=4, mixes=False, **opti
     trainer = lightning.Trainer(
         accelerator="cpu",
         devices=RANKS,
-        callbacks=[*saving, Resume()] if checkpoint else list(saving),
+        callbacks=[*saving, Resume()] if estimates else list(saving),
         enable_checkpointing=bool(saving),
         logger=False,
         enable_progress_bar=False,

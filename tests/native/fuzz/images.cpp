@@ -44,6 +44,7 @@ void try_input(Input input) {
 
   accepts([&] {
     const DecoderPtr decoder = open_image(image.bytes(), {kMostPixels, true, (flags & 8) != 0});
+    if (!decoder) return;
     Painter painter({&variant, 1}, 4 * kMostPixels, (flags & 16) != 0);
     painter.draw(decoder->header(), key);
     const Sides sides = *sides_after(variant.steps, upright_sides(decoder->header()));

@@ -55,3 +55,25 @@ def test_a_read_that_fails_is_never_the_fill_value(cloud, tmp_path):
     )
     with pytest.raises(PermissionError):
         bm.Zarr(private)
+
+
+@pytest.mark.parametrize("query", [None, "", "?version=1"])
+def test_marks_in_the_names_of_a_store_and_its_groups_are_only_letters(cloud, tmp_path, query):
+    root, names = zarr.open_group(tmp_path / "a", mode="w"), ["a[0]/x", "b#1/x", "c d/x"]
+    for name in names:
+        root.create_array(name, data=np.arange(4), chunks=(2,))
+    zarr.consolidate_metadata(tmp_path / "a")
+    if query is None:
+        url = cloud.upload(tmp_path / "a", "run[1]#.zarr")
+    else:
+        url = cloud.on_the_web(tmp_path / "a", "a b").replace(" ", "%20") + query
+    assert_reads(bm.Zarr(url), dict.fromkeys(names, np.arange(4)))
+
+
+def test_damage_in_a_large_npz_member_is_found_from_the_pieces(cloud, tmp_path):
+    np.savez(path := tmp_path / "a.npz", x=np.zeros((17 << 10, 1024), np.uint8))
+    with path.open("r+b") as file:
+        file.seek(9 << 20)
+        file.write(b"\1")
+    with pytest.raises(bm.CorruptDataError, match="a.npz.*CRC-32"):
+        list(bm.Loader(bm.Arrays(cloud.upload(path, "a.npz")), 4096, shuffle=True))

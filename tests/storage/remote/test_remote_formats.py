@@ -103,8 +103,8 @@ OPENERS = {
     "frames": lambda at, **more: bm.Records(f"{at}/gzip-0", bm.TFRecordFraming(), **more),
     "views": lambda at, **more: (
         bm.zip(bm.HDF5(f"{at}/old.h5", ["gzip"], **more), bm.Arrays(f"{at}/c.npy", **more))
-        .windows(3, 2)
-        .split([0.7, 0.3])[0]
+        .split([0.9, 0.1])[0]
+        .windows(3, 2, pad="edge")
     ),
 }
 
@@ -179,7 +179,7 @@ def test_a_state_moves_between_a_local_and_a_remote_copy(cloud, files):
         assert sorted(seen + rest) == list(range(1400))
 
     state, (_, other) = saved(loaders(shuffle_window="1MB")[0]), loaders()
-    with pytest.raises(ValueError, match='Pass shuffle_window="1MB"'):
+    with pytest.raises(ValueError, match="Pass shuffle_window=1048576"):
         other.load_state_dict(state)
 
 

@@ -1,26 +1,33 @@
 """The columns of AnnData's elements: matrices, frames, categoricals and masked arrays."""
 
 import dataclasses
-from dataclasses import dataclass, field
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from batchmill.columns import Bytes
-from batchmill.errors import CorruptDataError, SchemaError
+from batchmill.errors import CorruptDataError, SchemaError, UnsupportedError
 from batchmill.sources.arrays.agreement import chosen, counted, readable
 from batchmill.sources.arrays.axes import cut_by
+from batchmill.sources.arrays.flags import offering_flags
 from batchmill.sources.arrays.hierarchy import Hierarchy
-from batchmill.sources.arrays.native import read_column
+from batchmill.sources.arrays.native import decoded, read_column
 from batchmill.sources.arrays.tables import (
+    Column,
     Entry,
+    Flag,
     Part,
     Readable,
+    SlowColumn,
     Unreadable,
     fixed,
-    on_request,
+    lookup,
     text,
 )
+from batchmill.sources.meanings import Meaning
 
 CURE = "Name the columns to read with columns=[...]"
 
@@ -33,8 +40,7 @@ _CSC = (
 
 @dataclass(slots=True)
 class Cells(Part):
-    genes: list[Any] = field(default_factory=list)
-    categories: dict[str, list[Any]] = field(default_factory=dict)
+    genes: Sequence[str] = ()  # Those of `X`.
 
 
 def cells_of(tree: Hierarchy, names: list[str] | None, dense: bool) -> Cells:
@@ -48,9 +54,21 @@ def cells_of(tree: Hierarchy, names: list[str] | None, dense: bool) -> Cells:
     cells = reading.cells
     if names is None and isinstance(cells.columns.get("X"), Unreadable):
         readable(cells.name, "X", cells.columns["X"])
-    cells.columns = chosen(cells.columns, names and _expanded(names, cells.columns), cells.name)
-    cells.genes = reading.genes("raw/var" if has_raw else "var")
+    offered = offering_flags(cells.columns)
+    cells.columns = chosen(offered, names and _expanded(names, offered), cells.name)
+    cells.genes = reading.genes("var")
+    raw_genes = reading.genes("raw/var") if has_raw else ()
+    for name, column in cells.columns.items():
+        if isinstance(column, Readable) and name.partition("/")[0] in ("X", "layers", "raw"):
+            genes = raw_genes if name.startswith("raw/") else cells.genes
+            cells.columns[name] = dataclasses.replace(column, meaning=Meaning(genes=genes))
     return counted(cells, CURE)
+
+
+@functools.lru_cache(2)
+def _shared(genes: tuple[str, ...]) -> tuple[str, ...]:
+    """The same object for equal ones, since many files repeat a long list."""
+    return genes
 
 
 def _expanded(names: list[str], entries: dict[str, Entry]) -> list[str]:
@@ -73,10 +91,19 @@ class _Reading:
             columns[path] = node
         elif tree.is_array(node):
             columns |= {path + key: each for key, each in tree.fields(node, path).columns.items()}
+            # Before anndata 0.7, a frame was one array, and its categories lay among the notes.
+            for name in [name for name in columns if name.startswith(f"{path}/")] * (
+                path in ("obs", "var")
+            ):
+                noted = f"uns/{name.partition('/')[2]}_categories"
+                if tree.is_array(tree.follow(tree.root, noted)[0]) and "int" in str(
+                    getattr(columns[name], "spec", "")
+                ):
+                    self._add_categories(name, noted)
         elif tree.is_group(node):
             self._add_group(path, node)
 
-    def genes(self, path: str) -> list[Any]:
+    def genes(self, path: str) -> Sequence[str]:
         frame = self._tree.follow(self._tree.root, path)[0]
         index = text(self._tree.attributes(frame).get("_index", "index"))
         own = _Reading(self._tree, True)
@@ -84,9 +111,9 @@ class _Reading:
             own.add(path, frame)
         else:
             own.add(f"{path}/{index}", self._tree.child(frame, index))
-        codes = own._values(own.cells.columns.get(f"{path}/{index}"), f"{path}/{index}")
-        names = own.cells.categories.get(f"{path}/{index}")
-        return codes if names is None else [names[code] for code in codes]
+        column = own._required(own.cells.columns.get(f"{path}/{index}"), f"{path}/{index}")
+        codes, names = own._values(column, f"{path}/{index}"), column.meaning.names
+        return _shared(tuple(codes if names is None else [names.get(code, "") for code in codes]))
 
     def _add_group(self, path: str, group: Any) -> None:
         tree, columns = self._tree, self.cells.columns
@@ -100,10 +127,8 @@ class _Reading:
             columns[path] = self._array(f"{path}/codes")
             self._add_categories(path, f"{path}/categories")
         elif kind.startswith("nullable-"):
-            columns[path] = self._array(f"{path}/values")
-            columns[f"{path}/mask"] = on_request(self._array(f"{path}/mask"), missed=False)
-            if kind != "nullable-string-array":
-                self.cells.caveats[path] = f"has placeholders wherever '{path}/mask' is true"
+            flag = Flag(self._array(f"{path}/mask"), "mask")
+            columns[path] = dataclasses.replace(self._array(f"{path}/values"), flag=flag)
         elif kind in ("dict", "dataframe"):
             names = tree.names(group)
             for name in (name for name in names if name != "__categories"):
@@ -147,7 +172,17 @@ class _Reading:
     def _add_categories(self, column: str, path: str) -> None:
         own = _Reading(self._tree, True)
         own.add(path, self._tree.follow(self._tree.root, path)[0])
-        self.cells.categories[column] = own._values(own.cells.columns.get(path), path)
+        names = own._values(own.cells.columns.get(path), path)
+        codes = self.cells.columns.get(column)
+        if not isinstance(codes, Column | SlowColumn):
+            raise UnsupportedError(
+                f"{self.cells.name}: the codes of {column!r} are not a plain array"
+            )
+        checked = lookup(np.arange(-1, len(names)), np.arange(len(names) + 2))
+        codes = decoded(codes, fixed("int64", ()), checked)
+        self.cells.columns[column] = dataclasses.replace(
+            codes, meaning=Meaning(dict(enumerate(names)))
+        )
 
     def _array(self, path: str) -> Readable:
         node, _, rest = self._tree.follow(self._tree.root, path)

@@ -1,14 +1,10 @@
 """`AnnData`: a row for each cell."""
 
-import dataclasses
-import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, cast
 
-import numpy as np
-
 from batchmill import _core
-from batchmill.errors import SchemaError, UnsupportedError
+from batchmill.errors import SchemaError
 from batchmill.formats.anndata.elements import CURE, Cells, cells_of
 from batchmill.formats.hdf5.file import opened
 from batchmill.formats.hdf5.source import HDF5Files
@@ -17,7 +13,7 @@ from batchmill.formats.zarr.source import describe_stores
 from batchmill.formats.zarr.stores import are_stores, store_paths
 from batchmill.sources.arrays.agreement import column_names
 from batchmill.sources.arrays.source import describe_files
-from batchmill.sources.arrays.tables import Column, Part, fixed, lookup
+from batchmill.sources.arrays.tables import Part, meaning_of
 from batchmill.sources.stored import skips_damage
 from batchmill.storage.access import Access, IndexPlace, StorageOptions
 from batchmill.storage.disk_cache import DiskCache
@@ -28,8 +24,8 @@ class AnnData(HDF5Files):
     """The cells of .h5ad files, or of their Zarr form: `X`, `layers/…`, `obsm/…` and `obs/…`.
 
     A CSR matrix is dense, or with `dense=False` the `Ragged` columns `X/indices` and `X/data`. A
-    categorical is its code in `categories[column]`, and -1 where it is missing. All files must have
-    the same `genes`.
+    categorical is its code in `categories[column]`, and -1 where it is missing; the argument of
+    that name fixes the numbering. All files must have the same `genes`.
 
     >>> cells = bm.AnnData("atlas/*.h5ad", ["X", "obs/cell_type"])
     >>> cells.categories["obs/cell_type"]
@@ -37,7 +33,6 @@ class AnnData(HDF5Files):
     """
 
     __module__ = "batchmill"
-    _first_kind = False
 
     def __init__(
         self,
@@ -45,6 +40,7 @@ class AnnData(HDF5Files):
         columns: str | Iterable[str] | None = None,
         *,
         dense: bool = True,
+        categories: Mapping[str, Iterable[Any]] | None = None,
         on_error: str = "raise",
         storage_options: StorageOptions = None,
         disk_cache: DiskCache | None = None,
@@ -63,52 +59,26 @@ class AnnData(HDF5Files):
         else:
             found = describe_files(expand_paths(given, access), describe, "HDF5", skip)
         parts = cast(list[Cells], found[0])
-        self._genes, self._categories = _common_genes(parts), _number_alike(parts)
-        super().__init__(*found, CURE, (names, dense))
+        self._genes = parts[0].genes if parts else ()
+        _refuse_plain_codes(parts)
+        super().__init__(
+            *found, CURE, (names, dense), is_default=names is None, categories=categories
+        )
+        self._meanings(list(self._schema))
 
     @property
     def genes(self) -> list[str]:
-        """The name of each column of `X`."""
-        return list(self._genes)
-
-    @property
-    def categories(self) -> dict[str, list[Any]]:
-        """What the codes of each categorical column stand for, in all files."""
-        return {name: list(values) for name, values in self._categories.items()}
+        """The name of each column of `X`, or of `raw/X` if only that is read."""
+        return super().genes or list(self._genes)
 
 
-def _common_genes(parts: list[Cells]) -> list[str]:
-    genes = parts[0].genes if parts else []
+def _refuse_plain_codes(parts: list[Cells]) -> None:
+    coded = {
+        n for part in parts for n, c in part.columns.items() if meaning_of(c).names is not None
+    }
     for part in parts:
-        if part.genes != genes:
-            at = len(os.path.commonprefix([genes, part.genes]))  # noqa: RUF071  These are lists.
-            raise SchemaError(
-                f"{part.name}: its {len(part.genes):,} genes differ from the {len(genes):,} of "
-                f"{parts[0].name}, first at number {at}: {part.genes[at : at + 1]} and "
-                f"{genes[at : at + 1]}. Write them again with the same genes, or open them apart"
-            )
-        part.genes = []
-    return genes
-
-
-def _number_alike(parts: list[Cells]) -> dict[str, list[Any]]:
-    """Gives all files' categories in the order of their coming, and has each code read as those."""
-    numbers: dict[str, dict[Any, int]] = {}
-    for part in parts:
-        for name in filter(part.columns.__contains__, part.categories):
-            known, column = numbers.setdefault(name, {}), part.columns[name]
-            codes = np.array(
-                [-1, *(known.setdefault(v, len(known)) for v in part.categories[name])]
-            )
-            if not isinstance(column, Column):
-                raise UnsupportedError(f"{part.name}: the codes of {name!r} are not a plain array")
-            decoder = lookup(codes, np.arange(len(codes) + 1), True)
-            part.columns[name] = dataclasses.replace(
-                column, spec=fixed("int64", ()), decoder=decoder
-            )
-    for part in parts:
-        if plain := (numbers.keys() & part.columns.keys()) - part.categories.keys():
-            raise SchemaError(
-                f"{part.name}: {min(plain)!r} is categorical only in other files. {CURE}"
-            )
-    return {name: list(known) for name, known in numbers.items()}
+        for name in sorted(coded & part.columns.keys()):
+            if meaning_of(part.columns[name]).names is None:
+                raise SchemaError(
+                    f"{part.name}: {name!r} is categorical only in other files. {CURE}"
+                )

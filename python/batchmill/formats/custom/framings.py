@@ -17,7 +17,7 @@ from batchmill.sources.records.frames import index_frames
 from batchmill.sources.records.indexing import index_files
 from batchmill.storage.access import Access
 from batchmill.storage.files import OpenFile
-from batchmill.storage.signatures import wrapper_of
+from batchmill.storage.signatures import refuse_binary_format, wrapper_of
 
 FramingFunction: TypeAlias = Callable[[NDArray[np.uint8]], tuple[Any, Any]]
 
@@ -134,13 +134,6 @@ class Delimited(Framing):
         if self.text and self.delimiter != b"\n":
             raise ValueError("text=True finds every kind of line end, so it takes no delimiter")
 
-    def __repr__(self) -> str:
-        # The signatures of stored caches hold it, so `text` is shown only if it is set.
-        return (
-            f"{type(self).__qualname__}(delimiter={self.delimiter!r}, header={self.header}, "
-            f"header_lines={self.header_lines}{', text=True' if self.text else ''})"
-        )
-
     def _native(self) -> _core.Framing:
         if self.text:
             return _core.lines_framing(self.header, self.header_lines)
@@ -150,6 +143,8 @@ class Delimited(Framing):
         self, files: list[_core.File], skip: bool, access: Access
     ) -> list[_core.RecordIndex]:
         _refuse_compressed(files, whatever_the_name=not self.header)
+        for file in () if self.header else files:
+            refuse_binary_format(file)
         return index_files(files, self._native(), self, skip)
 
 

@@ -23,7 +23,7 @@ class PythonParser(Parser):
     """Its schema is what the function makes of the first records."""
 
     def __init__(self, function: Callable[[Bytes], Batch]) -> None:
-        self._function = function
+        self.function = function
         self._names: set[str] = set()
         plain = function.func if isinstance(function, functools.partial) else function
         self._label = f"the parser {getattr(plain, '__qualname__', type(plain).__qualname__)}"
@@ -74,7 +74,7 @@ class PythonParser(Parser):
         return [f"{self._label} is a Python function; a dtype or a bm.NativeParser needs no GIL"]
 
     def _parse(self, records: Bytes) -> Batch:
-        batch = self._function(records)
+        batch = self.function(records)
         if not isinstance(batch, Mapping) or not all(isinstance(name, str) for name in batch):
             raise SchemaError(
                 f"{self._label} must return a dict from names to columns, not {batch!r:.60}"

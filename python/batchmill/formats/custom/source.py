@@ -25,8 +25,8 @@ from batchmill.sources.arrays.tables import Array, Part, item_column
 from batchmill.sources.records.source import RecordSource
 from batchmill.storage.access import Access, IndexPlace, StorageOptions
 from batchmill.storage.disk_cache import DiskCache
-from batchmill.storage.files import StoredBytes
 from batchmill.storage.paths import Paths, expand_paths
+from batchmill.storage.stored_bytes import StoredBytes
 
 
 class Records(RecordSource):
@@ -111,6 +111,9 @@ class Records(RecordSource):
         if isinstance(frames, FoundBy):
             frames = [_core.crc32c(file.index) for file in self._record_files]
         return super()._choices(), frames, self._parser._choices()
+
+    def _functions(self) -> list[object]:
+        return [self._parser.function] if isinstance(self._parser, PythonParser) else []
 
     def _slow_paths(self, names: list[str]) -> list[str]:
         return self._parser._slow_paths() if names else []

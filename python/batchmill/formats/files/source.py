@@ -6,35 +6,41 @@ import itertools
 import os
 import stat
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from batchmill import _core
 from batchmill.base.digest import digest
-from batchmill.base.messages import warn
 from batchmill.base.progress import with_progress
+from batchmill.errors import SchemaError
+from batchmill.formats.files.labels import check_one_split, doubt_about, given_classes
 from batchmill.formats.files.walk import Tree, trees
 from batchmill.schema import Fixed, Spec, column_type
+from batchmill.sources.meanings import Meaning
 from batchmill.sources.source import Skipped, Source
 from batchmill.sources.stored import skips_damage, warn_skipped
 from batchmill.storage.access import Access, IndexPlace, StorageOptions
 from batchmill.storage.disk_cache import DiskCache
-from batchmill.storage.files import OpenFile
+from batchmill.storage.files import OpenFile, sample_of
 from batchmill.storage.joined import FileList, JoinedFile
 from batchmill.storage.names import is_document
 from batchmill.storage.paths import Paths, listed
 from batchmill.storage.signatures import formats_of, is_media
 from batchmill.storage.urls import shown
 
+if TYPE_CHECKING:
+    from batchmill.storage.remote.objects import Seen
+
 _MOST_ASKED = 16
+_SAMPLED_BYTES = 4096
 
 
 class Files(Source):
     """One row for each file: its bytes as `data`, and its `path`.
 
     A folder is searched to any depth. If the files lie in subfolders, `label` numbers those as
-    torchvision's `ImageFolder` does, and `classes` has their names. `extensions` keeps only such
+    torchvision's `ImageFolder` does, or as `classes` lists them. `extensions` keeps only such
     files, in any case of letters. `on_error="skip"` leaves out broken links.
 
     >>> train = bm.Files("imagenet/train", extensions=["jpeg"])
@@ -49,6 +55,7 @@ class Files(Source):
         paths: Paths,
         extensions: str | Iterable[str] | None = None,
         *,
+        classes: Iterable[Any] | None = None,
         on_error: str = "raise",
         storage_options: StorageOptions = None,
         disk_cache: DiskCache | None = None,
@@ -57,7 +64,18 @@ class Files(Source):
         skip, given = skips_damage(on_error), listed(paths)
         access = Access(storage_options, disk_cache, index).over(given)
         found, objects = trees(given, access)
-        names = [*_named(given, found, _endings(extensions))]
+        names, self._doubt = [], ""
+        for path, tree, named in _named(given, found, _endings(extensions)):
+            if tree.root and classes is None:
+                check_one_split(path, [own for _, own in named])
+            if tree.root and (strays := _strays(named, objects, access)) is not None:
+                named = [(p, own) for p, own in named if "/" in own or p in strays]
+                for stray in sorted(strays)[:1]:
+                    self._doubt = (
+                        f"{shown(stray)} lies in no class's folder, so it has no label. Leave out "
+                        'such files with a glob such as "folder/*/", or the labels with select()'
+                    )
+            names += [(p, own.partition("/")[0] if "/" in own else "") for p, own in named]
         self._skipped: list[Skipped] = []
         if objects:
             from batchmill.storage.remote.joined import joined_file
@@ -71,17 +89,19 @@ class Files(Source):
         self._list = FileList.of(shown(given[0]), [path for path, _ in names], facts)
         self._contents: _core.File = remote if objects else JoinedFile(self._list)
 
-        folders = {name for tree in found for name in tree.folders} | {name for _, name in names}
-        self._classes = sorted(folders - {""}) if any(name for _, name in names) else []
-        self._labels = _labels(names, self._classes)
+        folders = {folder for _, folder in names if folder}
+        self._classes = sorted(folders.union(*(tree.folders for tree in found))) if folders else []
+        if classes is not None:
+            self._classes = given_classes(classes, folders)
+            if not folders:
+                raise ValueError(f"{shown(given[0])}: no subfolders have files, as classes do")
+        elif folders and (roots := [tree.root for tree in found if tree.root]):
+            self._doubt = self._doubt or doubt_about(self._classes, roots, access)
+        numbers = {name: number for number, name in enumerate(self._classes)}
+        self._labels = np.array([numbers.get(name, -1) for _, name in names], np.int64)
         schema: dict[str, Spec] = {"data": Fixed("bytes"), "path": Fixed("bytes")}
         super().__init__(schema | ({"label": Fixed("int64")} if self._classes else {}), len(names))
         warn_skipped(self._skipped)
-
-    @property
-    def classes(self) -> list[str]:
-        """The name of each label."""
-        return list(self._classes)
 
     @property
     def skipped(self) -> list[Skipped]:
@@ -101,8 +121,17 @@ class Files(Source):
         return status.st_size, status.st_mtime_ns
 
     def _build(self, names: list[str]) -> _core.Source:
+        self._check_labels(names)
         types = [column_type(name, self._schema[name]) for name in names]
         return _core.whole_files(self._list, self._contents, self._labels, types)
+
+    def _meanings(self, names: list[str]) -> dict[str, Meaning]:
+        self._check_labels(names)
+        return {"label": Meaning(dict(enumerate(self._classes)))} if "label" in names else {}
+
+    def _check_labels(self, names: list[str]) -> None:
+        if self._doubt and "label" in names:
+            raise SchemaError(self._doubt)
 
     def _build_outline(self) -> _core.Source:
         return _core.outline([1] * self._rows)
@@ -117,6 +146,19 @@ class Files(Source):
     def _layout_key(self) -> str:
         return digest("files", self._list.bounds)
 
+    def _samples(self) -> list[Any]:
+        """Files of one size are told apart by their names, and by the middle of a few."""
+
+        def sample(row: int) -> int:
+            start, end = self._list.bounds[row : row + 2].tolist()
+            size = min(end - start, _SAMPLED_BYTES)
+            return sample_of(self._contents, (start + end - size) // 2, size)
+
+        rows = [*range(0, self._rows, self._rows // _MOST_ASKED + 1)]
+
+        names = [os.path.basename(path or "") for path in self._paths()]
+        return [digest(names), *self._sampled(sample, rows, [self._contents])]
+
     def _choices(self) -> Any:
         return digest(self._contents.version, self._labels)
 
@@ -129,11 +171,10 @@ def holds_media(given: list[str], access: Access) -> bool:
             return False
         has_media = False
         for path in itertools.islice((p for tree in found for p in tree.paths), _MOST_ASKED):
-            file = objects[path].file(access) if objects else _core.File(os.fsencode(path))
+            file = _file_at(path, objects, access)
             if any(kind.reader for kind in formats_of(file)):
                 return False
-            with OpenFile(file) as data:
-                has_media |= is_media(data.at(0, 64))
+            has_media |= _is_media(file)
         return has_media
     return False
 
@@ -147,30 +188,46 @@ def _endings(extensions: str | Iterable[str] | None) -> tuple[str, ...]:
 
 def _named(
     given: list[str], found: list[Tree], endings: tuple[str, ...]
-) -> Iterator[tuple[str, str]]:
-    """Each file's path, and the name of its class if it has one."""
+) -> Iterator[tuple[str, Tree, list[tuple[str, str]]]]:
+    """For each that was given: its files, each with its path below the folder of the classes."""
     lone = [path for tree in found if not tree.root for path in tree.paths]
     shared = os.path.commonprefix(list(map(shown, lone))).rfind("/") + 1  # noqa: RUF071
     for name, tree in zip(given, found, strict=True):
-        named = []
+        root, named = shown(tree.root), []
         for path in tree.paths:
-            own = shown(path).removeprefix(shown(tree.root)) if tree.root else shown(path)[shared:]
+            own = shown(path).removeprefix(root) if root else shown(path)[shared:]
             if own.lower().endswith(endings):
-                named.append((path, own.partition("/")[0] if "/" in own else ""))
-        if tree.root and any(folder for _, folder in named):
-            named = [(p, folder) for p, folder in named if folder or not is_document(p)]
+                named.append((path, own))
         if not named and (tree.root or not tree.paths):
             such = "No file" + f" ending in {' or '.join(endings)}" * any(endings)
             raise FileNotFoundError(errno.ENOENT, f"{such} is there", shown(name))
-        yield from named
+        yield name, tree, named
 
 
-def _labels(names: list[tuple[str, str]], classes: list[str]) -> np.ndarray:
-    numbers = {name: number for number, name in enumerate(classes)}
-    labels = np.array([numbers.get(name, -1) for _, name in names], np.int64)
-    if classes and labels.min() < 0:
-        warn(
-            f"{names[labels.argmin()][0]} lies in no class's folder, so it has the label -1. Leave "
-            'such files out with extensions=, or with a glob such as "folder/*/"'
-        )
-    return labels
+def _strays(
+    named: list[tuple[str, str]], objects: dict[str, "Seen"], access: Access
+) -> set[str] | None:
+    """Of the files beside the classes' folders, those that may be rows, and not about the rows.
+    None if there are no such folders."""
+    kinds = {os.path.splitext(own)[1].lower() for _, own in named if "/" in own}
+    if not kinds:
+        return None
+    beside = [path for path, own in named if "/" not in own and not is_document(own)]
+    if len(beside) > _MOST_ASKED:
+        return set(beside)
+    return {
+        path
+        for path in beside
+        if os.path.splitext(path)[1].lower() in kinds
+        or not (objects or os.path.isfile(path))
+        or _is_media(_file_at(path, objects, access))
+    }
+
+
+def _file_at(path: str, objects: dict[str, "Seen"], access: Access) -> _core.File:
+    return objects[path].file(access) if objects else _core.File(os.fsencode(path))
+
+
+def _is_media(file: _core.File) -> bool:
+    with OpenFile(file) as data:
+        return is_media(data.at(0, 64))

@@ -1,5 +1,6 @@
 """The files below a folder, in the order in which torchvision's ImageFolder has them."""
 
+import contextlib
 import glob
 import os
 from collections.abc import Iterable, Iterator
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from batchmill.storage.access import Access, Found
 from batchmill.storage.names import is_side_file
 from batchmill.storage.paths import local_matches
-from batchmill.storage.urls import is_url
+from batchmill.storage.urls import address_of, is_url
 
 if TYPE_CHECKING:
     from batchmill.storage.remote.objects import Seen
@@ -43,6 +44,18 @@ def trees(given: list[str], access: Access) -> tuple[list[Tree], dict[str, "Seen
         names = list(map(os.path.basename, folders)) if matches.is_folder else []
         found.append(Tree(root, _in_order(root, paths), names))
     return found, listing.seen
+
+
+def subfolders(folder: str, access: Access) -> list[str]:
+    """Their names, or none if the folder cannot be listed. It ends in a slash."""
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+        if not is_url(folder):
+            return _entries(folder)[1]
+        if address_of(folder).can_list:
+            from batchmill.storage.remote.listing import Listing
+
+            return [name for name in Listing(access).folders(folder) if not is_side_file(name)]
+    return []
 
 
 def _local(path: str) -> Tree:

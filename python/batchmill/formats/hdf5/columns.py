@@ -13,11 +13,11 @@ from batchmill.errors import CorruptDataError, UnsupportedError
 from batchmill.formats.hdf5.file import holder_of, noted
 from batchmill.formats.hdf5.slow import SlowDataset
 from batchmill.formats.hdf5.storage import NotNativeError, stored_array
-from batchmill.sources.arrays.agreement import Refused, ragged_spec
+from batchmill.sources.arrays.agreement import ragged_spec
 from batchmill.sources.arrays.tables import (
     Array,
     Column,
-    Described,
+    Entry,
     Padding,
     Unreadable,
     fixed,
@@ -39,7 +39,7 @@ class _Field:
     offset: int
 
 
-def dataset_columns(file: _core.File, dataset: Any, path: str) -> dict[tuple[str, ...], Described]:
+def dataset_columns(file: _core.File, dataset: Any, path: str) -> dict[tuple[str, ...], Entry]:
     """The columns by field; the key of a dataset without fields is (). `path` leads to it."""
     if not dataset.shape:
         return {(): Unreadable("it is a single value, with no rows")}
@@ -54,9 +54,9 @@ def dataset_columns(file: _core.File, dataset: Any, path: str) -> dict[tuple[str
         try:
             return lacking or SlowDataset(file, path, dataset)
         except (CorruptDataError, UnsupportedError, FileNotFoundError, BlockingIOError) as error:
-            return Refused.by(error)
+            return Unreadable.by(error)
 
-    def slow(field: _Field, has: NotNativeError) -> Described:
+    def slow(field: _Field, has: NotNativeError) -> Entry:
         found = slow_dataset()
         if isinstance(found, Unreadable):
             return found
@@ -68,13 +68,13 @@ def dataset_columns(file: _core.File, dataset: Any, path: str) -> dict[tuple[str
     except NotNativeError as has:
         return {field.path: slow(field, has) for field in fields}
     except (UnsupportedError, BlockingIOError) as error:
-        return {field.path: Refused.by(error) for field in fields}
+        return {field.path: Unreadable.by(error) for field in fields}
     except (TypeError, ValueError):  # h5py's, if it had to look at the values.
         if lacking is None:
             raise
         return {field.path: lacking for field in fields}
 
-    columns: dict[tuple[str, ...], Described] = {}
+    columns: dict[tuple[str, ...], Entry] = {}
     for field in fields:
         try:
             columns[field.path] = _lack(field.dtype) or _column(array, field, dataset)
@@ -147,7 +147,7 @@ def _item_size(dataset: Any, dtype: np.dtype[Any], hdf5_type: Any) -> int:
     return _REFERENCE_SIZE
 
 
-def _column(array: Array, field: _Field, dataset: Any) -> Described:
+def _column(array: Array, field: _Field, dataset: Any) -> Entry:
     from h5py import h5t
 
     dtype, type = field.dtype, field.type

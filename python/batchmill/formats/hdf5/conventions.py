@@ -5,15 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from batchmill.sources.arrays.meanings import NEUTRAL
 from batchmill.sources.arrays.tables import Column, SingleValue, Unreadable, text, value_column
+from batchmill.sources.arrays.unpacking import ATTRIBUTES
 
 _NO_VARIABLE = "This is a netCDF dimension but not a netCDF variable"
 _VIRTUAL = 3  # libhdf5's number for that layout.
-_MAP_PROJECTION = {"grid_mapping_name", "crs_wkt", "spatial_ref"}
 _EMPTY_MARKS = {"MATLAB_empty", "Python.Empty"}
-_KNOWN = {"NAME", "CLASS", "MATLAB_object_decode", "shape", "value_type", "_Unsigned", "units"}
-_KNOWN |= {"dtype", *NEUTRAL, *_MAP_PROJECTION, *_EMPTY_MARKS}
+_KNOWN = {"NAME", "CLASS", "MATLAB_object_decode", "shape", "value_type"}
+_KNOWN |= {*ATTRIBUTES, *_EMPTY_MARKS}
 
 
 def attributes(node: Any) -> dict[str, Any]:
@@ -24,6 +23,17 @@ def attributes(node: Any) -> dict[str, Any]:
             value = node.attrs[name]
             found[name] = value.flat[0] if np.ndim(value) and value.size == 1 else value
     return found
+
+
+def fill_of(dataset: Any) -> dict[str, Any]:
+    """What it holds where nothing was written, if that is set and a number."""
+    from h5py import h5d
+
+    with contextlib.suppress(OSError, RuntimeError, TypeError, ValueError):
+        is_set = dataset.id.get_create_plist().fill_value_defined() == h5d.FILL_VALUE_USER_DEFINED
+        if is_set and dataset.dtype.kind in "iuf":
+            return {"fill": dataset.fillvalue.item()}
+    return {}
 
 
 def is_bookkeeping(group: Any) -> bool:
@@ -46,7 +56,7 @@ def no_column(place: str, dataset: Any, said: dict[str, Any]) -> Unreadable | No
         return Unreadable("it is a handle on a MATLAB object. Save that as a plain array")
     if not dataset.shape:
         reason = "it is a single value, with no rows. If it is named, it is repeated on each"
-        return SingleValue(reason, _MAP_PROJECTION.isdisjoint(said), _value_of(place, dataset))
+        return SingleValue(reason, False, _value_of(place, dataset))
     return None
 
 

@@ -1,6 +1,8 @@
 """`HDF5`: datasets as columns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from types import EllipsisType
+from typing import Any
 
 from batchmill import _core
 from batchmill.formats.hdf5.file import opened
@@ -36,9 +38,10 @@ class HDF5(HDF5Files):
             in for a path.
         groups: A pattern such as `"data/demo_*"`, or a list. Each group is read like a file of its
             own, in natural order, and paths are relative to it.
-        axis: The number or name of the axis that rows run along. A pair gives a row for each
-            trajectory and step. With None, each file or group is one row.
-        unpack: Whether to apply `scale_factor` and `add_offset`, with NaN for missing values.
+        axis: The number or name of the axis that rows run along; by default the first. A pair
+            gives a row for each trajectory and step. With None, each file or group is one row.
+        unpack: Whether to decode numbers as their attributes say: scales, fill values and times.
+        categories: `{column: names}` fixes the numbering of enums.
 
     Example:
         >>> images = bm.HDF5("train-*.h5", {"x": "data/images", "y": "data/labels"})
@@ -53,18 +56,18 @@ class HDF5(HDF5Files):
         datasets: Variables | None = None,
         *,
         groups: str | Iterable[str] | None = None,
-        axis: Axis = 0,
-        unpack: bool = False,
+        axis: Axis | EllipsisType = ...,
+        unpack: bool = True,
+        categories: Mapping[str, Iterable[Any]] | None = None,
         on_error: str = "raise",
         storage_options: StorageOptions = None,
         disk_cache: DiskCache | None = None,
         index: IndexPlace = None,
     ) -> None:
         skip, choice = skips_damage(on_error), Choice.of("dataset", datasets, groups, axis, unpack)
-        self._first_kind = choice.is_plain
         files = expand_paths(paths, Access(storage_options, disk_cache, index))
         found = describe_files(files, lambda file: _describe(file, choice), "HDF5", skip)
-        super().__init__(*found, cure_for("dataset"), choice.origin)
+        super().__init__(*found, cure_for("dataset"), choice, categories=categories)
 
 
 def _describe(file: _core.File, choice: Choice) -> list[Part]:

@@ -8,7 +8,7 @@ import numpy as np
 from batchmill import _core
 from batchmill.errors import CorruptDataError
 from batchmill.sources.arrays.tables import Array, c_strides
-from batchmill.storage.files import Filters, StoredBytes
+from batchmill.storage.stored_bytes import Filters, StoredBytes
 
 _REORDERING = (2, 32008)  # shuffle and bitshuffle
 

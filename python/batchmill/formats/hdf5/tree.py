@@ -9,8 +9,8 @@ from batchmill.formats.hdf5.columns import dataset_columns, field_dtypes
 from batchmill.formats.hdf5.file import follow, names_in, walk
 from batchmill.formats.hdf5.slow import list_element
 from batchmill.sources.arrays.hierarchy import Hierarchy
-from batchmill.sources.arrays.meanings import add_column
-from batchmill.sources.arrays.tables import Part, Shape, SingleValue, on_request, text
+from batchmill.sources.arrays.tables import Entry, Part, Shape, text
+from batchmill.sources.arrays.unpacking import unpacked
 
 
 class HDF5Tree(Hierarchy):
@@ -48,19 +48,26 @@ class HDF5Tree(Hierarchy):
     def axis_names(self, array: Any) -> list[str]:
         return conventions.axis_names(array) if array.shape else []
 
+    def may_name_axes(self, array: Any) -> bool:
+        return array.ndim > 1 and (
+            "DIMENSION_LIST" in array.attrs or "DIMENSION_LABELS" in array.attrs
+        )
+
     def fields(self, array: Any, path: str, unpack: bool = False) -> Part:
-        part, said = Part(self.file, 0), conventions.attributes(array)
-        if nothing := conventions.no_column(f"{self.file.path}, dataset {path!r}", array, said):
-            part.columns[""] = nothing
-            if isinstance(nothing, SingleValue) and nothing.value and said:
-                add_column(part, "", nothing, array.dtype, said, unpack)
-            return part
-        dtypes = field_dtypes(array)
-        for field, column in dataset_columns(self.file, array, path).items():
-            dtype, step = dtypes[field], list_element(dtypes[field])
-            # Lists of vectors or of strings are outside the default columns, which must not change.
-            is_extra = dtype.hasobject and (step.shape or step.kind == "S")
-            key = "".join(f"/{name}" for name in field)
-            entry = on_request(column) if is_extra else column
-            add_column(part, key, entry, step, said, unpack and not dtype.hasobject)
-        return part
+        said = conventions.attributes(array)
+        nothing = conventions.no_column(f"{self.file.path}, dataset {path!r}", array, said)
+        columns: dict[tuple[str, ...], Entry] = (
+            {(): nothing} if nothing else dataset_columns(self.file, array, path)
+        )
+        if unpack and (not nothing or getattr(nothing, "value", None)):
+            said, dtypes = (
+                self.inherited(path) | said | conventions.fill_of(array),
+                field_dtypes(array),
+            )
+            columns = {
+                f: unpacked(c, list_element(dtypes[f]), said) if f in dtypes else c
+                for f, c in columns.items()
+            }
+        return Part(
+            self.file, 0, {"".join(f"/{name}" for name in f): c for f, c in columns.items()}
+        )

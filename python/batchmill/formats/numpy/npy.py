@@ -11,7 +11,7 @@ import numpy as np
 from batchmill import _pickles
 from batchmill.errors import CorruptDataError, UnsupportedError
 from batchmill.formats.numpy import pickled_values
-from batchmill.sources.arrays.leaves import NO_ROWS, all_on_request, unasked
+from batchmill.sources.arrays.leaves import NO_ROWS
 from batchmill.sources.arrays.tables import (
     Array,
     Column,
@@ -24,7 +24,8 @@ from batchmill.sources.arrays.tables import (
     item_columns,
 )
 from batchmill.sources.arrays.tree import Walk
-from batchmill.storage.files import OpenFile, StoredBytes
+from batchmill.storage.files import OpenFile
+from batchmill.storage.stored_bytes import StoredBytes
 
 MAGIC = b"\x93NUMPY"
 _MAX_HEADER = 1 << 17
@@ -124,10 +125,9 @@ def object_columns(
         parsed = _pickles.parse(data, origin)
         _check_end(opened, stored, parsed.end, place)
         walk = Walk(place, resolve, pickled_values.budget_for(len(data)))
-        columns = walk.columns(parsed.value, name)
+        return walk.columns(parsed.value, name)
     except (ValueError, OverflowError) as error:
         raise pickled_values.refusal(place, error) from None
-    return all_on_request(columns) if name else unasked(columns)
 
 
 def _check_end(opened: OpenFile, stored: StoredBytes, end: int, place: str) -> None:

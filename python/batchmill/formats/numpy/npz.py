@@ -1,17 +1,15 @@
 """NumPy's .npz files: zip files of .npy files."""
 
-import functools
-
 from batchmill.base.messages import listing
 from batchmill.errors import CorruptDataError, UnsupportedError
 from batchmill.formats.numpy import npy
 from batchmill.formats.numpy.pickled_values import read_checked
-from batchmill.sources.arrays.leaves import unasked
-from batchmill.sources.arrays.tables import Described, Entry, OnRequest, Unreadable
-from batchmill.storage.files import OpenFile, StoredBytes
+from batchmill.sources.arrays.tables import Entry, Unreadable
+from batchmill.storage.files import OpenFile
+from batchmill.storage.stored_bytes import StoredBytes
 from batchmill.storage.zip import Member, check_header, zip_member
 
-_READ_AT_OPENING = 4 << 20  # The most of a member that is read without being asked for.
+_READ_AT_OPENING = 4 << 20  # The most of a member that is read to tell what is wrong with it.
 
 
 def npz_columns(
@@ -52,14 +50,6 @@ def _member_columns(
             raise UnsupportedError("it is no .npy data") from None
         raise
     # Only its pickle tells which columns it has.
-    if is_small if wanted is None else any(each.startswith(f"{name}/") for each in wanted):
+    if wanted is None or any(f"{each}/".startswith(f"{name}/") for each in wanted):
         return npy.object_columns(opened, stored, origin, name, place)
-    return {name: OnRequest(functools.partial(_object_column, stored, origin, name, place))}
-
-
-def _object_column(stored: StoredBytes, origin: int, name: str, place: str) -> Described:
-    with OpenFile(stored.file) as opened:
-        columns = unasked(npy.object_columns(opened, stored, origin, name, place))
-    inside = Unreadable(f"it holds {listing(map(repr, columns))}. Name those with columns=[...]")
-    column = columns.get(name, inside)
-    return column.describe() if isinstance(column, OnRequest) else column
+    return {name: Unreadable("it was not asked for", missed=False)}

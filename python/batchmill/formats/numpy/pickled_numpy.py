@@ -52,12 +52,6 @@ def bfloat16_bits(call: Call) -> np.ndarray | None:
     return None
 
 
-def is_usual(call: Call) -> bool:
-    """Whether the array is in C or Fortran order, and its text, if any, of a fixed width."""
-    layout = _layout(call)
-    return bool(layout and layout.axes is None and layout.dtype.function != _STRING_DTYPE)
-
-
 class _Layout(NamedTuple):
     dtype: Any
     data: Any

@@ -3,15 +3,14 @@
 import zlib
 from typing import Any
 
-import numpy as np
-
 from batchmill import _pickles
 from batchmill._pickles import Call
 from batchmill.errors import CorruptDataError, UnsupportedError
 from batchmill.formats.numpy import pickled_numpy
-from batchmill.sources.arrays.leaves import BFloat16, Budget, Extra
+from batchmill.sources.arrays.leaves import BFloat16, Budget
 from batchmill.sources.arrays.tables import Unreadable
-from batchmill.storage.files import OpenFile, StoredBytes
+from batchmill.storage.files import OpenFile
+from batchmill.storage.stored_bytes import StoredBytes
 
 MAX_PICKLE = 1 << 30
 _SETTINGS = ("torch.Size", "torch.device", "argparse.Namespace")
@@ -49,11 +48,9 @@ def plain_value(value: Any, advice: str) -> Any:
     if not isinstance(value, Call):
         return value
     if (array := pickled_numpy.as_numpy(value)) is not None:
-        if isinstance(array, np.ndarray) and array.dtype.hasobject and not array.ndim:
-            return Extra(array[()])  # This is how NumPy wraps a dict.
-        return array if pickled_numpy.is_usual(value) else Extra(array)
+        return array
     if (bits := pickled_numpy.bfloat16_bits(value)) is not None:
-        return Extra(BFloat16(bits))
+        return BFloat16(bits)
     if (data := pickled_numpy.as_bytes(value)) is not None:
         return data
     missed = value.function not in _SETTINGS

@@ -24,7 +24,7 @@ from batchmill.formats.pandas.values import (
     object_column,
     unpickled,
 )
-from batchmill.sources.arrays.tables import Array, Described, Unreadable, item_column
+from batchmill.sources.arrays.tables import Array, Entry, Unreadable, item_column
 
 
 def fixed_contents(frame: Frame) -> Contents:
@@ -34,7 +34,7 @@ def fixed_contents(frame: Frame) -> Contents:
         series = ("values" if name is None else name), _block(frame, "values", 1)[0]
         return Contents(_length(frame, "index"), [series], _index_columns(frame, "index"))
 
-    by_label: dict[str | None, list[Described | Later]] = defaultdict(list)
+    by_label: dict[str | None, list[Entry | Later]] = defaultdict(list)
     for number in range(int(group.attrs["nblocks"])):
         labels = _labels(frame, f"block{number}_items")
         columns = _block(frame, f"block{number}_values", len(labels))
@@ -70,7 +70,7 @@ def _length(frame: Frame, axis: str) -> int:
     return len(dataset)
 
 
-def _block(frame: Frame, name: str, count: int) -> Sequence[Described | Later]:
+def _block(frame: Frame, name: str, count: int) -> Sequence[Entry | Later]:
     from h5py import h5t
 
     dataset = frame.group[name]
@@ -116,7 +116,7 @@ def _index_columns(frame: Frame, axis: str) -> dict[str, Later]:
     return levels
 
 
-def _index_column(frame: Frame, name: str) -> Described:
+def _index_column(frame: Frame, name: str) -> Entry:
     dataset = frame.group[name]
     kind = attribute(dataset, "kind")
     if kind == "category":
@@ -129,7 +129,7 @@ def _index_column(frame: Frame, name: str) -> Described:
     return as_text(frame, typed(column, kind), missing_mark(dataset, "nan_rep"))
 
 
-def _coded(frame: Frame, codes: str, categories: str) -> Described:
+def _coded(frame: Frame, codes: str, categories: str) -> Entry:
     (column,) = _block(frame, codes, 1)
     assert not callable(column)
     return looked_up(frame, column, _index_column(frame, categories))

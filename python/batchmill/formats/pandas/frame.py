@@ -13,10 +13,10 @@ from batchmill.errors import CorruptDataError, UnsupportedError
 from batchmill.formats.hdf5.columns import dataset_columns
 from batchmill.formats.numpy import pickled_numpy
 from batchmill.schema import Fixed
-from batchmill.sources.arrays.native import read_column
+from batchmill.sources.arrays.native import read_column, viewed
 from batchmill.sources.arrays.tables import (
     Column,
-    Described,
+    Entry,
     Runs,
     SlowColumn,
     Unreadable,
@@ -25,8 +25,8 @@ from batchmill.sources.arrays.tables import (
     text,
 )
 
-# Describes a column that is read only when it is named, while the frame's file is open.
-Later: TypeAlias = Callable[[], Described]
+# Describes a column that takes time, if it is wanted, while the frame's file is open.
+Later: TypeAlias = Callable[[], Entry]
 
 _TIME = re.compile(r"(datetime64|timedelta64)(?:\[(\w+))?.*")
 _PLAIN = (str, bytes, int, float, np.number, np.bool_)
@@ -38,9 +38,8 @@ class Contents:
     """What a frame offers. A label is None if it has no text."""
 
     rows: int
-    columns: list[tuple[str | None, Described | Later]]
+    columns: list[tuple[str | None, Entry | Later]]
     extras: dict[str, Later] = dataclasses.field(default_factory=dict)  # The index, and codes.
-    meanings: dict[str, str] = dataclasses.field(default_factory=dict)
 
 
 @dataclasses.dataclass(slots=True)
@@ -59,10 +58,10 @@ class Frame:
     def encoding(self) -> str:
         return attribute(self.group, "encoding") or "utf-8"
 
-    def columns(self, name: str, dataset: Any) -> dict[tuple[str, ...], Described]:
+    def columns(self, name: str, dataset: Any) -> dict[tuple[str, ...], Entry]:
         return dataset_columns(self.file, dataset, join(self.key, name))
 
-    def read(self, entry: Described) -> Any:
+    def read(self, entry: Entry) -> Any:
         """All of a small column. Labels are compressed too, by a filter that h5py may lack."""
         if isinstance(entry, Unreadable):
             raise UnsupportedError(f"{self.place}: its labels cannot be read: {entry.reason}")
@@ -114,7 +113,7 @@ def pickled_attribute(node: Any, name: str) -> Any:
     return _pickles.parse(value).value if isinstance(value, bytes) else value
 
 
-def typed(entry: Described, pandas_type: str | None) -> Described:
+def typed(entry: Entry, pandas_type: str | None) -> Entry:
     """The column with the type that pandas noted for it. Zoned times stay in UTC."""
     if isinstance(entry, Unreadable) or pandas_type is None or _AS_STORED.fullmatch(pandas_type):
         return entry
@@ -131,14 +130,11 @@ def typed(entry: Described, pandas_type: str | None) -> Described:
         or spec.dtype.itemsize != dtype.itemsize
     ):
         raise ValueError(f"{spec} cannot hold {pandas_type}")
-    if isinstance(entry, SlowColumn):
-        return dataclasses.replace(
-            entry, spec=fixed(dtype, spec.shape), read=_Viewed(entry.read, dtype)
-        )
-    return dataclasses.replace(entry, spec=fixed(dtype, spec.shape))
+    assert not isinstance(entry, Runs)
+    return viewed(entry, dtype)
 
 
-def split_block(block: Described, count: int) -> list[Described]:
+def split_block(block: Entry, count: int) -> list[Entry]:
     """A column for each of the `count` values in a row of the block."""
     if isinstance(block, Unreadable):
         return [block] * count
@@ -161,15 +157,6 @@ def split_block(block: Described, count: int) -> list[Described]:
         ]
     size = block.size // max(count, 1)
     return [Column(one, array, offset + i * size, size, swap, decoder) for i in range(count)]
-
-
-@dataclasses.dataclass(slots=True)
-class _Viewed:
-    read: Any
-    dtype: np.dtype[Any]
-
-    def __call__(self, rows: np.ndarray) -> Any:
-        return self.read(rows).astype(self.dtype)
 
 
 @dataclasses.dataclass(slots=True)

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from batchmill import _core, _pickles
@@ -14,9 +14,10 @@ from batchmill.formats.hdf5.source import HDF5Files
 from batchmill.formats.pandas.fixed import fixed_contents
 from batchmill.formats.pandas.frame import Contents, Frame, Later
 from batchmill.formats.pandas.table import table_contents
-from batchmill.sources.arrays.agreement import Refused, chosen, column_names
+from batchmill.sources.arrays.agreement import chosen, column_names
+from batchmill.sources.arrays.flags import constant, offering_flags
 from batchmill.sources.arrays.source import describe_files
-from batchmill.sources.arrays.tables import Described, Entry, OnRequest, Part, Unreadable, text
+from batchmill.sources.arrays.tables import Aside, Entry, Part, Readable, Unreadable, text
 from batchmill.sources.stored import skips_damage
 from batchmill.storage.access import Access, IndexPlace, StorageOptions
 from batchmill.storage.disk_cache import DiskCache
@@ -39,8 +40,9 @@ class PandasHDF(HDF5Files):
     """Frames written by `DataFrame.to_hdf`, in the fixed or the table format.
 
     Each column of the frame is a column, named by `str(label)`. `key=None` takes the only frame.
-    `columns` names those to read, for files that disagree on the others. The index, its levels,
-    "label/codes" and the text of the fixed format are read when named, there or in `select`.
+    `columns` names those to read, for files that disagree on the others. The index, its levels
+    and "label/codes" are read when named, there or in `select`. `categories` fixes the numbering of
+    such codes.
 
     >>> events = bm.PandasHDF("run-*.h5", "df")
     >>> events.select({"labels": ["signal"], "variables": ["pt", "eta"]}, dtype="float32")
@@ -54,6 +56,7 @@ class PandasHDF(HDF5Files):
         key: str | None = None,
         *,
         columns: Iterable[str | int] | None = None,
+        categories: Mapping[str, Iterable[Any]] | None = None,
         on_error: str = "raise",
         storage_options: StorageOptions = None,
         disk_cache: DiskCache | None = None,
@@ -65,7 +68,7 @@ class PandasHDF(HDF5Files):
         names = column_names(columns)
         files = expand_paths(paths, Access(storage_options, disk_cache, index))
         found = describe_files(files, lambda file: [describe_frame(file, key, names)], "HDF5", skip)
-        super().__init__(*found, _CURE, key)
+        super().__init__(*found, _CURE, key, is_default=names is None, categories=categories)
 
 
 def frame_keys(file: _core.File, root: Any) -> list[str]:
@@ -87,7 +90,7 @@ def describe_frame(file: _core.File, key: str | None, names: list[str] | None = 
             columns = _columns(frame, contents, names)
     if names is not None and not contents.rows:
         names = [name for name in names if name in columns]
-    return Part(file, contents.rows, chosen(columns, names, frame.place), {}, contents.meanings)
+    return Part(file, contents.rows, chosen(columns, names, frame.place))
 
 
 def _contents(frame: Frame) -> Contents:
@@ -98,7 +101,7 @@ def _contents(frame: Frame) -> Contents:
 
 
 def _columns(frame: Frame, contents: Contents, names: list[str] | None) -> dict[str, Entry]:
-    offered: dict[str, Described | Later] = {}
+    offered: dict[str, Entry | Later] = {}
     for label, column in contents.columns:
         if label is None:
             offered.setdefault("(no label)", Unreadable(_NO_LABEL))
@@ -107,36 +110,35 @@ def _columns(frame: Frame, contents: Contents, names: list[str] | None) -> dict[
             offered[label] = twice if label in offered else column
     if names is None and offered and all(label is None for label, _ in contents.columns):
         raise UnsupportedError(f"{frame.place}: {_NO_LABEL}")
-    if names is None and all(map(callable, offered.values())):  # Nothing is gained by waiting.
-        names = list(offered)
-
     extras = {name: later for name, later in contents.extras.items() if name not in offered}
-    for name in contents.meanings.keys() - extras.keys():
-        del contents.meanings[name]
+    wanted = (
+        offered.keys() if names is None else {*names, *(n.removesuffix("/valid") for n in names)}
+    )
     columns: dict[str, Entry] = {}
     for name, found in (offered | extras).items():
-        if callable(found) and name not in (names or ()):
-            later = functools.partial(_describe_later, frame.file, frame.key, name)
-            columns[name] = OnRequest(later, missed=name in offered)
+        if callable(found) and name not in wanted:
+            for key in (name, f"{name}/valid")[: 1 + (not name.endswith("/codes"))]:
+                later = functools.partial(_describe_later, frame.file, frame.key, key)
+                columns[key] = Aside(describe=later)
             continue
         columns[name] = column = _described(found)
-        if not isinstance(column, Unreadable) and column.rows != contents.rows:
+        if isinstance(column, Readable) and column.rows != contents.rows:
             raise frame.damage(f"{name!r} has {column.rows} rows, not {contents.rows}")
-    return columns
+        if isinstance(column, Readable) and not column.flag and f"{name}/valid" in wanted:
+            columns.setdefault(f"{name}/valid", constant(frame.place, True, column.rows))
+    return offering_flags(columns)
 
 
-def _described(found: Described | Later) -> Described:
+def _described(found: Entry | Later) -> Entry:
     try:
         return found() if callable(found) else found
     except UnsupportedError as error:
-        return Refused.by(error)
+        return Unreadable.by(error)
 
 
-def _describe_later(file: _core.File, key: str, name: str) -> Described:
+def _describe_later(file: _core.File, key: str, name: str) -> Entry:
     file.check()
-    column = describe_frame(file, key, [name]).columns[name]
-    assert not isinstance(column, OnRequest)
-    return column
+    return describe_frame(file, key, [name]).columns[name]
 
 
 @contextlib.contextmanager

@@ -3,8 +3,12 @@
 import contextlib
 import functools
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from batchmill.columns import Bytes
 from batchmill.errors import UnsupportedError
 from batchmill.formats.pandas.frame import (
     Contents,
@@ -17,9 +21,9 @@ from batchmill.formats.pandas.frame import (
     typed,
 )
 from batchmill.formats.pandas.values import as_text, looked_up, missing_mark
-from batchmill.sources.arrays.meanings import codes_for
 from batchmill.sources.arrays.native import read_column
-from batchmill.sources.arrays.tables import Described, Unreadable, join, text
+from batchmill.sources.arrays.tables import Entry, Unreadable, join
+from batchmill.sources.meanings import Meaning
 
 
 def table_contents(frame: Frame) -> Contents:
@@ -33,7 +37,7 @@ def table_contents(frame: Frame) -> Contents:
     levels = list(map(label, levels)) if isinstance(levels, list) else []
 
     contents = Contents(len(table), [])
-    by_label: dict[str | None, list[Described]] = defaultdict(list)
+    by_label: dict[str | None, list[Entry]] = defaultdict(list)
     for field in map(str, map(label, _list(frame, group, "values_cols"))):
         names = list(map(label, _list(frame, table, f"{field}_kind")))
         block = typed(fields[(field,)], attribute(table, f"{field}_dtype"))
@@ -42,8 +46,7 @@ def table_contents(frame: Frame) -> Contents:
         mark = _mark(group, table, field, field in levels)
         for name, column in zip(names, split_block(block, len(names)), strict=True):
             if is_categorical:
-                contents.extras[f"{name}/codes"] = _given(column)
-                contents.meanings[f"{name}/codes"] = _meaning(categories)
+                contents.extras[f"{name}/codes"] = functools.partial(_codes, column, categories)
                 by_label[name].append(looked_up(frame, column, categories))
             else:
                 by_label[name].append(as_text(frame, column, mark))
@@ -69,7 +72,7 @@ def _list(frame: Frame, node: Any, name: str) -> list[Any]:
     return value
 
 
-def _given(column: Described) -> Later:
+def _given(column: Entry) -> Later:
     return lambda: column
 
 
@@ -87,7 +90,7 @@ def _noted_of_index(group: Any) -> dict[Any, Any]:
     return {}
 
 
-def _index(frame: Frame, stored: Described, noted: dict[Any, Any]) -> Described:
+def _index(frame: Frame, stored: Entry, noted: dict[Any, Any]) -> Entry:
     table = frame.group["table"]
     if attribute(table, "index_meta") == "category":
         return looked_up(frame, stored, _categories(frame, "index"))
@@ -97,7 +100,7 @@ def _index(frame: Frame, stored: Described, noted: dict[Any, Any]) -> Described:
     return as_text(frame, typed(stored, kind), missing_mark(table, "index_nan_rep"))
 
 
-def _categories(frame: Frame, field: str) -> Described | None:
+def _categories(frame: Frame, field: str) -> Entry | None:
     path = f"meta/{field}/meta"
     if path not in frame.group:  # pandas writes nothing if there are none.
         return None
@@ -107,7 +110,11 @@ def _categories(frame: Frame, field: str) -> Described | None:
     return column
 
 
-def _meaning(categories: Described | None) -> str:
-    if categories is None or isinstance(categories, Unreadable):
-        return "codes for no known categories"
-    return codes_for([text(value) for value in read_column(categories)])
+def _codes(column: Entry, categories: Entry | None) -> Entry:
+    if isinstance(column, Unreadable) or isinstance(categories, Unreadable):
+        return column
+    values = read_column(categories) if categories else np.zeros(0)
+    names = (
+        values.decode(errors="surrogateescape") if isinstance(values, Bytes) else values.tolist()
+    )
+    return replace(column, meaning=Meaning(dict(enumerate(names))))

@@ -2,6 +2,7 @@
 
 import codecs
 import dataclasses
+import functools
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,12 @@ from batchmill.formats.numpy import pickled_numpy
 from batchmill.formats.pandas.frame import Frame, attribute
 from batchmill.schema import Fixed, is_bytes
 from batchmill.sources.arrays.leaves import Budget
-from batchmill.sources.arrays.native import read_column
+from batchmill.sources.arrays.native import decoded, read_column
 from batchmill.sources.arrays.tables import (
     Array,
     Column,
-    Described,
+    Entry,
+    Flag,
     Padding,
     Runs,
     SlowColumn,
@@ -31,21 +33,33 @@ from batchmill.sources.arrays.tree import Walk
 _STEPS_PER_ROW = 1 << 16  # Bounds the work on a pickle that repeats its parts.
 
 
-def as_text(frame: Frame, column: Described, mark: str | None) -> Described:
-    """Text as UTF-8, and empty where it is `mark`. Any other column stays as it is."""
+def as_text(frame: Frame, column: Entry, mark: str | None) -> Entry:
+    """Text as UTF-8, which is missing where it is `mark`. Any other column stays as it is."""
     if isinstance(column, Unreadable) or not is_bytes(column.spec.dtype):
         return column
     assert not isinstance(column, Runs)
     encoding = codecs.lookup(frame.encoding).name
     errors = attribute(frame.group, "errors") or "strict"
     missing = (mark or "").encode(encoding, "surrogateescape" if errors == "strict" else errors)
+    flag = Flag(_presence(column, missing)) if mark is not None else None
     if isinstance(column, Column):
-        column = dataclasses.replace(column, decoder=padded_text(Padding.ZEROS, missing))
+        column = dataclasses.replace(column, decoder=padded_text(Padding.ZEROS, missing), flag=flag)
         if encoding in ("utf-8", "ascii"):
             return column
     reason = f"is recoded from {encoding} in Python"
     read = _Recoded(frame.place, column, encoding, missing)
-    return SlowColumn(column.spec, column.rows, read, getattr(column, "reason", reason))
+    return SlowColumn(column.spec, column.rows, read, getattr(column, "reason", reason), flag=flag)
+
+
+def _presence(column: Column | SlowColumn, missing: bytes) -> Column | SlowColumn:
+    spec = fixed("bool", ())
+    if isinstance(column, Column):
+        return dataclasses.replace(column, spec=spec, decoder=("text_is_present", (missing,)))
+    return dataclasses.replace(column, spec=spec, read=functools.partial(_differ, column, missing))
+
+
+def _differ(column: SlowColumn, missing: bytes, rows: np.ndarray) -> np.ndarray:
+    return np.array([row != missing for row in column.read(rows)], bool)
 
 
 def missing_mark(node: Any, name: str) -> str:
@@ -54,7 +68,7 @@ def missing_mark(node: Any, name: str) -> str:
     return "nan" if mark is None else mark
 
 
-def looked_up(frame: Frame, codes: Described, values: Described | None) -> Described:
+def looked_up(frame: Frame, codes: Entry, values: Entry | None) -> Entry:
     """The categories in place of their codes, which differ from file to file."""
     if isinstance(codes, Unreadable):
         return codes
@@ -64,21 +78,16 @@ def looked_up(frame: Frame, codes: Described, values: Described | None) -> Descr
         return Unreadable("its categories are not single values. Convert them to text")
     categories = bytes_column([]) if values is None else read_column(values)
 
-    dtype: Any = "bytes"
+    assert not isinstance(codes, Runs)
+    ends = np.arange(len(categories) + 2)
+    flag = Flag(decoded(codes, fixed("bool", ()), lookup(ends[:-1] > 0, ends)))
     if isinstance(categories, Bytes):
-        decoder = lookup(categories.values, np.r_[0, categories.offsets], has_missing=True)
-    else:
-        dtype = categories.dtype
-        missing = {"f": "nan", "c": "nan", "m": "NaT", "M": "NaT"}.get(dtype.kind)
-        steps = np.concatenate([np.array([missing or 0], dtype), categories])
-        decoder = lookup(steps, np.arange(len(steps) + 1), has_missing=missing is not None)
-    spec = fixed(dtype, ())
-    if isinstance(codes, SlowColumn):
-        return dataclasses.replace(
-            codes, spec=spec, read=_LookedUp(frame.place, codes, spec, decoder)
-        )
-    assert isinstance(codes, Column)
-    return dataclasses.replace(codes, spec=spec, decoder=decoder)
+        decoder = lookup(categories.values, np.r_[0, categories.offsets])
+        return dataclasses.replace(decoded(codes, fixed("bytes", ()), decoder), flag=flag)
+    missing = {"f": "nan", "c": "nan", "m": "NaT", "M": "NaT"}.get(categories.dtype.kind)
+    steps = np.concatenate([np.array([missing or 0], categories.dtype), categories])
+    column = decoded(codes, fixed(categories.dtype, ()), lookup(steps, ends))
+    return column if missing else dataclasses.replace(column, flag=flag)
 
 
 def unpickled(frame: Frame, name: str) -> np.ndarray:
@@ -94,10 +103,13 @@ def unpickled(frame: Frame, name: str) -> np.ndarray:
     return array
 
 
-def object_column(place: str, items: np.ndarray) -> Described:
+def object_column(place: str, items: np.ndarray) -> Entry:
     """Parsed objects as a column, if they are all text, all numbers or all arrays."""
     rows = [_plain(item) for item in items.tolist()]
+    flag = None
     if all(isinstance(row, str | bytes) or _is_missing(row) for row in rows):
+        valid = np.array([isinstance(row, str | bytes) for row in rows], bool)
+        flag = Flag(Column(fixed("bool", ()), Array.in_memory(place, valid), 0, 1))
         rows = [row if isinstance(row, str | bytes) else b"" for row in rows]
     if not rows:
         empty = Array.in_memory(place, np.zeros(0, "S1"))
@@ -108,7 +120,7 @@ def object_column(place: str, items: np.ndarray) -> Described:
     except SchemaError as error:
         return Unreadable(str(error))
     if isinstance(column := found.get("values"), Column):
-        return column
+        return dataclasses.replace(column, flag=flag)
     return Unreadable("it holds objects that are not all text, numbers or arrays. Convert it")
 
 
@@ -139,16 +151,3 @@ class _Recoded:
         except UnicodeError as error:
             raise UnsupportedError(f"{self.place}: {error}. Write it as UTF-8") from None
         return bytes_column(stored)
-
-
-@dataclasses.dataclass(slots=True)
-class _LookedUp:
-    place: str
-    codes: SlowColumn
-    spec: Any
-    decoder: Any
-
-    def __call__(self, rows: np.ndarray) -> Any:
-        codes = np.asarray(self.codes.read(rows))
-        array = Array.in_memory(self.place, codes)
-        return read_column(Column(self.spec, array, 0, codes.itemsize, 0, self.decoder))

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from batchmill import _core
-from batchmill.base.messages import nearest_names, warn
+from batchmill.base.messages import nearest_names
 from batchmill.errors import CorruptDataError, SchemaError
-from batchmill.schema import Fixed, Spec, VarLen, column_type, is_bytes
+from batchmill.formats.tar.fields import extension, fields_of
+from batchmill.schema import Fixed, Spec, VarLen, column_type, is_bytes, is_string, stand_in
 from batchmill.sources.handover import array_handover
 from batchmill.sources.records.frames import index_frames
 from batchmill.sources.records.source import RecordSource
@@ -17,14 +18,9 @@ from batchmill.storage.disk_cache import DiskCache
 from batchmill.storage.paths import Paths, expand_paths
 
 _KEY = "__key__"
-_BYTES = Fixed("bytes")
+_VALID = "/valid"
+_BYTES, _FLAG = Fixed("bytes"), Fixed("bool")
 _SAMPLED_ROWS = 32
-_DOUBTS = {
-    _core.TAR_HAS_LINKS: "some members are links, which are not read. Pack it again with "
-    "tar --dereference --hard-dereference",
-    _core.TAR_HAS_KEYS_APART: "members of one name lie apart, and so make several rows. Unless "
-    "that is meant, pack it again with tar --sort=name",
-}
 
 
 class Tar(RecordSource):
@@ -32,8 +28,9 @@ class Tar(RecordSource):
 
     Neighbouring members that share a name up to the first dot of its last part are one row, with
     that name as `__key__`. Each extension is a column of `Bytes`, except that `cls` is int64 and
-    `npy` an array. `columns` lists those to read, or maps them to a spec or None.
-    `on_error="skip"` leaves out the rows that damage touches.
+    `npy` an array. `columns` lists those to read, or maps them to a spec or None. A member that
+    some rows lack needs `<column>/valid` beside it, or a `default`. `on_error="skip"` leaves out
+    links, and the rows that damage touches.
 
     >>> shards = bm.Tar("train-{0000..1023}.tar")
     >>> shards.schema
@@ -41,7 +38,6 @@ class Tar(RecordSource):
     """
 
     __module__ = "batchmill"
-    _first_kind = False
 
     def __init__(
         self,
@@ -61,25 +57,27 @@ class Tar(RecordSource):
         super().__init__(files, on_error, self._find_schema, "Tar")
 
     def _find_schema(self) -> dict[str, Spec]:
-        found: dict[str, str] = {}  # With the first file that has it.
-        for file in self._record_files:
-            found = dict.fromkeys(file.index.findings, file.path) | found
-        for finding in found.keys() & _DOUBTS:
-            warn(f"{found.pop(finding)}: {_DOUBTS[finding]}")
-        fields = [_KEY, *sorted(found)]
-        given = dict.fromkeys(fields) if self._given is None else self._given
+        fields = fields_of(self._record_files, self._skip)
+        self._skipped += fields.skipped
+        given = self._given
+        if given is None:
+            fields.check_dots()
+            flags = (name + _VALID for name in fields.partial | fields.uncounted)
+            given = dict.fromkeys([_KEY, *sorted([*fields.places, *flags])])
         for name, spec in given.items():
-            if found and name not in fields:
-                place = self._record_files[0].path
-                raise SchemaError(f"{place}: no member is {name!r}{nearest_names(name, fields)}")
+            if fields.places and name != _KEY and name.removesuffix(_VALID) not in fields.places:
+                nearest = nearest_names(name, [_KEY, *sorted(fields.places)])
+                raise SchemaError(f"{self._record_files[0].path}: no member is {name!r}{nearest}")
             if spec is not None:
                 _field(name, spec, True)
         return {name: spec or self._infer(name) for name, spec in given.items()}
 
     def _infer(self, name: str) -> Spec:
-        if _extension(name) != "npy":
-            return Fixed("int64") if _extension(name) == "cls" else _BYTES
-        members = self._parsed_by(_core.tar_parser([_field(name, _BYTES, False)]))
+        if name.endswith(_VALID):
+            return _FLAG
+        if extension(name) != "npy":
+            return Fixed("int64") if extension(name) == "cls" else _BYTES
+        members = self._parsed_by(_core.tar_parser([_field(name, _BYTES, False, is_flagged=True)]))
         rows = np.arange(min(members.size, _SAMPLED_ROWS))
         types = []
         for member in filter(None, _core.read(members, rows, array_handover({name: _BYTES}))[name]):
@@ -89,12 +87,9 @@ class Tar(RecordSource):
                 continue  # Reading that row will say so.
             except SchemaError:
                 return _BYTES
-        if not types:
+        if len({tuple(shape[1:]) for _, shape in types}) != 1:
             return _BYTES
         dtype, shape = types[0]
-        if len({tuple(other[1:]) for _, other in types}) > 1:
-            warn(f"The arrays of {name!r} differ beyond their first axis, so they stay .npy bytes")
-            return _BYTES
         varies = shape and any(other != shape for _, other in types)
         return VarLen(dtype, shape=shape[1:]) if varies else Fixed(dtype, shape)
 
@@ -106,32 +101,31 @@ class Tar(RecordSource):
 
     def _build(self, names: list[str]) -> _core.Source:
         given = self._given or {}
-        fields = [_field(name, self._schema[name], given.get(name) is not None) for name in names]
+        fields = [
+            _field(name, self._schema[name], given.get(name) is not None, name + _VALID in names)
+            for name in names
+        ]
         return self._parsed_by(_core.tar_parser(fields))
 
 
-def _extension(name: str) -> str:
-    return name.rpartition(".")[2]
-
-
-def _field(name: str, spec: Spec, casts: bool) -> _core.FieldSpec:
-    if spec == _BYTES:
+def _field(name: str, spec: Spec, casts: bool, is_flagged: bool = False) -> _core.FieldSpec:
+    if name.endswith(_VALID) and spec == _FLAG:
+        return _core.FieldSpec(column_type(name.removesuffix(_VALID), spec), _core.FieldKind.valid)
+    if is_string(spec) and not name.endswith(_VALID):
         kind = _core.FieldKind.key if name == _KEY else _core.FieldKind.bytes
-    elif name == _KEY or not _is_plain(spec):
+    elif name == _KEY or name.endswith(_VALID) or not _is_plain(spec):
         raise ValueError(
             f'{name!r} cannot be {spec!r}. A member is bm.Fixed("bytes"), or numbers as a bm.Fixed '
-            "or a bm.VarLen, with no default, encoding, max_len or lengths"
+            "or a bm.VarLen, with no encoding, max_len or lengths"
         )
-    elif _extension(name) != "npy" and spec == Fixed(spec.dtype):
+    elif extension(name) != "npy" and isinstance(spec, Fixed) and not spec.shape:
         kind = _core.FieldKind.integer
     else:
         kind = _core.FieldKind.npy
-    return _core.FieldSpec(column_type(name, spec), kind, casts)
+    return _core.FieldSpec(column_type(name, spec), kind, casts, stand_in(spec, is_flagged))
 
 
 def _is_plain(spec: Spec) -> bool:
-    options = (
-        getattr(spec, option, None) for option in ("default", "encoding", "max_len", "lengths")
-    )
+    options = (getattr(spec, option, None) for option in ("encoding", "max_len", "lengths"))
     is_numeric = isinstance(spec, Fixed | VarLen) and not is_bytes(spec.dtype)
     return is_numeric and all(option is None for option in options)

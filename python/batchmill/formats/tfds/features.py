@@ -3,8 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from batchmill.schema import Fixed, Spec, VarLen
 
 Shape: TypeAlias = list[int | None]
@@ -30,6 +28,9 @@ class Features:
     specs: dict[str, Spec] = field(default_factory=dict)
     # Each label's number of classes, and the start of the name of the file with their names.
     labels: dict[str, tuple[int, str]] = field(default_factory=dict)
+    boxes: set[str] = field(default_factory=set)
+    optional: set[str] = field(default_factory=set)
+    texts: set[str] = field(default_factory=set)  # The JSON does not say whether one is optional.
     is_whole: bool = True  # Otherwise some features are known only from the records.
 
     def add(self, node: dict[str, Any], path: list[str], lengths: Shape) -> None:
@@ -41,10 +42,18 @@ class Features:
                 self.add(inner, [*path, key], lengths)
         elif kind == "sequence":
             self.add(content["feature"], path, [*lengths, _length(content.get("length"))])
+        elif kind == "video" and not content.get("lazyDecode"):
+            self.add({"image": {}}, path, [*lengths, *_shape(content)[:1]])
         elif kind is None or len(lengths) > 1 or (kind == "tensor" and _is_dynamic(content)):
             self.is_whole = False
         else:
             self.specs[name] = _leaf(kind, content, lengths)
+            if content.get("optional") and isinstance(self.specs[name], Fixed):
+                self.optional.add(name)
+            if kind == "text" and not lengths:
+                self.texts.add(name)
+            if kind == "boundingBox":
+                self.boxes.add(name)
             if kind == "classLabel":
                 count = content.get("numClasses") or content.get("num_classes") or 0
                 self.labels[name] = (int(count), "-".join(key.replace("/", ".") for key in path))
@@ -73,8 +82,7 @@ def _is_dynamic(content: dict[str, Any]) -> bool:
 def _leaf(kind: str, content: dict[str, Any], lengths: Shape) -> Spec:
     if kind in ("image", "text") or content.get("lazyDecode"):
         return _spec("bytes", lengths)
-    if kind == "video":
-        return _spec("bytes", lengths + _shape(content)[:1])
+
     if kind == "classLabel":
         return _spec("int64", lengths)
     if kind == "boundingBox":
@@ -82,21 +90,15 @@ def _leaf(kind: str, content: dict[str, Any], lengths: Shape) -> Spec:
     dtype = "bytes" if content["dtype"] in ("string", "object", "str") else content["dtype"]
     shape, encoding = _shape(content), content.get("encoding", "none").lower()
     if encoding == "none":
-        return _spec(dtype, lengths + shape, _stand_in(dtype) if content.get("optional") else None)
-    if encoding == "bytes" and not lengths and None not in shape:
-        return Fixed(dtype, [length or 0 for length in shape], encoding="raw")
-    return _spec("bytes", lengths)
+        return _spec(dtype, lengths + shape, "bits" if dtype == "uint64" else None)
+    if lengths and None in shape:  # A list of arrays that differ in shape stays as it is stored.
+        return _spec("bytes", lengths)
+    return _spec(dtype, [None] * len(lengths) + shape, "zlib" if encoding == "zlib" else "raw")
 
 
-def _spec(dtype: str, shape: Shape, default: Any = None) -> Spec:
+def _spec(dtype: str, shape: Shape, encoding: str | None = None) -> Spec:
     known = [length for length in shape if length is not None]
     if len(known) == len(shape):
-        return Fixed(dtype, known, default)
-    return VarLen(dtype, shape=known if known == shape[1:] and dtype != "bytes" else ())
-
-
-def _stand_in(dtype: str) -> Any:
-    """What TFDS gives for an optional value that is missing."""
-    if dtype in ("bytes", "bool"):
-        return b"" if dtype == "bytes" else False
-    return np.finfo(dtype).min if dtype.startswith("float") else np.iinfo(dtype).min
+        return Fixed(dtype, known, encoding=encoding)
+    item = known if known == shape[1:] and dtype != "bytes" else ()
+    return VarLen(dtype, shape=item, encoding=encoding)

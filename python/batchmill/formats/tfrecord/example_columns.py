@@ -90,7 +90,8 @@ def _joined(arrays: list[np.ndarray]) -> np.ndarray:
 def _as_array(values: Any) -> np.ndarray:
     if hasattr(values, "detach"):
         values = values.detach().cpu()
-        values = values.float() if values.is_floating_point() else values
+        is_short = values.is_floating_point() and values.element_size() < 4
+        values = values.float() if is_short else values
     return np.asarray(values)
 
 
@@ -113,6 +114,14 @@ def _typed(column: Any, values: np.ndarray) -> tuple[_core.Kind, np.ndarray]:
         raise TypeError(f"an Example has no list for {values.dtype}; store array.tobytes() instead")
     try:
         with np.errstate(over="raise"):
-            return _core.Kind.float32, values.astype(np.float32, copy=False)
+            short = values.astype(np.float32, copy=False)
     except FloatingPointError:
         raise ValueError("it has a value too large for float32") from None
+    if values.itemsize > short.itemsize:
+        changed = (short != values) & (values == np.trunc(values)) & (np.abs(values) < 2**53)
+        for value in values[changed][:1]:
+            raise ValueError(
+                f"an Example's floats are float32, in which {value:.0f} becomes "
+                f"{np.float32(value):.0f}. Give it as an integer, or cast it to float32 first"
+            )
+    return _core.Kind.float32, short

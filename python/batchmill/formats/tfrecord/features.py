@@ -12,6 +12,7 @@ from batchmill.schema import (
     column_type,
     default_values,
     is_bytes,
+    stand_in,
     value_bytes,
 )
 from batchmill.sources.records.source import IndexedFile
@@ -53,23 +54,34 @@ def example_source(
     schema: dict[str, Spec],
     names: list[str],
     given: Features | None,
+    flags: dict[str, str],
     files: list[IndexedFile],
     framing: _core.Framing,
 ) -> _core.Source:
-    """A source of `names`. Its errors look at `files`, to advise on all of the schema."""
-    owners = {s.lengths: name for name, s in schema.items() if isinstance(s, VarLen) and s.lengths}
+    """A source of `names`. Its errors look at `files`, to advise on all of the schema. `flags` has
+    the features that may be missing, each with the name of the column that says where."""
+    companions = {n: s.lengths for n, s in schema.items() if isinstance(s, VarLen) and s.lengths}
+    companions |= {name: flag for name, flag in flags.items() if flag in schema}
+    owners = {companion: name for name, companion in companions.items()}
     specs = {name: _feature_spec(name, spec) for name, spec in schema.items() if name not in owners}
+    for name, spec in specs.items():
+        spec.has_companion = companions.get(name) in names
+        if name in flags and isinstance(fixed := schema[name], Fixed) and fixed.default is None:
+            values = stand_in(fixed, spec.has_companion)
+            strings = math.prod(fixed.shape) if is_bytes(fixed.dtype) else 1
+            spec.fallback = None if values is None else [values] * strings
     features = [
         (spec, repr(schema[name]), given is None or given[name] is None)
         for name, spec in specs.items()
     ]
     adviser = _core.Adviser(features, given is None, files, framing)
     all_features = given is None and len(names) == len(schema)
-    made = with_lengths({owners.get(n, n): schema[owners.get(n, n)] for n in names})
-    for name in owners.values():
-        specs[name].with_lengths = True
-    parser = _core.example_parser([specs[n] for n in made if n in specs], adviser, all_features)
-    return arranged(parsed_by(parser), made, {name: schema[name] for name in names})
+    parsed = list(dict.fromkeys(owners.get(name, name) for name in names))
+    made = [*parsed, *(companions[name] for name in parsed if specs[name].has_companion)]
+    parser = _core.example_parser([specs[name] for name in parsed], adviser, all_features)
+    return arranged(
+        parsed_by(parser), {n: schema[n] for n in made}, {name: schema[name] for name in names}
+    )
 
 
 def _feature_spec(name: str, spec: Spec) -> _core.FeatureSpec:
@@ -77,7 +89,8 @@ def _feature_spec(name: str, spec: Spec) -> _core.FeatureSpec:
     if isinstance(step, Sequence):
         raise ValueError(f"feature {name!r}: a step of a feature list is a Fixed or a VarLen")
     native = _core.FeatureSpec(column_type(name, spec), step is not spec, _kind(name, step))
-    if step.encoding is not None:
+    native.wraps = step.encoding == "bits"
+    if step.encoding is not None and not native.wraps:
         native.encoding = _core.Encoding.__members__[step.encoding]
     if isinstance(step, Fixed):
         native.count = math.prod(step.shape)
@@ -95,7 +108,7 @@ def _feature_spec(name: str, spec: Spec) -> _core.FeatureSpec:
 
 def _kind(name: str, step: Fixed | VarLen) -> _core.Kind:
     """Which of an Example's three kinds of list holds such values."""
-    if is_bytes(step.dtype) or step.encoding:
+    if is_bytes(step.dtype) or step.encoding not in (None, "bits"):
         return _core.Kind.bytes
     if isinstance(step.dtype, str) or step.dtype.kind == "f":
         return _core.Kind.float32

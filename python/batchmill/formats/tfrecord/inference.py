@@ -1,7 +1,10 @@
 """A schema from a sample of Example records, and the check of one that is given."""
 
+import difflib
+from collections.abc import Container
+
 from batchmill import _core
-from batchmill.base.messages import nearest_names, warn
+from batchmill.base.messages import nearest_names
 from batchmill.errors import CorruptDataError, SchemaError
 from batchmill.formats.tfrecord.features import Features
 from batchmill.formats.tfrecord.sample import Sample, take_sample
@@ -10,6 +13,7 @@ from batchmill.sources.records.source import IndexedFile
 
 # A source up to this size is read whole before a feature is called absent.
 _SEARCHED_BYTES = 64 << 20
+_ALIKE = 0.75  # As much as two names of four letters with one that differs.
 
 
 def infer_features(
@@ -40,31 +44,42 @@ def infer_features(
     return {name: spec or _infer(name, sample) for name, spec in wanted.items()}
 
 
-def warn_of_absent(files: list[IndexedFile], framing: _core.Framing, given: Features) -> None:
-    """Warns of each feature that no record has, if its spec would read that as no values."""
+def check_present(
+    files: list[IndexedFile], framing: _core.Framing, given: Features, optional: Container[str]
+) -> None:
+    """Refuses a feature that no record has, if its spec would read that as no values. One with a
+    default passes, unless it may be misspelt."""
     files = [file for file in files if file.index.records]
     absent = {
-        (name, isinstance(spec, Sequence)): None
+        (name, isinstance(spec, Sequence)): spec
         for name, spec in given.items()
-        if spec and _may_be_missing(spec)
+        if spec and _may_be_missing(spec) and name not in optional
     }
     # Nearly always the first look finds them all.
     for some, small in (files[:1], 0), (files, 0), (files, _SEARCHED_BYTES):
         if not absent or not files:
             return
         sample = take_sample(some, framing, small)
-        absent = {key: None for key in absent if key not in sample.keys}
+        absent = {key: spec for key, spec in absent.items() if key not in sample.keys}
+    if sample.first_error:  # They may be in the record that reading will name.
+        return
     whole = sample.records == sum(file.index.records for file in files)
-    for name, is_list in absent if sample.records else ():
+    names = sorted({name for name, _ in sample.keys})
+    unread = [name.lower() for name in names if name not in given]
+    for (name, is_list), spec in absent.items() if sample.records else ():
         lead = "no record" if whole else f"none of the {sample.records} records sampled"
         text = f"{files[0].path}: {lead} has a feature{' list' * is_list} {name!r}"
         if seen := sample.features.get(name, {}).get(not is_list):
             step = VarLen(next(iter(seen.places)))
-            kind, spec = ("context feature", step) if is_list else ("feature list", Sequence(step))
-            warn(f"{text}, but there is a {kind} of that name. Read it as {spec}")
-        else:
-            names = nearest_names(name, sorted({name for name, _ in sample.keys}))
-            warn(f"{text}{names} Rows without it are empty, padding or the default")
+            kind, cure = ("context feature", step) if is_list else ("feature list", Sequence(step))
+            raise SchemaError(f"{text}, but there is a {kind} of that name. Read it as {cure}")
+        if not isinstance(spec, Fixed) or difflib.get_close_matches(
+            name.lower(), unread, 1, _ALIKE
+        ):
+            raise SchemaError(
+                f"{text}{nearest_names(name, names)} If it is rare or only in other files, pass "
+                f"optional=[{name!r}]"
+            )
 
 
 def _may_be_missing(spec: Spec) -> bool:

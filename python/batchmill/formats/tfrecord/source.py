@@ -5,7 +5,7 @@ from typing import Any
 
 from batchmill import _core
 from batchmill.formats.tfrecord.features import example_source, named_features, with_lengths
-from batchmill.formats.tfrecord.inference import infer_features, warn_of_absent
+from batchmill.formats.tfrecord.inference import check_present, infer_features
 from batchmill.schema import Fixed, Spec
 from batchmill.sources.records.frames import index_frames
 from batchmill.sources.records.source import RecordSource
@@ -21,7 +21,7 @@ class TFRecord(RecordSource):
     None. What it leaves open is inferred from a sample. `raw=True` parses nothing and gives the
     column `"record"`. `compression` is told by content unless it is `"gzip"`, `"zlib"` or None.
     `verify=False` does not check the records' checksums. `on_error="skip"` leaves out damaged
-    records and lists them in `skipped`.
+    records and lists them in `skipped`. `optional` names features that no record need have.
 
     >>> clicks = bm.TFRecord("clicks/train-*.tfrecord")
     >>> clicks.schema
@@ -35,6 +35,7 @@ class TFRecord(RecordSource):
         paths: Paths,
         features: Iterable[str] | Mapping[str, Spec | None] | None = None,
         *,
+        optional: str | Iterable[str] = (),
         compression: str | None = "auto",
         raw: bool = False,
         verify: bool = True,
@@ -47,6 +48,7 @@ class TFRecord(RecordSource):
             raise ValueError("raw=True gives the records unparsed, so it takes no features")
         self._compression = compression_name(compression, "auto")
         self._raw = raw
+        self._optional = {optional} if isinstance(optional, str) else set(optional)
         self._verify = bool(verify)
         self._given = None if features is None else named_features(features)
         files = expand_paths(paths, Access(storage_options, disk_cache, index))
@@ -56,7 +58,7 @@ class TFRecord(RecordSource):
         if self._raw:
             return {"record": Fixed("bytes")}
         schema = infer_features(self._record_files, self._framing(), self._given)
-        warn_of_absent(self._record_files, self._framing(), self._given or {})
+        check_present(self._record_files, self._framing(), self._given or {}, self._optional)
         return with_lengths(schema)
 
     def _framing(self) -> _core.Framing:
@@ -73,7 +75,13 @@ class TFRecord(RecordSource):
         if self._raw or (self._schema and not names):
             return _core.select(self._parsed_by(_core.raw_parser()), [])
         files, framing = self._record_files, self._framing()
-        return example_source(self._parsed_by, self._schema, names, self._given, files, framing)
+        return example_source(
+            self._parsed_by, self._schema, names, self._given, self._flags(), files, framing
+        )
+
+    def _flags(self) -> dict[str, str]:
+        """The features that are known to be optional, each with the name of its `valid` column."""
+        return {}
 
     def _choices(self) -> Any:
         return super()._choices(), self._raw

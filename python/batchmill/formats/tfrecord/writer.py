@@ -1,18 +1,18 @@
 """Writing TFRecord files."""
 
-import contextlib
 import errno
 import os
+import sys
 import weakref
 import zlib
 from collections.abc import Mapping
-from typing import Any, BinaryIO, Self
+from typing import Any, Self
 
 from batchmill import _core
-from batchmill.base.messages import warn
 from batchmill.formats.custom.framings import LARGEST_RECORD
 from batchmill.formats.tfrecord.example_columns import column_to_write
 from batchmill.formats.tfrecord.source import compression_name
+from batchmill.storage.drafts import Draft
 from batchmill.storage.paths import Path
 from batchmill.storage.urls import is_url, shown
 
@@ -24,7 +24,8 @@ class TFRecordWriter:
 
     `compression` is None, `"gzip"` or `"zlib"`. Integers and booleans become int64 lists, floats
     become float32 lists, and `bytes` and `str` (as UTF-8) become bytes lists; arrays are flattened.
-    Leaving a `with` block by an exception discards what was written.
+    A writer that is dropped, or still open when the program ends, is closed then. Leaving a `with`
+    block by an exception discards what was written, and so does an exception that ends the program.
 
     >>> with bm.TFRecordWriter("train.tfrecord") as writer:
     ...     writer.write({"label": 1, "ids": [3, 14], "query": "shoes"})
@@ -34,28 +35,18 @@ class TFRecordWriter:
 
     def __init__(self, path: Path, compression: str | None = None) -> None:
         window_bits = {"gzip": 31, "zlib": 15}.get(compression_name(compression))
-        self._compressor = zlib.compressobj(wbits=window_bits) if window_bits else None
         if is_url(os.fsdecode(path)):
             raise ValueError(
                 f"{shown(os.fsdecode(path))} is a URL. Write a local file, and upload that"
             )
-        self._path = os.path.realpath(path)
-        folder, name = os.path.split(self._path)
-        # Hidden, so that a glob over the folder does not read it meanwhile.
-        self._partial = os.path.join(folder, f".{name[:60]}.{os.urandom(6).hex()}.partial")
-        if os.path.isdir(self._path):
+        if os.path.isdir(path):
             raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), os.fspath(path))
         try:
-            self._file = open(self._partial, "xb", buffering=0)  # noqa: SIM115
+            self._output = _Output(Draft(os.path.realpath(path)), window_bits)
         except OSError as error:
             raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-        # A buffered file would be flushed a second time by a forked child that exits.
-        self._pending = bytearray()
-        self._owner = os.getpid()
-        self._finished = False
-        self._if_dropped = weakref.finalize(
-            self, _dropped, self._file, self._partial, self._path, self._owner
-        )
+        self._append = self._output.append
+        weakref.finalize(self, self._output.abandon)
 
     def write(self, row: Mapping[str, Any]) -> None:
         """Writes one Example. A value that is None is left out.
@@ -87,18 +78,7 @@ class TFRecordWriter:
 
     def close(self) -> None:
         """Finishes the file and gives it its name."""
-        if self._finished:
-            return
-        self._append(b"")
-        self._finished = True
-        try:
-            if self._compressor:
-                self._pending += self._compressor.flush()
-            self._flush()
-            os.fsync(self._file.fileno())
-            os.replace(self._partial, self._path)
-        finally:
-            self._discard()
+        self._output.finish()
 
     def __enter__(self) -> Self:
         return self
@@ -106,39 +86,54 @@ class TFRecordWriter:
     def __exit__(self, error_type: type[BaseException] | None, *details: object) -> None:
         if error_type is None:
             self.close()
-        self._finished = True
-        self._discard()
+        self._output.discard()
 
-    def _append(self, frames: bytes | memoryview) -> None:
-        if self._owner != os.getpid():
+
+class _Output:
+    """A writer's file, which must outlive a writer that is dropped."""
+
+    def __init__(self, draft: Draft, window_bits: int | None) -> None:
+        self._draft = draft
+        self._compressor = zlib.compressobj(wbits=window_bits) if window_bits else None
+        self._pending = bytearray()
+        self._is_over = False
+        self._earlier_error = getattr(sys, "last_value", None)
+
+    def append(self, frames: bytes | memoryview) -> None:
+        if not self._draft.is_ours:
             raise RuntimeError("this writer was opened before a fork; open one in each process")
-        if self._file.closed:
+        if self._draft.file.closed:
             raise ValueError("the writer is closed, or gave up its file after a failed write")
         try:
             self._pending += self._compressor.compress(frames) if self._compressor else frames
             if len(self._pending) >= _PENDING_BYTES:
-                self._flush()
+                self._draft.write([self._pending])
+                self._pending = bytearray()
         except BaseException:
-            self._discard()  # Part of a record may be in the file.
+            self._draft.close()  # Part of a record may be in the file.
             raise
 
-    def _flush(self) -> None:
-        while self._pending:
-            del self._pending[: self._file.write(self._pending)]
+    def finish(self) -> None:
+        if self._is_over:
+            return
+        self.append(b"")
+        try:
+            self._draft.write(
+                [self._pending, self._compressor.flush() if self._compressor else b""]
+            )
+            os.fsync(self._draft.file.fileno())
+            self._draft.commit()
+        finally:
+            self.discard()
 
-    def _discard(self) -> None:
-        if self._owner == os.getpid() and self._if_dropped.detach():
-            _remove(self._file, self._partial)
+    def discard(self) -> None:
+        self._is_over = True
+        self._draft.close()
 
-
-def _remove(file: BinaryIO, partial: str) -> None:
-    with contextlib.suppress(OSError):
-        file.close()
-    with contextlib.suppress(FileNotFoundError):
-        os.unlink(partial)
-
-
-def _dropped(file: BinaryIO, partial: str, path: str, owner: int) -> None:
-    if os.getpid() == owner:
-        _remove(file, partial)
-        warn(f"{path} was not written, because its TFRecordWriter was never closed")
+    def abandon(self) -> None:
+        """Python notes an exception that nothing caught as `sys.last_value`."""
+        has_failed = getattr(sys, "last_value", None) is not self._earlier_error
+        is_at_prompt = hasattr(sys, "ps1")
+        if self._draft.is_ours and not self._draft.file.closed and (is_at_prompt or not has_failed):
+            self.finish()
+        self.discard()

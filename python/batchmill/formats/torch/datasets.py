@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from batchmill._pickles import Call
-from batchmill.sources.arrays.leaves import Budget, Extra
+from batchmill.sources.arrays.leaves import Budget
 from batchmill.sources.arrays.native import read_column
 from batchmill.sources.arrays.tables import Unreadable
 from batchmill.sources.arrays.tensors import StoredTensor
@@ -42,11 +42,11 @@ class Samples:
         self._resolve = resolve
         self._budget = budget
 
-    def of(self, view: Call) -> Extra | Unreadable:
+    def of(self, view: Call) -> list[Any] | Unreadable:
         try:
             length, sample = self._dataset(view, 0)
             self._budget.spend(length)
-            return Extra([sample(index) for index in range(length)])
+            return [sample(index) for index in range(length)]
         except _UnknownDatasetError as error:
             return Unreadable(str(error))
 
@@ -117,7 +117,7 @@ class Samples:
         value = self._resolve(saved)
         if isinstance(value, Unreadable):
             raise _UnknownDatasetError(value.reason)
-        return value.value if isinstance(value, Extra) else value
+        return value
 
 
 class _UnknownDatasetError(Exception):

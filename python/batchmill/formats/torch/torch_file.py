@@ -13,7 +13,8 @@ from batchmill.formats.torch import datasets
 from batchmill.sources.arrays.tables import Entry, Unreadable
 from batchmill.sources.arrays.tensors import StoredTensor
 from batchmill.sources.arrays.tree import Walk
-from batchmill.storage.files import OpenFile, StoredBytes
+from batchmill.storage.files import OpenFile
+from batchmill.storage.stored_bytes import StoredBytes
 from batchmill.storage.zip import Member, zip_member
 
 # The first of a legacy file's pickles is this number, in whatever protocol.

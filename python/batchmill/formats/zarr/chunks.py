@@ -5,7 +5,6 @@ import itertools
 import math
 import re
 import struct
-import zlib
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,10 +12,12 @@ import numpy as np
 from batchmill import _core
 from batchmill.columns import bytes_column
 from batchmill.errors import CorruptDataError, UnsupportedError
-from batchmill.formats.zarr.metadata import SHUFFLE, ZLIB, Metadata, NotReadError, strides_of
+from batchmill.formats.zarr.metadata import SHUFFLE, Metadata, NotReadError, strides_of
 from batchmill.formats.zarr.stores import Objects, Store
 from batchmill.sources.arrays.lists import lists_column
-from batchmill.sources.arrays.tables import Array, Entry, Grid, Shape, fixed, item_columns
+from batchmill.sources.arrays.tables import Array, Column, Entry, Grid, Shape, fixed, item_columns
+from batchmill.storage.checksums import compare
+from batchmill.storage.zip import DEFLATE
 
 _EMPTY = 2**64 - 1
 _MOST_CHUNKS = 1 << 32
@@ -37,7 +38,13 @@ def array_columns(place: str, store: Store, folder: str, meta: Metadata) -> dict
     if math.prod(_grid(meta.shape, meta.chunk_shape)) > _MOST_CHUNKS:
         raise UnsupportedError(f"{place}: it has over 2**32 chunks. Write it again in larger ones")
     objects, corners = _stored(place, store, folder, meta, is_scalar)
+    zipped = np.array([key in objects.deflated for key in corners], bool)
+    if zipped.any() and meta.sharding:
+        raise UnsupportedError(f"{place}: the zip file compresses its shards once more. Unpack it")
     table = _table(place, objects, corners, meta)
+    if zipped.any():
+        table[~zipped, 3] = 1 << len(meta.filters)
+        meta = dataclasses.replace(meta, filters=[*meta.filters, *DEFLATE])
     if meta.dtype.hasobject:
         return {"": _strings(place, objects, table, meta)}
 
@@ -56,6 +63,9 @@ def array_columns(place: str, store: Store, folder: str, meta: Metadata) -> dict
     grid.filters = meta.filters or [(SHUFFLE, (1,))] * (size <= _LARGEST_BLOCK)
     grid.fill, grid.named_by_place = meta.fill(), True
     columns = item_columns("", Array(place, grid), meta.dtype)
+    for column in columns.values():
+        if isinstance(column, Column):
+            column.members = objects.members
     return {f"/{name}" if name else "": column for name, column in columns.items()}
 
 
@@ -137,15 +147,15 @@ def _strings(place: str, objects: Objects, table: np.ndarray, meta: Metadata) ->
     if len(meta.shape) != 1 or meta.shape[0] > _MOST_STRINGS:
         raise NotReadError("strings of any length on several axes, or over 2**28 of them")
     (rows,), (side,) = meta.shape, meta.chunk_shape
-    strings = [meta.fill_value.encode() if isinstance(meta.fill_value, str) else b""] * rows
+    strings = [meta.fill_text()] * rows
+    compare(objects.members, _core.Stop())
     stored = objects.read([(offset, size) for _, offset, size, _ in table.tolist()])
-    for cell, data in zip(table[:, 0].tolist(), stored, strict=True):
+    for (cell, _, _, skipped), data in zip(table.tolist(), stored, strict=True):
         try:
-            is_zlib = meta.filters == [(ZLIB, ())]
-            data = zlib.decompress(data) if is_zlib else _core.undo_chunk(meta.filters, data)
+            data = _core.undo_chunk(meta.filters, skipped, data)
             count = min(side, rows - cell * side)
             strings[cell * side : cell * side + count] = _split(data, side, count)
-        except (CorruptDataError, struct.error, zlib.error) as error:
+        except (CorruptDataError, struct.error) as error:
             raise CorruptDataError(f"{place}, chunk [{cell}]: {error}") from None
     text = bytes_column(strings)
     return lists_column(place, fixed("bytes", ()), text.values, text.offsets)

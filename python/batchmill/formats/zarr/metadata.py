@@ -48,9 +48,11 @@ class Metadata:
     separator: str = "."
     filters: list[tuple[int, tuple[int, ...]]] = field(default_factory=list)
     sharding: Sharding | None = None
+    holds_bytes: bool = False  # Its strings of any length are no text.
 
     def add_codec(self, name: str, options: dict[str, Any]) -> None:
         name = name.removeprefix("numcodecs.")
+        self.holds_bytes |= name == "vlen-bytes"
         if name in _CHANGE_NOTHING or (name in _STRINGS and self.dtype.hasobject):
             return
         if name not in _FILTERS or options.get("location", "end") != "end":
@@ -58,9 +60,16 @@ class Metadata:
         size = (max(1, int(options.get("elementsize", 4))),) if name == "shuffle" else ()
         self.filters.append((_FILTERS[name], size))
 
+    def fill_text(self) -> bytes:
+        """The string of any length that a missing chunk holds."""
+        value = self.fill_value if isinstance(self.fill_value, str) else ""
+        return base64.standard_b64decode(value) if self.holds_bytes else value.encode()
+
     def fill(self) -> bytes:
         """The item that a missing chunk holds; empty for zeros."""
         value, dtype = self.fill_value, self.dtype
+        if value is None and dtype.kind in "mM":
+            value = "NaT"
         if value is None or value == "":
             return b""
         if dtype.kind in "SV":

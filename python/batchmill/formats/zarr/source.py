@@ -1,6 +1,7 @@
 """`Zarr`: the arrays of stores as columns."""
 
 from collections.abc import Callable, Iterable
+from types import EllipsisType
 
 from batchmill.errors import CorruptDataError
 from batchmill.formats.zarr.stores import store_at, store_paths
@@ -23,11 +24,10 @@ class Zarr(ArraySource):
     `arrays`, `groups`, `axis` and `unpack` are as for `HDF5`. A store that is one array gives the
     column `data`. A chunk that is missing holds the fill value.
 
-    >>> weather = bm.Zarr("s3://lab/era5.zarr", ["t2m", "u10"], axis="time", unpack=True)
+    >>> weather = bm.Zarr("s3://lab/era5.zarr", ["t2m", "u10"], axis="time")
     """
 
     __module__ = "batchmill"
-    _first_kind = False
 
     def __init__(
         self,
@@ -35,8 +35,8 @@ class Zarr(ArraySource):
         arrays: Variables | None = None,
         *,
         groups: str | Iterable[str] | None = None,
-        axis: Axis = 0,
-        unpack: bool = False,
+        axis: Axis | EllipsisType = ...,
+        unpack: bool = True,
         on_error: str = "raise",
         storage_options: StorageOptions = None,
         disk_cache: DiskCache | None = None,

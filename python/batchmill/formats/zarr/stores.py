@@ -5,17 +5,20 @@ import contextlib
 import errno
 import glob
 import os
-from collections.abc import Callable, Iterable
+import zlib
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import NamedTuple
 
 from batchmill import _core
-from batchmill.errors import Error, UnsupportedError
+from batchmill.errors import Error
 from batchmill.storage.access import Access, Found, file_at, is_remote
 from batchmill.storage.files import OpenFile, as_remote
 from batchmill.storage.joined import FileList, JoinedFile
 from batchmill.storage.names import names_in
 from batchmill.storage.paths import Paths, expand_paths, listed, local_matches
-from batchmill.storage.urls import address_of, is_url, shown
+from batchmill.storage.shards import check_copies, check_shards, check_splits
+from batchmill.storage.stored_bytes import StoredBytes, mismatch
+from batchmill.storage.urls import address_of, inside, is_url, shown
 from batchmill.storage.zip import zip_member, zip_members
 
 DOCUMENTS = ("zarr.json", ".zarray", ".zgroup", ".zattrs")
@@ -27,6 +30,8 @@ class Objects(NamedTuple):
 
     file: _core.File
     extents: dict[str, tuple[int, int]]
+    members: Sequence[StoredBytes] = ()  # Those of a zip file that have a checksum.
+    deflated: Container[str] = ()  # The keys of those that a zip file compresses.
 
     def read(self, extents: list[tuple[int, int]]) -> list[bytes]:
         if remote := as_remote(self.file):
@@ -109,7 +114,10 @@ class _Zip(Store):
 
             def read(key: str) -> bytes:
                 stored = zip_member(data, self._members[key])
-                return data.read(stored, 0, stored.size, f"{self.path}, {key!r}")
+                document = data.read(stored, 0, stored.size, f"{self.path}, {key!r}")
+                if stored.crc32 not in (None, zlib.crc32(document)):
+                    raise mismatch(stored)
+                return document
 
             return [{n: read(f + n) for n in names if f + n in self._members} for f in folders]
 
@@ -123,9 +131,9 @@ class _Zip(Store):
             stored = {
                 n[len(folder) :]: zip_member(data, m) for n, m in members if n.startswith(folder)
             }
-        if any(each.filters for each in stored.values()):
-            raise UnsupportedError(f"{self.path}: it compresses its chunks once more. Unpack it")
-        return Objects(self._file, {key: (each.offset, each.size) for key, each in stored.items()})
+        extents = {key: (each.offset, each.stored_size) for key, each in stored.items()}
+        checked = [each for each in stored.values() if each.crc32]
+        return Objects(self._file, extents, checked, {key for key in stored if stored[key].filters})
 
     def file(self) -> _core.File:
         return self._file
@@ -136,13 +144,13 @@ class _Remote(Store):
         from batchmill.storage.remote.listing import Listing
 
         super().__init__(shown(url))
-        self._root, self._access, self._listing = url + "/", access, Listing(access)
-        self._can_list = address_of(url).can_list
+        self._access, self._listing = access, Listing(access)
+        self._root, self._can_list = url, address_of(url).can_list
 
     def documents(self, folders: list[str], names: Iterable[str]) -> list[dict[str, bytes]]:
         from batchmill.storage.remote.objects import download_all
 
-        urls = [self._root + folder + name for folder in folders for name in names]
+        urls = [inside(self._root, folder + name) for folder in folders for name in names]
         answers, found = iter(download_all(urls, self._access, _LARGEST_DOCUMENT)), []
         for _ in folders:
             own = dict(zip(names, answers, strict=False))
@@ -155,22 +163,19 @@ class _Remote(Store):
         return found
 
     def folders(self, folder: str) -> list[str] | None:
-        if not self._can_list:
-            return None
-        (matches,) = self._listing.matches([self._root + folder])
-        return [url.rpartition("/")[2] for url in matches.paths if not matches.is_file(url)]
+        return self._listing.folders(inside(self._root, folder)) if self._can_list else None
 
     def objects(self, folder: str, possible: Callable[[], Iterable[str]]) -> Objects:
         from batchmill.storage.remote.joined import joined_file
 
-        root, listing = self._root + folder, self._listing
-        urls = (
-            listing.below([root[:-1]])
-            if self._can_list
-            else listing.present(root + k for k in possible())
-        )
-        objects = [listing.seen[url] for url in sorted(urls)]
-        sizes = {seen.url[len(root) :]: seen.stat.size for seen in objects}
+        root, listing = inside(self._root, folder), self._listing
+        if self._can_list:
+            keys = {url: url[len(root) :] for url in listing.below([root[:-1]])}
+        else:
+            keys = {inside(root, key): key for key in possible()}
+            keys = {url: keys[url] for url in listing.present(keys)}
+        objects = [listing.seen[url] for url in sorted(keys)]
+        sizes = {keys[seen.url]: seen.stat.size for seen in objects}
         return Objects(joined_file(shown(root), objects, self._access), end_to_end(sizes))
 
 
@@ -185,7 +190,7 @@ def store_at(path: str, access: Access) -> Store:
 
 def store_paths(paths: Paths, access: Access) -> list[str]:
     """Each store that a path, a glob or a range stands for."""
-    found = []
+    found, stores = {}, []
     for given in listed(paths):
         path = given.url if isinstance(given, Found) else given
         if is_url(path) and not os.path.exists(path):
@@ -201,8 +206,19 @@ def store_paths(paths: Paths, access: Access) -> list[str]:
             matches = [each for name in names or [path] for each in _local(name)]
         if not matches:
             raise FileNotFoundError(errno.ENOENT, "No store matches", shown(path))
-        found += matches
-    return found
+        if glob.has_magic(shown(path)):
+            check_splits(path, matches)
+        found[path] = matches
+        stores += matches
+    patterns = {
+        store: os.path.basename(path)
+        for path in found
+        if glob.has_magic(shown(path))
+        for store in found[path]
+    }
+    check_shards({**patterns})
+    check_copies(found, patterns)
+    return stores
 
 
 def are_stores(given: list[str], access: Access) -> bool:

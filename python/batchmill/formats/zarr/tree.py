@@ -13,11 +13,10 @@ from batchmill.errors import CorruptDataError, UnsupportedError
 from batchmill.formats.zarr.chunks import array_columns
 from batchmill.formats.zarr.metadata import NotReadError, lengths, parsed
 from batchmill.formats.zarr.stores import DOCUMENTS, Store
-from batchmill.sources.arrays.agreement import Refused
 from batchmill.sources.arrays.hierarchy import Hierarchy
 from batchmill.sources.arrays.leaves import NO_ROWS
-from batchmill.sources.arrays.meanings import add_column
 from batchmill.sources.arrays.tables import Column, Part, Shape, SingleValue, Unreadable, join
+from batchmill.sources.arrays.unpacking import ATTRIBUTES, unpacked
 
 _DEEPEST = 64
 _FROM_BAD_JSON = (
@@ -111,15 +110,16 @@ class ZarrTree(Hierarchy):
                 for key, column in array_columns(place, self._store, array.folder, meta).items():
                     if not meta.shape and isinstance(column, Column):
                         column = SingleValue(
-                            f"{NO_ROWS}. If it is named, it is repeated", value=column
+                            f"{NO_ROWS}. If it is named, it is repeated", False, column
                         )
-                    add_column(part, key, column, meta.dtype, _said(array), unpack)
+                    said = self.inherited(path) | _said(array) if unpack else {}
+                    part.columns[key] = unpacked(column, meta.dtype, said)
         except NotReadError as error:
             part.columns[""] = Unreadable(
                 f"it has {error}, which is not read. Write it again with zstd"
             )
         except UnsupportedError as error:
-            part.columns[""] = Refused.by(error)
+            part.columns[""] = Unreadable.by(error)
         return part
 
     def _load(self, folders: list[str]) -> None:
@@ -162,8 +162,10 @@ def _node(folder: str, meta: dict[str, Any], documents: dict[str, Any]) -> _Node
 
 def _said(array: _Node) -> dict[str, Any]:
     """With the value that xarray takes for a missing one."""
-    said = dict(array.attributes)
-    if "_ARRAY_DIMENSIONS" in said and isinstance(array.meta["fill_value"], int | float):
+    said = {name: array.attributes[name] for name in ATTRIBUTES & array.attributes.keys()}
+    if "_ARRAY_DIMENSIONS" in array.attributes and isinstance(
+        array.meta["fill_value"], int | float
+    ):
         said.setdefault("_FillValue", array.meta["fill_value"])
     if isinstance(said.get("_FillValue"), str):
         with contextlib.suppress(ValueError, struct.error):

@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import numbers
 from collections.abc import Container, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from batchmill import _core, schema
 from batchmill.base.messages import listing, nearest_names
@@ -21,14 +21,16 @@ from batchmill.schema import (
     with_dtype,
 )
 from batchmill.sources.arrays.tables import (
+    Aside,
     Column,
     Entry,
-    OnRequest,
     Part,
     Readable,
     Runs,
     SingleValue,
+    SlowColumn,
     Unreadable,
+    leaves_of,
 )
 
 P = TypeVar("P", bound=Part)
@@ -40,17 +42,6 @@ class Agreement(NamedTuple):
     schema: dict[str, Spec]  # The columns that every part can read, in the first part's order.
     omitted: dict[str, Unreadable]
     mixed: dict[str, str]  # Those of the schema that need a cast, each with the error without one.
-
-
-@dataclasses.dataclass(slots=True, kw_only=True)
-class Refused(Unreadable):
-    """A column whose description failed. The error waits until the column is named."""
-
-    error: Exception
-
-    @classmethod
-    def by(cls, error: Exception) -> Self:
-        return cls(str(error), error=copy.copy(error))  # A copy has no traceback to hold files.
 
 
 def chosen(entries: Mapping[str, Entry], names: list[str] | None, place: str) -> dict[str, Entry]:
@@ -70,16 +61,14 @@ def named(place: str, name: str, entry: Entry) -> Entry:
 
 def readable(place: str, name: str, entry: Entry) -> Readable:
     """The column of an entry that the user named."""
-    column = entry.describe() if isinstance(entry, OnRequest) else entry
+    column = entry.describe() if isinstance(entry, Aside) else entry
     if isinstance(column, Unreadable):
         raise _error(place, name, column)
     return column
 
 
-def _error(place: str, name: str, entry: Unreadable | OnRequest) -> Exception:
-    if isinstance(entry, Refused):
-        return copy.copy(entry.error)
-    return UnsupportedError(omitted(place, name, entry).reason)
+def _error(place: str, name: str, entry: Unreadable) -> Exception:
+    return copy.copy(entry.error) or UnsupportedError(omitted(place, name, entry).reason)
 
 
 def including(part: Part, names: list[str]) -> Part:
@@ -113,13 +102,10 @@ def column_names(columns: str | Iterable[str | int] | None) -> list[str] | None:
     return names
 
 
-def omitted(place: str, name: str, entry: Unreadable | OnRequest) -> Unreadable:
+def omitted(place: str, name: str, entry: Unreadable) -> Unreadable:
     """Why the entry is not in the schema, with its place."""
-    if isinstance(entry, Refused):  # Its error names the place.
-        return Unreadable(f"column {name!r} cannot be read: {entry.reason}")
-    if isinstance(entry, OnRequest):
-        return Unreadable(f"{place}: column {name!r} is read only when it is named", entry.missed)
-    return Unreadable(f"{place}: column {name!r} cannot be read: {entry.reason}", entry.missed)
+    start = "" if entry.error else f"{place}: "  # An error names the place.
+    return Unreadable(f"{start}column {name!r} cannot be read: {entry.reason}", entry.missed)
 
 
 def part_of(file: _core.File | None, columns: dict[str, Entry], cure: str) -> Part:
@@ -129,15 +115,13 @@ def part_of(file: _core.File | None, columns: dict[str, Entry], cure: str) -> Pa
 
 def counted(part: P, cure: str) -> P:
     """Sets the part's rows."""
-    columns = part.columns
-    if not _rows(columns):  # Then nothing is gained by waiting for a name.
-        waiting = {name: c for name, c in columns.items() if isinstance(c, OnRequest) and c.missed}
-        part.columns = columns | {name: entry.describe() for name, entry in waiting.items()}
     rows = _rows(part.columns)
-    if columns and not rows:
+    if part.columns and not rows:
         name, entry = max(part.columns.items(), key=lambda item: getattr(item[1], "missed", False))
-        assert isinstance(entry, Unreadable | OnRequest)
+        assert isinstance(entry, Unreadable)
         raise _error(part.name, name, entry)
+    if len(set(rows.values())) > 1:
+        rows = _without_stray_lists(part, rows)
     if len(set(rows.values())) > 1:
         lengths = listing(f"{name!r} has {count}" for name, count in rows.items())
         raise SchemaError(f"{part.name}: the columns differ in their rows: {lengths}. {cure}")
@@ -145,11 +129,31 @@ def counted(part: P, cure: str) -> P:
     return part
 
 
+def _without_stray_lists(part: Part, rows: dict[str, int]) -> dict[str, int]:
+    """Where the arrays of a file agree, a list of another length beside them blocks only itself."""
+    in_file = (
+        n
+        for n in rows
+        if any(
+            isinstance(c, SlowColumn) or (isinstance(c, Column) and c.array.file)
+            for c in leaves_of(part.columns[n])
+        )
+    )
+    lengths = {rows[name] for name in in_file}
+    for name in rows if len(lengths) == 1 else ():
+        if rows[name] not in lengths:
+            cause = (
+                f"{part.name}: {name!r} has {rows[name]} rows, and the arrays have {min(lengths)}"
+            )
+            part.columns[name] = Unreadable.by(SchemaError(cause))
+    return _rows(part.columns)
+
+
 def common_schema(parts: Sequence[Part], cure: str) -> Agreement:
     specs, left_out, mixed = agreement = Agreement({}, {}, {})
     for part in parts:
         for name, entry in part.columns.items():
-            if isinstance(entry, Unreadable | OnRequest) and name not in left_out:
+            if isinstance(entry, Unreadable) and name not in left_out:
                 left_out[name] = omitted(part.name, name, entry)
 
     seen = set()  # Groups repeat a few specs, which `fixed` keeps.
@@ -182,24 +186,6 @@ def common_schema(parts: Sequence[Part], cure: str) -> Agreement:
                     raise SchemaError(f"{differ}. {cure}")
                 specs[name] = ragged
     return agreement
-
-
-def caveats(parts: Sequence[Part], names: set[str]) -> dict[str, str]:
-    """What to warn of when these columns are read."""
-    found: dict[str, str] = {}
-    for part in parts:
-        for name in sorted(names & (part.meanings.keys() | parts[0].meanings.keys())):
-            here, first = (p.meanings.get(name, "plain numbers") for p in (part, parts[0]))
-            if here != first:
-                found.setdefault(
-                    name,
-                    f"{part.name}: column {name!r} holds {here}, but in {parts[0].name} {first}, "
-                    "so the same number in a batch means different things. Open them apart",
-                )
-    for part in parts:
-        for name in sorted(names & part.caveats.keys()):
-            found.setdefault(name, f"{part.name}: column {name!r} {part.caveats[name]}")
-    return found
 
 
 def _rows(columns: Mapping[str, Entry]) -> dict[str, int]:

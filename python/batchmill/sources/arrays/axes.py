@@ -11,7 +11,6 @@ import numpy as np
 from batchmill.errors import CorruptDataError, SchemaError, UnsupportedError
 from batchmill.schema import LARGEST_ITEM, Fixed, is_bytes
 from batchmill.sources.arrays.agreement import (
-    Refused,
     counted,
     is_whole,
     list_spec,
@@ -22,9 +21,9 @@ from batchmill.sources.arrays.native import read_column
 from batchmill.sources.arrays.tables import (
     NEW_AXIS,
     Array,
+    Aside,
     Column,
     Entry,
-    OnRequest,
     Part,
     Readable,
     Runs,
@@ -32,8 +31,8 @@ from batchmill.sources.arrays.tables import (
     SlowColumn,
     Turned,
     Unreadable,
+    aside,
     fixed,
-    on_request,
 )
 
 One: TypeAlias = int | str | None
@@ -70,11 +69,8 @@ def arranged(
     for name, entry in part.columns.items():
         given = own.get(name, axis)
         pair = given if isinstance(given, tuple) else (given, None) if paired else (None, given)
-        if pair != (None, 0) and isinstance(entry, OnRequest):
-            entry = (
-                entry.describe() if entry.missed else Unreadable("it repeats other columns", False)
-            )
-            entries[name] = entry
+        if pair != (None, 0) and isinstance(entry, Aside):
+            entries[name] = Unreadable("it repeats other columns", False)
         if not isinstance(entry, Readable):
             continue
         try:
@@ -84,7 +80,7 @@ def arranged(
         except (SchemaError, UnsupportedError) as error:
             if name in named:
                 raise
-            entries[name] = Refused.by(error)
+            entries[name] = Unreadable.by(error)
             pairs.pop(name, None)
 
     def at(index: int, within: str) -> Part:
@@ -126,7 +122,7 @@ def _with_rows(
         is_taken = pairs[name][0] is not None
         runs = Runs(column.spec, column, part.rows) if is_taken else _whole(column, part.rows)
         is_default = name in named or is_taken or one_row
-        part.columns[name] = runs if is_default else on_request(runs, missed=False)
+        part.columns[name] = runs if is_default else aside(runs)
     part.columns = repeating(part.columns, part.rows, part.columns if one_row else named)
     return counted(part, cure) if is_sample else part
 
@@ -165,7 +161,10 @@ def turned(column: Readable, first: int, dropped: int | None = None, index: int 
     view = Array(array.place, Turned(array, (first, *rest), index))
     if isinstance(spec, Fixed):
         spec = fixed(spec.dtype, view.shape[1:] + spec.shape[len(array.shape) - 1 :])
-    return dataclasses.replace(column, spec=spec, array=view)
+    flag = column.flag and column.flag._replace(
+        column=turned(column.flag.column, first, dropped, index)
+    )
+    return dataclasses.replace(column, spec=spec, array=view, flag=flag)
 
 
 def _whole(column: Readable, rows: int) -> Runs | Unreadable:
@@ -182,13 +181,16 @@ def as_rows(entry: Entry) -> Column | None:
     column = entry.steps if isinstance(entry, Runs) and is_whole(entry) else entry
     if not isinstance(column, Column) or column.index is not None:
         return None
-    if column.decoder and column.decoder[0] != "unpacking":
+    if column.flag or (column.decoder and column.decoder[0] not in ("unpacking", "times")):
         return None
     return column if column is entry else turned(column, NEW_AXIS)
 
 
-def cut_by(place: str, steps: Readable, offsets: Entry, rows: int | None = None) -> Runs:
-    """Rows of a flat column, by n + 1 offsets or n ends: `rows` says which, or a first 0."""
+def cut_by(
+    place: str, steps: Readable, offsets: Entry, rows: int | None = None, kind: str | None = None
+) -> Runs:
+    """Rows of a flat column, by n + 1 "bounds", n "ends" or n "starts". Without a `kind` they are
+    one of the first two: `rows` says which, or a first 0."""
     cuts = readable(
         place, "offsets", offsets.repeated(1) if isinstance(offsets, SingleValue) else offsets
     )
@@ -199,7 +201,10 @@ def cut_by(place: str, steps: Readable, offsets: Entry, rows: int | None = None)
     ):
         raise SchemaError(f"{place}: its offsets must be one list of integers, not {cuts.spec}")
     ends = read_column(cuts).astype(np.int64)
-    if not len(ends) or len(ends) == rows or (ends[0] != 0 and len(ends) - 1 != rows):
+    are_ends = len(ends) == rows or (len(ends) and ends[0] != 0 and len(ends) - 1 != rows)
+    if kind == "starts":
+        ends = np.append(ends, steps.rows)
+    elif kind == "ends" or not len(ends) or (are_ends and not kind):
         ends = np.concatenate([[0], ends])
     for at in np.flatnonzero((np.diff(ends) < 0) | (ends[:-1] < 0))[:1]:
         raise CorruptDataError(

@@ -15,11 +15,9 @@ from batchmill.sources.arrays.lists import grouped_column, joined_column, lists_
 from batchmill.sources.arrays.tables import (
     Array,
     Column,
-    Described,
     Entry,
     Unreadable,
     fixed,
-    on_request,
 )
 from batchmill.sources.arrays.tensors import StoredTensor, listed_column
 
@@ -46,22 +44,17 @@ def field_column(place: str, rows: list[Any], budget: Budget) -> Entry:
             return Unreadable(f"row {number} has None for it. Save a value in every row")
         if not isinstance(row, _TENSORS):
             return Unreadable("its rows are not all tensors, all arrays or all text")
-    column = _tensor_column(place, rows, budget)
-    is_mixed = len(set(map(type, rows))) > 1
-    return on_request(column) if is_mixed else column
+    return _tensor_column(place, rows, budget)
 
 
 def number_column(place: str, rows: list[Any]) -> Entry:
     values = exact_array(rows)
     if isinstance(values, Unreadable):
         return values
-    column = Column(fixed(values.dtype, ()), Array.in_memory(place, values), 0, values.itemsize)
-    # Such a list is more often a few seeds or bounds than a column.
-    has_both_widths = values.dtype == np.uint64 and set(map(type, rows)) == {int}
-    return on_request(column) if has_both_widths and min(rows) < 2**63 else column
+    return Column(fixed(values.dtype, ()), Array.in_memory(place, values), 0, values.itemsize)
 
 
-def _tensor_column(place: str, rows: list[Any], budget: Budget) -> Described:
+def _tensor_column(place: str, rows: list[Any], budget: Budget) -> Entry:
     if all(type(row) is np.ndarray and row.dtype.char in _FROM_PYTHON for row in rows):
         budget.spend(sum(row.nbytes for row in rows) // 256)
         together = exact_together(rows)

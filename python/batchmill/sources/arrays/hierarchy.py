@@ -10,7 +10,8 @@ from typing import Any, ClassVar
 from batchmill import _core
 from batchmill.base.messages import nearest_names
 from batchmill.errors import SchemaError, UnsupportedError
-from batchmill.sources.arrays.tables import Part, Shape, Unreadable, join
+from batchmill.sources.arrays.tables import Part, Shape, Unreadable, join, text
+from batchmill.storage.shards import check_splits
 
 _DEEPEST = 64
 
@@ -55,6 +56,18 @@ class Hierarchy(abc.ABC):
     def fields(self, array: Any, path: str, unpack: bool = False) -> Part:
         """Its columns, each named by what follows its `path` in the file: "" or "/field"."""
 
+    def may_name_axes(self, array: Any) -> bool:
+        """Quicker than `axis_names`, and false only if those would say nothing of its rows."""
+        return True
+
+    def inherited(self, path: str) -> dict[str, Any]:
+        """The bounds of a coordinate's cells are counted as that is."""
+        owner, _, ending = path.rpartition("_")
+        node = self.follow(self.root, owner)[0] if ending in ("bnds", "bounds") else None
+        said = self.attributes(node) if self.is_array(node) else {}
+        is_its = text(said.get("bounds")) == path.rpartition("/")[2]
+        return {name: said[name] for name in ("units", "calendar") if is_its and name in said}
+
     def follow(self, group: Any, path: str) -> tuple[Any, str, str]:
         """Goes as far as groups lead. Gives the node there, its path, and the rest of `path`."""
         names = [name for name in path.split("/") if name]
@@ -65,15 +78,13 @@ class Hierarchy(abc.ABC):
 
     def groups(self, patterns: list[str]) -> Iterator[tuple[str, Any]]:
         """Those that each pattern matches, in natural order and once each."""
-        seen = set()
+        seen: set[str] = set()
         for pattern in patterns:
-            is_matched = False
-            for path, group in self._matches("", self.root, [*filter(None, pattern.split("/"))]):
-                is_matched = True
-                if path not in seen:
-                    seen.add(path)
-                    yield path, group
-            if not is_matched:
+            matched = dict(self._matches("", self.root, [*filter(None, pattern.split("/"))]))
+            check_splits(f"{self.file.path}: groups={pattern!r}", list(filter(None, matched)))
+            yield from ((path, group) for path, group in matched.items() if path not in seen)
+            seen.update(matched)
+            if not matched:
                 known = (path for path, node in self.walk(self.root) if self.is_group(node))
                 near = nearest_names(pattern, [p for p, _ in zip(known, range(200), strict=False)])
                 raise SchemaError(f"{self.file.path}: no group matches {pattern!r}{near}")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from batchmill.errors import UnsupportedError
-from batchmill.sources.arrays.tables import Column, Entry, OnRequest, Unreadable, on_request
+from batchmill.sources.arrays.tables import Column, Entry, Unreadable
 
 MAX_DEPTH = 32
 SCALARS = (numbers.Number, np.generic, str, bytes)
@@ -30,10 +30,11 @@ class BFloat16:
 
 
 @dataclass(slots=True)
-class Extra:
-    """A value whose columns are read when they are named, or when there are no others."""
+class Masked:
+    """A column of which some values are missing. They are zeros or empty where not `valid`."""
 
-    value: Any
+    values: Any
+    valid: np.ndarray
 
 
 @dataclass(slots=True)
@@ -96,15 +97,3 @@ def loaded(value: Any) -> Any:
 def merge(found: dict[str, Entry], more: Mapping[str, Entry]) -> None:
     for name, entry in more.items():
         found[name] = Unreadable("two columns have this name") if name in found else entry
-
-
-def all_on_request(entries: Mapping[str, Entry], missed: bool = True) -> dict[str, Entry]:
-    return {name: on_request(entry, missed) for name, entry in entries.items()}
-
-
-def unasked(entries: Mapping[str, Entry]) -> dict[str, Entry]:
-    """Undoes `all_on_request`, but for the entries that repeat others."""
-    return {
-        name: entry.describe() if isinstance(entry, OnRequest) and entry.missed else entry
-        for name, entry in entries.items()
-    }

@@ -1,6 +1,8 @@
 """From the tables to native sources."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -8,7 +10,16 @@ import numpy as np
 from batchmill import _core
 from batchmill.schema import Fixed, Spec, column_type, is_open, scalar_name, with_dtype
 from batchmill.sources.arrays.agreement import list_spec
-from batchmill.sources.arrays.tables import Column, Part, Readable, Runs, SlowColumn, encoded
+from batchmill.sources.arrays.tables import (
+    Array,
+    Column,
+    Decoder,
+    Part,
+    Readable,
+    Runs,
+    SlowColumn,
+    encoded,
+)
 from batchmill.sources.callback import callback_source
 from batchmill.sources.handover import array_handover
 from batchmill.sources.views.view import arranged
@@ -31,6 +42,34 @@ def read_column(column: Readable, rows: np.ndarray | None = None) -> Any:
     schema, file = {"": column.spec}, column.array.file if isinstance(column, Column) else None
     source = build(schema, [Part(file, column.rows, {"": column})])
     return _core.read(source, rows, array_handover(schema))[""]
+
+
+def decoded(column: Column | SlowColumn, spec: Spec, decoder: Decoder) -> Column | SlowColumn:
+    """With a decoder of the core's for its numbers, also if Python reads those."""
+    if isinstance(column, Column):
+        return replace(column, spec=spec, decoder=decoder)
+    return replace(column, spec=spec, read=functools.partial(_decode, column.read, spec, decoder))
+
+
+def viewed(column: Column | SlowColumn, dtype: np.dtype[Any]) -> Column | SlowColumn:
+    """Its numbers as those of another dtype of the same size."""
+    spec = with_dtype(column.spec, dtype)
+    if isinstance(column, Column):
+        return replace(column, spec=spec)
+    return replace(column, spec=spec, read=functools.partial(_view, column.read, dtype))
+
+
+def _view(read: Callable[[np.ndarray], Any], dtype: np.dtype[Any], rows: np.ndarray) -> Any:
+    return read(rows).astype(dtype)
+
+
+def _decode(
+    read: Callable[[np.ndarray], Any], spec: Spec, decoder: Decoder, rows: np.ndarray
+) -> Any:
+    stored = np.asarray(read(rows))
+    return read_column(
+        Column(spec, Array.in_memory("memory", stored), 0, stored.itemsize, 0, decoder)
+    )
 
 
 def _are_all(kind: type[Column | Runs], name: str, spec: Spec, parts: Sequence[Part]) -> bool:

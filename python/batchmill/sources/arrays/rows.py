@@ -12,16 +12,13 @@ from batchmill.sources.arrays.exact import exact_array, exact_together
 from batchmill.sources.arrays.field import field_column
 from batchmill.sources.arrays.leaves import (
     Budget,
-    Extra,
     Mismatch,
-    all_on_request,
     children,
     loaded,
     merge,
-    unasked,
 )
 from batchmill.sources.arrays.lists import grouped_column
-from batchmill.sources.arrays.tables import Entry, Readable, Unreadable, join
+from batchmill.sources.arrays.tables import Aside, Entry, Readable, Unreadable, aside, join
 
 _CONTAINERS = (dict, tuple, list, Mapping)
 
@@ -36,13 +33,12 @@ class Rows:
         self._place = place
         self._resolve = resolve
         self._budget = budget
-        self.are_alike = True  # Whether all rows have the same fields.
 
     def columns(self, name: str, rows: list[Any], depth: int = 0) -> dict[str, Entry]:
         self._budget.spend(len(rows) + len(name) // 64, depth)
         rows = [self._resolve(row) for row in rows]
         if any(map(_is_wrapped, rows)):
-            return all_on_request(self._unwrapped_columns(name, rows, depth))
+            return self._unwrapped_columns(name, rows, depth)
         values = [self._value(row, depth) for row in rows]
         if not any(issubclass(kind, _CONTAINERS) for kind in set(map(type, values))):
             return self._field(name, values)
@@ -50,12 +46,10 @@ class Rows:
         contain = [isinstance(value, _CONTAINERS) for value in values]
         are_lists = all(isinstance(row, list | tuple) for row in rows)
         if are_lists and (not all(contain) or len(set(map(len, rows))) > 1):
-            self.are_alike = False
             found = self._grouped(name, rows, depth)
             if not all(contain) or any(isinstance(c, Readable) for c in found.values()):
                 return found
         if not all(contain):
-            self.are_alike = False
             holds, lacks = contain.index(True), contain.index(False)
             return {name or "data": Mismatch(f"row {holds} has fields in it, unlike row {lacks}")}
 
@@ -63,17 +57,17 @@ class Rows:
         if all(type(row) is list and isinstance(row[0], str | bytes | list) for row in rows):
             # In another file these lists may differ in length, and then have only this name.
             whole = self._budget.contain(name, lambda: self._whole(name, rows, depth))
-            found = all_on_request(whole, missed=False) | found
+            found = {key: aside(entry) for key, entry in whole.items()} | found
         return found
 
     def _unwrapped_columns(self, name: str, rows: list[Any], depth: int) -> dict[str, Entry]:
         self._budget.spend(sum(row.size for row in rows if type(row) is np.ndarray) // 256)
-        plain = [_unwrapped(row) if _is_wrapped(row) else row for row in rows]
-        # These are read on request anyway, so unlike ones do not count against the list.
-        inner = Rows(self._place, self._resolve, self._budget)
+        plain: list[Any] = [
+            (row.tolist() if row.size else []) if _is_wrapped(row) else row for row in rows
+        ]
         if all(type(row) is np.ndarray and row.dtype.kind in "SUT" and row.ndim for row in rows):
-            return inner._grouped(name, plain, depth)
-        return inner.columns(name, plain, depth + 1)
+            return self._grouped(name, plain, depth)
+        return self.columns(name, plain, depth + 1)
 
     def _fields(self, name: str, rows: list[Any], depth: int) -> dict[str, Entry]:
         fields: dict[str, list[Any]] = {}
@@ -94,7 +88,6 @@ class Rows:
                 describe = functools.partial(self.columns, path, values, depth + 1)
                 merge(found, describe() if depth else self._budget.contain(path, describe))
             elif not all(isinstance(value, dict | tuple) and not value for value in values):
-                self.are_alike = False
                 merge(found, {path: self._difference(rows, odd_rows.get(key, len(values)))})
         return found
 
@@ -153,10 +146,12 @@ class Rows:
 
 
 def _group(steps: dict[str, Entry], rows: list[Any]) -> dict[str, Entry]:
-    found = unasked(steps)
+    found = dict(steps)
     for name, column in found.items():
-        if not isinstance(column, Readable):
-            found[name] = column if isinstance(column, Unreadable) else Mismatch("its lists differ")
+        if isinstance(column, Aside):
+            found[name] = Mismatch("its lists differ")
+        elif isinstance(column, Unreadable):
+            continue
         elif is_bfloat16(column.spec.dtype):
             found[name] = Mismatch("its rows are lists of bfloat16 tensors. Convert or join them")
         else:
@@ -165,13 +160,6 @@ def _group(steps: dict[str, Entry], rows: list[Any]) -> dict[str, Entry]:
 
 
 def _is_wrapped(row: Any) -> bool:
-    """Whether it is an `Extra`, or an array that is as good as a list."""
-    if type(row) is np.ndarray:
-        return row.dtype.kind == "O" or (row.dtype.kind in "SUT" and row.ndim > 0)
-    return type(row) is Extra
-
-
-def _unwrapped(row: Extra | np.ndarray) -> Any:
-    if isinstance(row, Extra):
-        return row.value
-    return row.tolist() if row.size else []
+    """Whether it is an array that is as good as a list."""
+    kind = row.dtype.kind if type(row) is np.ndarray else None
+    return kind == "O" or (kind in ("S", "U", "T") and row.ndim > 0)

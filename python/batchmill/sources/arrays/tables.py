@@ -1,11 +1,12 @@
 """Plain descriptions of where a file keeps its columns. They pickle, and the core reads by them."""
 
+import copy
 import enum
 import functools
 import math
 import struct
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -14,8 +15,9 @@ from batchmill import _core
 from batchmill.columns import Bytes, Ragged
 from batchmill.errors import CorruptDataError
 from batchmill.schema import LARGEST_ITEM, Fixed, Spec
-from batchmill.storage.files import Filters, StoredBytes
+from batchmill.sources.meanings import NOTHING, Meaning
 from batchmill.storage.mapped import mappable
+from batchmill.storage.stored_bytes import Filters, StoredBytes
 
 Shape: TypeAlias = tuple[int, ...]
 # A function of the core that makes an item decoder, and its arguments.
@@ -84,6 +86,11 @@ class Array:
     def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
         return type(self), (self.place, self.items)
 
+    @property
+    def stored(self) -> Grid | np.ndarray:
+        """Its items, before any turning."""
+        return self.items.whole.stored if isinstance(self.items, Turned) else self.items
+
     def contents(self) -> list[Any]:
         """What decides its values."""
         if isinstance(self.items, Turned):
@@ -139,8 +146,21 @@ class Array:
         return cls(place, grid)
 
 
+class Flag(NamedTuple):
+    """The bools that tell where a column's zeros or empty strings stand for no value."""
+
+    column: "Readable"
+    ending: str = "valid"  # Of their name. AnnData's "mask" is true where a value is missing.
+
+
+@dataclass(slots=True, kw_only=True)
+class _Readable:
+    meaning: Meaning = NOTHING
+    flag: Flag | None = None
+
+
 @dataclass(slots=True)
-class Column:
+class Column(_Readable):
     """A column that the core reads: `size` bytes at `offset` of each item of `array`."""
 
     spec: Spec
@@ -153,6 +173,7 @@ class Column:
     index: int | None = None  # Takes only this index of the second and last axis.
     # Rows were stored one by one, so their first axis may differ in another file.
     listed: bool = False
+    members: Sequence[StoredBytes] = ()  # Of a zip file, if the values lie in several.
 
     @property
     def rows(self) -> int:
@@ -163,7 +184,7 @@ class Column:
 
 
 @dataclass(slots=True)
-class SlowColumn:
+class SlowColumn(_Readable):
     """A column that Python reads. `read` takes row numbers, and must pickle."""
 
     spec: Spec
@@ -173,7 +194,7 @@ class SlowColumn:
 
 
 @dataclass(slots=True)
-class Runs:
+class Runs(_Readable):
     """A column in which each row is a run of the rows of `steps`."""
 
     spec: Spec
@@ -188,7 +209,12 @@ class Unreadable:
     """Something that is an error only if it is selected."""
 
     reason: str
-    missed: bool = True  # Whether it may be data, so that leaving it out deserves a warning.
+    missed: bool = True  # Whether it may be data, so that only the user may leave it out.
+    error: Exception | None = field(default=None, kw_only=True)  # That of describing it.
+
+    @classmethod
+    def by(cls, error: Exception) -> Self:
+        return cls(str(error), error=copy.copy(error))  # A copy has no traceback to hold files.
 
 
 @dataclass(slots=True)
@@ -201,17 +227,17 @@ class SingleValue(Unreadable):
         return Runs(self.value.spec, self.value, rows) if self.value else self
 
 
-@dataclass(slots=True)
-class OnRequest:
-    """A column that is read only when it is named. `describe` is called then, and must pickle."""
+@dataclass(slots=True, kw_only=True)
+class Aside(Unreadable):
+    """No part of the data, but a column if it is named: an index, codes, a coordinate or a flag."""
 
-    describe: Callable[[], "Described"]
-    missed: bool = True  # As for `Unreadable`.
+    describe: Callable[[], "Entry"]  # It must pickle.
+    reason: str = "it is no part of the data"
+    missed: bool = False
 
 
 Readable: TypeAlias = Column | SlowColumn | Runs
-Described: TypeAlias = Readable | Unreadable
-Entry: TypeAlias = Described | OnRequest
+Entry: TypeAlias = Readable | Unreadable
 
 
 @dataclass(slots=True)
@@ -221,10 +247,6 @@ class Part:
     file: _core.File | None
     rows: int
     columns: dict[str, Entry] = field(default_factory=dict)
-    # By column: what its stored values mean, if the batch does not show it. Reading it warns.
-    caveats: dict[str, str] = field(default_factory=dict)
-    # By column: what its codes stand for. Reading it warns if files differ in that.
-    meanings: dict[str, str] = field(default_factory=dict)
     within: str = ""  # Its place in the file, such as ", group 'a'".
 
     @property
@@ -232,11 +254,18 @@ class Part:
         return ("memory" if self.file is None else self.file.path) + self.within
 
 
-def on_request(entry: Entry, missed: bool = True) -> Entry:
+def aside(entry: Entry) -> Entry:
     """Keeps a column out of the default schema."""
     if not isinstance(entry, Readable):
-        return entry
-    return OnRequest(functools.partial(_itself, entry), missed)
+        return replace(entry, missed=False)
+    return Aside(describe=functools.partial(_itself, entry))
+
+
+def meaning_of(entry: Entry) -> Meaning:
+    """Runs mean what their steps do, unless they say otherwise."""
+    if isinstance(entry, Runs) and entry.meaning == NOTHING:
+        return meaning_of(entry.steps)
+    return entry.meaning if isinstance(entry, Readable) else NOTHING
 
 
 def _itself(column: Readable) -> Readable:
@@ -323,7 +352,7 @@ def padded_text(padding: Padding, missing: bytes = b"") -> Decoder:
     return "padded_text", (int(padding), missing)
 
 
-def lookup(steps: np.ndarray, ends: np.ndarray, has_missing: bool) -> Decoder:
+def lookup(steps: np.ndarray, ends: np.ndarray, has_missing: bool = True) -> Decoder:
     """Code `i` stands for `steps[ends[i + 1] : ends[i + 2]]`, and -1 for the entry before those."""
     steps = np.ascontiguousarray(steps, steps.dtype.newbyteorder("="))
     step_size = steps.itemsize * math.prod(steps.shape[1:])

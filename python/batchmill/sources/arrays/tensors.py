@@ -9,7 +9,7 @@ import numpy as np
 
 from batchmill.sources.arrays.agreement import ragged_spec
 from batchmill.sources.arrays.tables import Array, Column, Shape, Unreadable, fixed
-from batchmill.storage.files import StoredBytes
+from batchmill.storage.stored_bytes import StoredBytes
 
 _MAX_RANK = 64
 _MAX_VALUES = 2**40
@@ -96,7 +96,9 @@ def listed_column(place: str, rows: Sequence[StoredTensor], split: bool) -> Colu
         spec: Any = fixed(first.dtype, first.shape)
     else:
         spec = ragged_spec(first.dtype, first.shape[1 + split :])
-    return Column(spec, Array.in_memory(place, items), 0, items.itemsize, 0, decoder, listed=True)
+    members = list({row.stored.offset: row.stored for row in rows if row.stored.crc32}.values())
+    array = Array.in_memory(place, items)
+    return Column(spec, array, 0, items.itemsize, 0, decoder, listed=True, members=members)
 
 
 def _split(table: np.ndarray, rank: int) -> np.ndarray:

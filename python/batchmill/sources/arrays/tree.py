@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,9 @@ from batchmill.sources.arrays.leaves import (
     SCALARS,
     BFloat16,
     Budget,
-    Extra,
     InPlace,
+    Masked,
     Mismatch,
-    all_on_request,
     children,
     loaded,
     merge,
@@ -29,6 +29,8 @@ from batchmill.sources.arrays.tables import (
     Array,
     Column,
     Entry,
+    Flag,
+    Readable,
     SingleValue,
     Unreadable,
     fixed,
@@ -62,13 +64,8 @@ class Walk:
     def _visit(self, value: Any, name: str, depth: int) -> dict[str, Entry]:
         self._budget.spend(1 + len(name) // 64, depth)
         value = self._resolve(value)
-        if isinstance(value, Extra):
-            return all_on_request(self._inside(self._resolve(value.value), name, depth))
-        return self._inside(value, name, depth)
-
-    def _inside(self, value: Any, name: str, depth: int) -> dict[str, Entry]:
-        if isinstance(value, Extra):
-            return self._visit(value, name, depth + 1)
+        if isinstance(value, np.ndarray) and value.dtype == object and not value.ndim:
+            return self._visit(value[()], name, depth + 1)  # This is how NumPy wraps a dict.
         parts = children(value, self._resolve)
         if parts is None:
             return self._budget.contain(name, lambda: self._leaf_columns(name, value))
@@ -86,6 +83,8 @@ class Walk:
                 return self._row_columns(name, list(leaf))
             array = Array.in_memory(self._at(label), leaf)
             return item_columns(name if leaf.dtype.names else label, array, leaf.dtype)
+        if isinstance(leaf, Masked):
+            return self._masked_columns(label, leaf)
         if isinstance(leaf, InPlace):
             return {join(name, "/".join(f)) if f else label: c for f, c in leaf.fields.items()}
         if isinstance(leaf, list):
@@ -116,13 +115,18 @@ class Walk:
             return SingleValue(NO_ROWS, False, value_column(place, leaf))
         return (SingleValue if isinstance(leaf, BFloat16) else Unreadable)(NO_ROWS, missed=False)
 
+    def _masked_columns(self, name: str, leaf: Masked) -> dict[str, Entry]:
+        column, valid = (
+            self._leaf_columns(name, each).get(name) for each in (leaf.values, leaf.valid)
+        )
+        if not isinstance(column, Readable) or not isinstance(valid, Readable):
+            return {name: Unreadable("some of its values are missing. Fill them in")}
+        return {name: replace(column, flag=Flag(valid)), f"{name}/valid": valid}
+
     def _row_columns(self, name: str, rows: list[Any]) -> dict[str, Entry]:
         if not rows:
             return {name: number_column(self._at(name), rows)} if name else {}
-        fields = Rows(self._place, self._resolve, self._budget)
-        found = fields.columns(name, rows)
-        # Beside other things, a list of unlike rows is as likely a log as it is data.
-        return all_on_request(found) if name and not fields.are_alike else found
+        return Rows(self._place, self._resolve, self._budget).columns(name, rows)
 
     def _at(self, name: str) -> str:
         return f"{self._place}, column {name!r}"

@@ -1,16 +1,18 @@
 """From what a user names in a hierarchy to its parts."""
 
-from collections.abc import Iterable, Mapping
+import functools
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from types import EllipsisType
 from typing import Any, NamedTuple, Self, TypeAlias
 
-from batchmill.base.messages import listing, nearest_names, warn
+from batchmill.base.messages import listing, nearest_names
 from batchmill.errors import SchemaError, UnsupportedError
 from batchmill.sources.arrays.agreement import named, readable
 from batchmill.sources.arrays.axes import Axis, arranged, as_axis, cut_by, turned
 from batchmill.sources.arrays.hierarchy import Hierarchy
 from batchmill.sources.arrays.leaves import NO_ROWS
+from batchmill.sources.arrays.native import read_column
 from batchmill.sources.arrays.tables import (
     Entry,
     Part,
@@ -27,7 +29,8 @@ class Variable:
     """One dataset or array with options of its own, in place of its path.
 
     `axis` and `unpack` are as for the source, and default to the source's. `offsets` is the path
-    of n + 1 offsets or of n ends, which cut a flat array into rows.
+    of numbers that cut a flat array into rows. `offsets_are` n + 1 `"bounds"`, n `"ends"` or n
+    `"starts"`; the first two are told apart without it, if they reach the last value.
 
     >>> bm.HDF5("events.h5", {"hits": bm.Variable("values", offsets="ends"), "y": "label"})
     """
@@ -39,12 +42,15 @@ class Variable:
     axis: Axis | EllipsisType = ...
     unpack: bool | EllipsisType = ...
     offsets: str | None = None
+    offsets_are: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.path, str) or not isinstance(self.offsets, str | None):
             raise TypeError(
                 f"a variable's path and offsets are paths in the file, unlike in {self}"
             )
+        if self.offsets_are not in (None, "bounds", "ends", "starts"):
+            raise ValueError(f'offsets_are "bounds", "ends" or "starts", not {self.offsets_are!r}')
         if self.axis is not ...:
             object.__setattr__(self, "axis", as_axis(self.axis))
 
@@ -59,6 +65,7 @@ class Choice(NamedTuple):
     groups: list[str] | None = None
     axis: Axis = 0
     unpack: bool = False
+    by_position: bool = False  # The user has numbered the axis, so names of axes do not count.
 
     @classmethod
     def of(cls, noun: str, given: Any, groups: Any, axis: Any, unpack: bool) -> Self:
@@ -68,8 +75,9 @@ class Choice(NamedTuple):
         choice = cls(
             None if given is None else _by_column(noun, given),
             patterns,
-            as_axis(axis),
+            0 if axis is ... else as_axis(axis),
             bool(unpack),
+            axis is not ... and _is_numbered(as_axis(axis)),
         )
         for variable in (choice.variables or {}).values():
             if isinstance(variable.axis, tuple) and not isinstance(choice.axis, tuple):
@@ -82,18 +90,9 @@ class Choice(NamedTuple):
                 )
         return choice
 
-    @property
-    def is_plain(self) -> bool:
-        """Whether it uses nothing but paths."""
-        are_paths = all(each == Variable(each.path) for each in (self.variables or {}).values())
-        return are_paths and self[1:] == Choice()[1:]
 
-    @property
-    def origin(self) -> Any:
-        """Stored caches have a digest of this, so it stays as it was for plain paths."""
-        if not self.is_plain:
-            return self
-        return self.variables and {name: each.path for name, each in self.variables.items()}
+def _is_numbered(axis: Axis) -> bool:
+    return any(isinstance(each, int) for each in (axis if isinstance(axis, tuple) else [axis]))
 
 
 def _by_column(noun: str, given: Any) -> dict[str, Variable]:
@@ -130,7 +129,7 @@ def parts_of(tree: Hierarchy, choice: Choice) -> list[Part]:
 
 def every_column(tree: Hierarchy) -> Part:
     """All that the file holds, whatever the lengths; the part's own count of rows is not set."""
-    reading = _Reading(tree, Choice(), "", tree.root)
+    reading = _Reading(tree, Choice(by_position=True), "", tree.root)
     reading.take_all()
     return reading.part
 
@@ -153,7 +152,7 @@ class _Reading:
             if isinstance(node, Unreadable):
                 self.part.columns[path] = node
             elif tree.is_array(node):
-                fields = tree.fields(node, join(self._path, path), self._choice.unpack)
+                fields = self._fields(node, join(self._path, path), self._choice.unpack)
                 names = {key: (path + key).lstrip("/") or "data" for key in fields.columns}
                 self._add(fields, names, node, self._choice.axis)
 
@@ -191,9 +190,9 @@ class _Reading:
     def _add(self, fields: Part, names: dict[str, str], node: Any, axis: Axis) -> None:
         part = self.part
         part.columns |= {name: fields.columns[key] for key, name in names.items()}
-        part.caveats |= {names[key]: said for key, said in fields.caveats.items() if key in names}
-        part.meanings |= {names[key]: said for key, said in fields.meanings.items() if key in names}
         given: tuple[Any, ...] = axis if isinstance(axis, tuple) else (axis,)
+        if node is not None and not self._choice.by_position and self._tree.may_name_axes(node):
+            self._note_axes(names.values(), self._tree.axis_names(node), given)
         if any(isinstance(each, str) for each in given):
             known = self._tree.axis_names(node)
             self._axis_names |= dict.fromkeys(known)
@@ -207,15 +206,46 @@ class _Reading:
             )
         self.axes |= dict.fromkeys(names.values(), given if len(given) == 2 else given[0])
 
+    def _note_axes(self, names: Iterable[str], axes: list[str], of_rows: tuple[Any, ...]) -> None:
+        """Makes their order, and that of their coordinates, part of these columns' meaning."""
+        inner = [axis for at, axis in enumerate(axes) if axis and {axis, at}.isdisjoint(of_rows)]
+        ordered = tuple(axis for axis in axes if axis and axis not in of_rows)
+        labels = {axis: read for axis in inner if (read := self._coordinate(axis))}
+        for name in names if inner else ():
+            if isinstance(column := self.part.columns[name], Readable):
+                meaning = replace(column.meaning, axes=ordered, coordinates=labels)
+                self.part.columns[name] = replace(column, meaning=meaning)
+
+    def _coordinate(self, axis: str) -> Callable[[], Any] | None:
+        """What reads the labels of that axis, if it has any."""
+        tree = self._tree
+        for prefix, group in {self._path: self._group, "": tree.root}.items():
+            if tree.is_group(group) and tree.is_array(node := tree.child(group, axis)):
+                column = self._fields(node, join(prefix, axis), True).columns.get("")
+                if isinstance(column, Readable) and getattr(column.spec, "shape", None) == ():
+                    return functools.partial(read_column, column)
+                return None
+        return None
+
+    def _fields(self, node: Any, path: str, unpack: bool) -> Part:
+        if (path, unpack) not in self._described:
+            self._described[path, unpack] = self._tree.fields(node, path, unpack)
+        return self._described[path, unpack]
+
     def _cut(self, name: str, variable: Variable, rows: int | None) -> None:
         place = f"{self.part.name}, {self._tree.noun} {variable.path!r}"
         steps = readable(self.part.name, name, self.part.columns[name])
         along = 0 if variable.axis is ... else self.axes[name]
         _, fields, field = self._find(str(variable.offsets), False)
-        runs = cut_by(place, turned(steps, along) if along else steps, fields.columns[field], rows)
+        steps = turned(steps, along) if along else steps
+        runs = cut_by(place, steps, fields.columns[field], rows, variable.offsets_are)
         assert runs.offsets is not None
-        if (left := runs.steps.rows - runs.offsets[-1]) > 0:
-            warn(f"{place}: its last {left:,} values lie past its offsets, and are in no row")
+        if (left := runs.steps.rows - runs.offsets[-1]) > 0 and not variable.offsets_are:
+            raise SchemaError(
+                f"{place}: its last {left:,} values lie past its offsets. If those are where the "
+                'rows start, pass offsets_are="starts". To leave the values out, pass "ends" for n '
+                'offsets or "bounds" for n + 1'
+            )
         self.part.columns[name] = runs
         self.axes[name] = None if self._choice.axis is None else 0
 
@@ -226,14 +256,11 @@ class _Reading:
         prefix, group = ("", tree.root) if path.startswith("/") else (self._path, self._group)
         node, found, field = tree.follow(group, path)
         if tree.is_array(node):
-            key = (join(prefix, found), unpack)
-            if key not in self._described:
-                self._described[key] = tree.fields(node, *key)
-            fields = self._described[key]
+            fields = self._fields(node, join(prefix, found), unpack)
             if any(f"{name}/".startswith(f"{field}/") for name in fields.columns):
                 return node, fields, field
         if not tree.is_group(node) and (attribute := self._attribute(group, path)):
-            return None, replace(self.part, columns={"": attribute}, caveats={}, meanings={}), ""
+            return None, replace(self.part, columns={"": attribute}), ""
 
         if tree.is_array(node):
             near = nearest_names(path, [found + name for name in fields.columns])

@@ -8,7 +8,7 @@ from batchmill import _core
 from batchmill.errors import CorruptDataError
 from batchmill.sources.records.indexing import index_files
 from batchmill.storage.access import Access
-from batchmill.storage.files import OpenFile, as_remote
+from batchmill.storage.files import as_remote, edges_of
 from batchmill.storage.manifest import Entry
 from batchmill.storage.published import published_entries
 
@@ -48,10 +48,8 @@ def _published(
     records = entry.records
     if not records or not entry.tables or compression not in ("auto", records.compression):
         return None
-    if not file.remote:
-        with OpenFile(file) as data:
-            if data.edges() != records.edges:
-                return None
+    if not file.remote and edges_of(file) != records.edges:
+        return None
     with contextlib.suppress(CorruptDataError):
         index = _core.published_index(
             records=records.total,
@@ -61,7 +59,8 @@ def _published(
             notes=[note.encode(errors="surrogateescape") for note in records.notes],
             complete=not file.remote,
         )
-        return index if skip or not index.damage else None  # A scan will raise that.
+        # A scan will raise the damage, or find where it lies.
+        return None if index.damage and (not skip or index.gaps is None) else index
     return None
 
 

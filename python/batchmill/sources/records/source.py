@@ -1,6 +1,7 @@
 """What sources over files of records have in common."""
 
 import abc
+import itertools
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -12,7 +13,7 @@ from batchmill.schema import Spec
 from batchmill.sources.source import Skipped
 from batchmill.sources.stored import StoredSource, skips_damage
 from batchmill.storage.access import Access, Found, file_at
-from batchmill.storage.files import as_remote
+from batchmill.storage.files import as_remote, edges_of
 from batchmill.storage.signatures import stray_files
 
 
@@ -46,12 +47,19 @@ class RecordSource(StoredSource):
         indexed = list(zip(own, self._index(own), strict=True))
         notes = {file: index.damage for file, index in indexed}
         notes |= {file: [reason] for file, reason in strays.items()}
-        skipped = [Skipped(file.path, note) for file in files for note in notes[file]]
+        self._skipped = [Skipped(file.path, note) for file in files for note in notes[file]]
         indexed = [(file, index) for file, index in indexed if index.records or not index.damage]
         framing = self._framing()
         self._record_files = [IndexedFile(file, index, framing) for file, index in indexed]
+        starts = itertools.accumulate((index.records for _, index in indexed), initial=0)
+        self._gaps = [
+            start + gap
+            for (_, index), start in zip(indexed, starts, strict=False)
+            for gap in index.gaps or ()
+        ]
         self._file_bytes = [file.bytes for file in self._record_files]
-        super().__init__(find_schema(), [(file, index.records) for file, index in indexed], skipped)
+        parts = [(file, index.records) for file, index in indexed]
+        super().__init__(find_schema(), parts, self._skipped)
         for file in filter(as_remote, files):
             file.release()
 
@@ -76,6 +84,13 @@ class RecordSource(StoredSource):
 
     def _parsed_by(self, parser: _core.Parser) -> _core.Source:
         return _core.records(self._record_files, self._framing(), parser)
+
+    def _build_outline(self) -> _core.Source:
+        return _core.outline([rows for _, rows in self._parts], self._gaps)
+
+    def _sample_of(self, file: _core.File) -> int:
+        published = (remote := as_remote(file)) and remote.published
+        return published.records.edges if published and published.records else edges_of(file)
 
     def _layout_key(self) -> str:
         return digest(super()._layout_key(), self._file_bytes)

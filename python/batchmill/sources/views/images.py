@@ -22,6 +22,7 @@ from batchmill.schema import (
     is_string,
 )
 from batchmill.sources.handover import array_handover
+from batchmill.sources.meanings import NOTHING, Meaning
 from batchmill.sources.views import pillow
 from batchmill.sources.views.select import column_spec
 from batchmill.sources.views.view import Base, Build, View, arranged
@@ -53,13 +54,11 @@ class _Variant(NamedTuple):
 
 
 class Images(View):
-    is_first_kind = False
-
     class Options(NamedTuple):
         mode: str
         layout: str
-        box_format: str
-        exif: bool
+        box_format: str | None
+        exif: bool | None
         fast: bool
         max_pixels: int
         on_error: str
@@ -73,12 +72,18 @@ class Images(View):
         boxes: list[str],
         options: Options,
     ) -> None:
-        self._options = _checked(options)
+        self._options = _checked(
+            options._replace(box_format=options.box_format or _box_format(base, boxes))
+        )
         self._inputs = [column, *masks, *boxes]
         self._valid = [f"{column}/valid"] * (options.on_error == "zeros")
         self._variants = _variants(steps, self._inputs)
         self._made = [name for each in self._variants for name in each.outputs] + self._valid
-        kept = [name for name in base._schema if name not in self._inputs]
+        # Where the base marks an image as missing, it is empty, and so is not valid here either.
+        self._flag = {
+            name: s for name in self._valid if (s := base._schema.get(name)) == Fixed("bool")
+        }
+        kept = [name for name in base._schema if name not in (*self._inputs, *self._flag)]
         for names in (self._inputs, self._made + kept):
             if twice := [name for name, count in Counter(names).items() if count > 1]:
                 raise ValueError(f"two columns would be {twice[0]!r}. Rename one with select()")
@@ -87,7 +92,7 @@ class Images(View):
         self._masks = [_mask_pixel(base, name) for name in masks]
         self._boxes = [_box_spec(name, column_spec(base, name)) for name in boxes]
         self._decodes = any(is_bytes(base._schema[name].dtype) for name in self._inputs)
-        self._decoder()  # It warns, or raises, now.
+        self._is_slow()  # It warns now.
 
     def schema(self, bases: Sequence[Base]) -> dict[str, Spec]:
         made = [self._specs(variant) for variant in self._variants]
@@ -113,19 +118,21 @@ class Images(View):
         made = {name: spec for each in wanted for name, spec in self._specs(each).items()}
         made |= {name: Fixed("bool") for name in self._valid}
         made |= {name: stored[name] for name in inputs[len(self._inputs) :]}
-        kind, y_first, relative = _BOX_FORMATS[options.box_format]
+        kind, y_first, relative = _BOX_FORMATS[str(options.box_format)]
         painted = _core.images(
-            arranged(build(base, inputs), stored, taken),
+            arranged(build(base, [*inputs, *self._flag]), stored | self._flag, taken),
             [column_type(name, spec) for name, spec in made.items()],
             [self._native(variant) for variant in wanted],
             masks=len(self._masks),
             boxes=len(self._boxes),
             box_format=_core.BoxFormat(_core.BoxKind.__members__[kind], y_first, relative),
             max_pixels=options.max_pixels,
-            exif=options.exif,
+            exif=options.exif is not False,
             fast=options.fast,
             zeros=bool(self._valid),
-            decode=self._decoder(),
+            refuses_turned=options.exif is None and len(self._inputs) > 1,
+            decode=pillow.decode,
+            calls_back=self._is_slow(),
         )
         return arranged(painted, made, schema)
 
@@ -143,14 +150,20 @@ class Images(View):
         return any(move._random for variant in self._variants for move in variant.moves)
 
     def slow_paths(self, names: list[str]) -> list[str]:
-        is_slow = self._decoder() and not set(names).isdisjoint(self._made)
+        is_slow = self._is_slow() and not set(names).isdisjoint(self._made)
         return [f"{self._inputs[0]!r} is decoded by Pillow"] if is_slow else []
 
     def choices(self) -> Any:
         return self._inputs, self._variants, self._options
 
-    def _decoder(self) -> pillow.Decode | None:
-        return pillow.decoder() if self._decodes else None
+    def meanings(self, bases: Sequence[Base], names: list[str]) -> dict[str, Meaning]:
+        found = bases[0]._meanings([name for name in names if name not in self._made])
+        boxes = (name for each in self._variants for name in each.outputs[1 + len(self._masks) :])
+        moved = Meaning(box_format=str(self._options.box_format))
+        return found | {name: moved for name in boxes if name in names}
+
+    def _is_slow(self) -> bool:
+        return self._decodes and pillow.decodes_all()
 
     def _moves(self, variant: _Variant) -> list[_core.Step]:
         return [move._native(_CHANNELS[self._options.mode]) for move in variant.moves]
@@ -177,6 +190,15 @@ class Images(View):
 
 def names_of(columns: str | Iterable[str]) -> list[str]:
     return [columns] if isinstance(columns, str) else list(columns)
+
+
+def _box_format(base: Base, boxes: list[str]) -> str:
+    """That which the data states."""
+    known = base._meanings([name for name in boxes if name in base._schema])
+    formats = {known.get(name, NOTHING).box_format or "xyxy" for name in boxes} or {"xyxy"}
+    if len(formats) > 1:
+        raise SchemaError(f"{boxes} may be in the formats {sorted(formats)}. Pass box_format=")
+    return formats.pop()
 
 
 def _checked(options: Images.Options) -> Images.Options:
@@ -249,7 +271,7 @@ def _mask_pixel(base: Base, name: str) -> Fixed:
     for row in range(min(len(base), _MASKS_TRIED)):
         mask = _core.read(masks, np.array([row]), handover)[name][0]
         try:
-            channels, value_bytes = _core.mask_type(mask, pillow.decoder())
+            channels, value_bytes = _core.mask_type(mask, pillow.decode)
         except (CorruptDataError, UnsupportedError):
             continue  # Reading that row will say so.
         return Fixed(f"u{value_bytes}", (channels,) * (channels > 1))

@@ -9,6 +9,9 @@ from batchmill import _core
 from batchmill.base.digest import digest
 from batchmill.errors import SchemaError
 from batchmill.schema import Spec, same_columns
+from batchmill.sources.indices import Int64s
+from batchmill.sources.meanings import NOTHING, Agreed, Meaning, agreed
+from batchmill.sources.splitting import Numbers
 from batchmill.sources.views.view import Base, Build, Located, View, arranged
 
 
@@ -28,7 +31,31 @@ class Concat(View):
 
     def build(self, bases: Sequence[Base], schema: dict[str, Spec], build: Build) -> _core.Source:
         read = _with_columns(bases) if schema else bases
-        return _core.concat([build(base, list(schema)) for base in read])
+        joined = _core.concat([build(base, list(schema)) for base in read])
+        for name, common in self._agreed(bases, list(schema)).items():
+            joined = common.applied(joined, list(schema).index(name), map(len, read))
+        return joined
+
+    def meanings(self, bases: Sequence[Base], names: list[str]) -> dict[str, Meaning]:
+        return {name: common.meaning for name, common in self._agreed(bases, names).items()}
+
+    def kin(self, bases: Sequence[Base], rows: int, numbers: Numbers) -> Int64s:
+        return np.concatenate([base._kin(numbers) for base in bases])
+
+    def _agreed(self, bases: Sequence[Base], names: list[str]) -> dict[str, Agreed]:
+        read = _with_columns(bases)
+        known = [base._meanings(names) for base in read]
+        return {
+            name: agreed(
+                name,
+                read[0]._schema[name],
+                [each.get(name, NOTHING) for each in known],
+                lambda number: _describe(read[number], bases),
+                "Write them again alike, or leave that column out with select()",
+            )
+            for name in names
+            if any(name in each for each in known)
+        }
 
     def key(self, keys: list[str]) -> str:
         return digest("concat", keys)
@@ -36,7 +63,7 @@ class Concat(View):
     def located(self, bases: Sequence[Base], name: str) -> Located | None:
         read = _with_columns(bases)
         found = [each for base in read if (each := base._located(name))]
-        if len(found) < len(read):
+        if len(found) < len(read) or any(a.recodings for a in self._agreed(bases, [name]).values()):
             return None
         starts = np.cumsum([0, *(len(each.columns) for each in found)])
         return Located(
@@ -79,6 +106,30 @@ class Zip(View):
 
     def located(self, bases: Sequence[Base], name: str) -> Located | None:
         return next(base for base in bases if name in base._schema)._located(name)
+
+
+@dataclass
+class Renumbered(View):
+    """One source, with the codes of some columns as they are in others."""
+
+    columns: dict[str, Agreed]
+
+    def build(self, bases: Sequence[Base], schema: dict[str, Spec], build: Build) -> _core.Source:
+        source = build(bases[0], list(schema))
+        for number, name in enumerate(schema):
+            if name in self.columns:
+                source = self.columns[name].applied(source, number, [len(bases[0])])
+        return source
+
+    def key(self, keys: list[str]) -> str:
+        return keys[0]
+
+    def meanings(self, bases: Sequence[Base], names: list[str]) -> dict[str, Meaning]:
+        own = {name: self.columns[name].meaning for name in names if name in self.columns}
+        return super().meanings(bases, names) | own
+
+    def located(self, bases: Sequence[Base], name: str) -> Located | None:
+        return None if name in self.columns else bases[0]._located(name)
 
 
 def _with_columns(bases: Sequence[Base]) -> Sequence[Base]:

@@ -10,8 +10,16 @@ from batchmill import _core
 from batchmill.base.arguments import as_count
 from batchmill.base.digest import digest
 from batchmill.errors import SchemaError, UnsupportedError
-from batchmill.schema import Fixed, Spec, column_type, is_bfloat16, is_bytes, value_bytes
+from batchmill.schema import (
+    Fixed,
+    Spec,
+    column_type,
+    fill_bytes,
+    is_bytes,
+)
+from batchmill.sources.indices import Int64s
 from batchmill.sources.scan import scan_lengths
+from batchmill.sources.splitting import Numbers, kin_by
 from batchmill.sources.views.view import Base, Build, View, arranged
 from batchmill.storage.index_cache import load_derived, store_derived
 
@@ -21,8 +29,6 @@ _FEWEST_CACHED = 4096
 
 
 class Packs(View):
-    is_first_kind = False
-
     def __init__(
         self, base: Base, length: int, split: bool, fill: Any, known_as: str | None
     ) -> None:
@@ -74,6 +80,10 @@ class Packs(View):
         blocks = None if self._split else self._blocks
         return digest("packs", *keys, self._length, self._lengths, blocks)
 
+    def kin(self, bases: Sequence[Base], rows: int, numbers: Numbers) -> Int64s:
+        packs, lists = self._plan.pieces()
+        return numbers.of(self, rows)[kin_by(rows, packs, bases[0]._kin(numbers)[lists])]
+
     def passes_on(self, name: str) -> bool:
         return False
 
@@ -88,11 +98,9 @@ def _fill(name: str, spec: Spec, value: Any) -> bytes:
             f"{name!r} is {spec}, but only lists of numbers are packed. Read it as a bm.VarLen "
             "that does not have both pad and max_len"
         )
-    if is_bfloat16(spec.dtype) and value == 0:
-        return bytes(2)
     if np.ndim(value):
         raise ValueError(f"for {name!r}, fill must be one value, not {value!r}")
-    return value_bytes(value, spec.dtype, f"for {name!r}, fill")
+    return fill_bytes(value, spec.dtype, f"for {name!r}, fill")
 
 
 def _common_lengths(lists: _core.Source, names: list[str]) -> np.ndarray:

@@ -8,9 +8,11 @@ import numpy as np
 from batchmill import _core
 from batchmill.base.arguments import as_count
 from batchmill.base.digest import digest
-from batchmill.base.messages import warn
 from batchmill.errors import SchemaError
-from batchmill.schema import Fixed, Spec, column_type, is_bytes, with_dtype
+from batchmill.schema import Fixed, Spec, column_type, fill_bytes, is_bytes, with_dtype
+from batchmill.sources.handover import array_handover
+from batchmill.sources.indices import Int64s
+from batchmill.sources.splitting import Numbers, are_strangers
 from batchmill.sources.views.select import column_spec
 from batchmill.sources.views.view import Base, Build, Located, View, arranged
 
@@ -27,13 +29,18 @@ class Patching(NamedTuple):
     random: bool
     bounds: np.ndarray
     sizes: np.ndarray
+    covers: bool
 
 
 class Patches(View):
-    is_first_kind = False
-
     def __init__(
-        self, base: Base, shape: Lengths, stride: Lengths | None, random: bool, cut: list[str]
+        self,
+        base: Base,
+        shape: Lengths,
+        stride: Lengths | None,
+        random: bool,
+        cut: list[str],
+        pad: Any,
     ) -> None:
         wanted = _lengths(shape, "shape")
         steps = [None] * len(wanted) if stride is None else _lengths(stride, "stride")
@@ -49,11 +56,17 @@ class Patches(View):
         bounds, sizes = _common_sizes(base, self._cut, len(wanted))
         sides = [side or _whole(sizes[:, axis]) for axis, side in enumerate(wanted)]
         strides = [step or side for step, side in zip(steps, sides, strict=True)]
-        self._plan = Patching(sides, strides, bool(random), bounds, sizes)
-        if len(small := np.flatnonzero((sizes < sides).any(axis=1) & (np.diff(bounds) > 0))):
-            warn(
-                f"{np.diff(bounds)[small].sum():,} of {len(base):,} rows give no patch of {sides}, "
-                f"such as {_place(base, bounds[small[0]])}, which has {sizes[small[0]].tolist()}"
+        self._plan = Patching(sides, strides, bool(random), bounds, sizes, pad is not None)
+        self._pad = pad
+        if np.ndim(pad):
+            raise ValueError(f"pad must be one value, not {pad!r}")
+        self._pads({name: base._schema[name] for name in self._cut})
+        small = np.flatnonzero((sizes < sides).any(axis=1) & (np.diff(bounds) > 0))
+        if len(small) and pad is None:
+            raise SchemaError(
+                f"{np.diff(bounds)[small].sum():,} of {len(base):,} rows are too small for a patch "
+                f"of {sides}, such as {_place(base, bounds[small[0]])}, which has "
+                f"{sizes[small[0]].tolist()}. Pass pad=, or leave them out with subset()"
             )
 
     def schema(self, bases: Sequence[Base]) -> dict[str, Spec]:
@@ -78,17 +91,39 @@ class Patches(View):
         made |= {name: schema[name] for name in (*read, *repeated, _CORNER) if name in schema}
         types = [column_type(name, spec) for name, spec in made.items()]
         below = build(base, read + repeated)
-        patches = _core.patches(below, types, self._plan, [*located.values()], len(read))
+        pads = self._pads({name: made[name] for name in (*located, *read)})
+        patches = _core.patches(below, types, self._plan, [*located.values()], len(read), pads)
         return arranged(patches, made, schema)
 
     def key(self, keys: list[str]) -> str:
-        return digest("patches", *keys, *self._plan)
+        *plan, covers = self._plan
+        return digest("padded patches" if covers else "patches", *keys, *plan)
+
+    def kin(self, bases: Sequence[Base], rows: int, numbers: Numbers) -> Int64s:
+        """Patches that may overlap are kin with all others of their row."""
+        plan, below = self._plan, bases[0]._kin(numbers)
+        if (
+            not plan.random
+            and np.less_equal(plan.shape, plan.stride).all()
+            and are_strangers(below)
+        ):
+            return numbers.of(self, rows)
+        schema: dict[str, Spec] = {"row": Fixed("int64")}
+        types = [column_type("row", schema["row"])]
+        origins = _core.patches(_core.row_numbers(len(below)), types, plan, [], 0, [])
+        return np.asarray(
+            below[_core.read(origins, np.arange(rows), array_handover(schema))["row"]]
+        )
 
     def draws(self) -> bool:
         return self._plan.random
 
     def choices(self) -> Any:
-        return self._cut
+        return self._cut if self._pad is None else (self._cut, self._pad)
+
+    def _pads(self, specs: dict[str, Spec]) -> list[bytes]:
+        padded = specs.items() if self._plan.covers else ()
+        return [fill_bytes(self._pad, spec.dtype, f"for {name!r}, pad") for name, spec in padded]
 
 
 def _lengths(given: Lengths, name: str) -> list[int | None]:

@@ -10,18 +10,23 @@ from batchmill import _core
 from batchmill.base.digest import digest
 from batchmill.schema import Fixed, Spec
 from batchmill.sources.indices import Int64s
+from batchmill.sources.splitting import Numbers
 from batchmill.sources.views.view import Base, Build, Located, View
 
 
 @dataclass(eq=False)
 class Subset(View):
     rows: Int64s
+    step: int = 1  # Between those that are neighbours.
 
     def build(self, bases: Sequence[Base], schema: dict[str, Spec], build: Build) -> _core.Source:
-        return _core.subset(build(bases[0], list(schema)), self.rows)
+        return _core.subset(build(bases[0], list(schema)), self.rows, self.step)
 
     def key(self, keys: list[str]) -> str:
         return digest("subset", *keys, self.rows)
+
+    def kin(self, bases: Sequence[Base], rows: int, numbers: Numbers) -> Int64s:
+        return bases[0]._kin(numbers)[self.rows]
 
     def located(self, bases: Sequence[Base], name: str) -> Located | None:
         if (found := bases[0]._located(name)) is None:
@@ -34,7 +39,7 @@ class Subset(View):
         )
 
 
-@dataclass
+@dataclass(eq=False)
 class RowNumbers(View):
     """Has no base."""
 

@@ -1,7 +1,7 @@
 """Keeping, renaming, stacking and casting columns."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -20,6 +20,7 @@ from batchmill.schema import (
     same_columns,
     with_dtype,
 )
+from batchmill.sources.meanings import NOTHING, Meaning
 from batchmill.sources.views.view import Base, Build, Located, View
 
 Name: TypeAlias = str | int
@@ -124,6 +125,16 @@ class Select(View):
 
     def choices(self) -> Any:
         return self.outputs
+
+    def meanings(self, bases: Sequence[Base], names: list[str]) -> dict[str, Meaning]:
+        known, found = super().meanings(bases, names), {}
+        for name in names if known else ():
+            first, *others = (known.get(each, NOTHING) for each in self.outputs[name].inputs)
+            if any(other != first for other in others):  # They are stacked.
+                units = [each.units for each in (first, *others)]
+                first = replace(first, names=None, units=", ".join(units) * any(units))
+            found[name] = first
+        return {name: meaning for name, meaning in found.items() if meaning != NOTHING}
 
     def located(self, bases: Sequence[Base], name: str) -> Located | None:
         (base,), (spec, (first, *others)) = bases, self.outputs[name]

@@ -8,6 +8,9 @@ import numpy as np
 
 from batchmill import _core
 from batchmill.schema import Spec, column_type
+from batchmill.sources.indices import Int64s
+from batchmill.sources.meanings import Meaning
+from batchmill.sources.splitting import Numbers
 
 
 class Located(NamedTuple):
@@ -41,6 +44,10 @@ class Base(Protocol):
     def _located(self, name: str) -> Located | None: ...
     def _build(self, names: list[str]) -> _core.Source: ...
 
+    def _meanings(self, names: list[str]) -> dict[str, Meaning]: ...
+
+    def _kin(self, numbers: Numbers) -> Int64s: ...
+
 
 # Gives a native source of these columns of a base.
 Build: TypeAlias = Callable[[Any, list[str]], _core.Source]
@@ -48,8 +55,6 @@ Build: TypeAlias = Callable[[Any, list[str]], _core.Source]
 
 class View(abc.ABC):
     """A way to make one source of others. It holds its arguments and no source, and pickles."""
-
-    is_first_kind = True  # As `Source._is_first_kind`.
 
     def schema(self, bases: Sequence[Base]) -> dict[str, Spec]:
         """Its columns. Raises if the bases do not suit it."""
@@ -75,8 +80,19 @@ class View(abc.ABC):
         """None if it changes that column's rows, or its bases do not have them in arrays."""
         return None
 
-    def cure(self) -> str:
-        """What to tell the user if a shuffle decodes each block many times."""
+    def meanings(self, bases: Sequence[Base], names: list[str]) -> dict[str, Meaning]:
+        """Of those of these columns that have one."""
+        found: dict[str, Meaning] = {}
+        for base in bases:
+            found |= base._meanings(self.inputs(base, names))
+        return found
+
+    def kin(self, bases: Sequence[Base], rows: int, numbers: Numbers) -> Int64s:
+        """Of its rows, as `sources.splitting` describes it."""
+        return bases[0]._kin(numbers) if bases else numbers.of(self, rows)
+
+    def why_empty(self, bases: Sequence[Base]) -> str:
+        """What is wrong, if it has no rows though its bases have."""
         return ""
 
     def draws(self) -> bool:

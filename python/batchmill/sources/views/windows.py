@@ -5,12 +5,15 @@ from collections.abc import Iterable, Mapping
 from collections.abc import Sequence as Many
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from batchmill import _core
 from batchmill.base.arguments import as_count
 from batchmill.base.digest import digest
-from batchmill.base.messages import warn
 from batchmill.errors import SchemaError
 from batchmill.schema import Fixed, Sequence, Spec, column_type, dense_spec, value_bytes
+from batchmill.sources.indices import Int64s
+from batchmill.sources.splitting import Numbers, are_strangers, kin_by
 from batchmill.sources.views.select import column_spec
 from batchmill.sources.views.view import Base, Build, View, arranged
 
@@ -37,14 +40,10 @@ class Windowing(NamedTuple):
     offsets: tuple[tuple[int, int], ...]
     pads: list[bytes]
     adds_axis: bool
-    ties_blocks: bool
 
 
 class Windows(View):
-    def __init__(
-        self, length: Length, stride: int, pad: Any, mask: str | None, first: bool
-    ) -> None:
-        """`first` says that the base is of a kind that the first release had."""
+    def __init__(self, base: Base, length: Length, stride: int, pad: Any, mask: str | None) -> None:
         self._stride, self._pad, self._mask = as_count(stride, "stride"), pad, mask
         if isinstance(pad, str) and pad != "edge":
             raise ValueError(f'pad must be None, "edge" or a number, not {pad!r}')
@@ -61,7 +60,10 @@ class Windows(View):
         self._for_all = _Offsets(tuple(runs))
         self._before = max(0, *(-first for first, _ in runs))
         self._after = max(0, *(first + count - 1 for first, count in runs))
-        self.is_first_kind = first and not self._named and pad is None
+        outline = base._outline
+        seams = np.unique(outline.seams())
+        has_gaps = len(seams) - 1 > np.count_nonzero(outline.rows_by_part())
+        self._seams = [seams] if has_gaps else []  # The base's key says where its parts end.
 
     def schema(self, bases: Many[Base]) -> dict[str, Spec]:
         (base,) = bases
@@ -93,8 +95,8 @@ class Windows(View):
 
     def key(self, keys: list[str]) -> str:
         if self._pad is not None:
-            return digest("padded windows", *keys, self._stride)
-        return digest("windows", *keys, self._before + self._after + 1, self._stride)
+            return digest("padded windows", *keys, self._stride, *self._seams)
+        return digest("windows", *keys, self._before + self._after + 1, self._stride, *self._seams)
 
     def inputs(self, base: Base, names: list[str]) -> list[str]:
         return [name for name in names if name in (self._named or base._schema)]
@@ -103,32 +105,32 @@ class Windows(View):
         return not self._named
 
     def choices(self) -> Any:
-        return None if self.is_first_kind else (self._named, self._for_all, self._pad)
+        """The key has the length of plain windows."""
+        return (
+            (self._named, self._for_all, self._pad)
+            if self._named or self._pad is not None
+            else None
+        )
 
-    def cure(self) -> str:
-        better = f"{{column: range({self._after + 1})}}"
-        return f" Give windows() {better}, which decodes about once." * self.is_first_kind
+    def kin(self, bases: Many[Base], rows: int, numbers: Numbers) -> Int64s:
+        """Windows that may overlap are kin with all others between the same seams."""
+        (base,), own = bases, numbers.of(self, rows)
+        below, runs = base._kin(numbers), self._for_all.runs
+        reach = max(first + count for first, count in runs) - min(first for first, _ in runs)
+        if reach <= self._stride and are_strangers(below):
+            return own
+        lengths = np.diff(base._outline.seams())
+        families = kin_by(len(lengths), np.repeat(np.arange(len(lengths)), lengths), below)
+        outline = _core.windows(base._outline, [], base._outline, self._plan(self._for_all, []))
+        windows = np.diff(outline.seams())
+        return numbers.of((self, "runs"), len(lengths))[np.repeat(families, windows)]
 
-    def warn_of_losses(self, base: Base, windows: int) -> None:
-        length = self._before + self._after + 1
-        if windows == 0 and len(base) > 0:
-            warn(
-                f"There is no window: each needs {length} rows in a run from one file, and the "
-                f"source's {len(base):,} rows have no such run. Use a shorter length, or pad="
-            )
-        elif length > 1 and base._outline.window_spans_gap(length if self._pad is None else 2):
-            warn(
-                "Some windows join rows that are not neighbours in their file, since they are cut "
-                "from a subset or a split. Call windows() first and take the subset of that, or "
-                "subset by slices"
-            )
-        elif length > 1 and base.skipped:
-            read = {file.path for file in base.files if file.rows}
-            if holed := [entry.path for entry in base.skipped if entry.path in read]:
-                warn(
-                    f"{holed[0]}: damaged records were left out, so a window may join rows that "
-                    'are not neighbours. on_error="raise" refuses such a file'
-                )
+    def why_empty(self, bases: Many[Base]) -> str:
+        return (
+            f"there is no window: each needs {self._before + self._after + 1} rows that are "
+            f"neighbours in one file, and the source's {len(bases[0]):,} rows have no such run. "
+            "Use a shorter length, or pad="
+        )
 
     def _offsets_of(self, name: str) -> _Offsets:
         return self._named.get(name, self._for_all)
@@ -138,8 +140,7 @@ class Windows(View):
 
     def _plan(self, offsets: _Offsets, pads: list[bytes]) -> Windowing:
         before, after = (self._before, self._after) if self._pad is None else (0, 0)
-        ties = not self.is_first_kind
-        return Windowing(self._stride, before, after, offsets.runs, pads, offsets.adds_axis, ties)
+        return Windowing(self._stride, before, after, offsets.runs, pads, offsets.adds_axis)
 
     def _pads(self, specs: dict[str, Spec]) -> list[bytes]:
         """Each column's value past a seam; nothing for one that never gets there."""

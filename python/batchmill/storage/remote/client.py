@@ -16,6 +16,7 @@ from batchmill.base.arguments import as_count
 from batchmill.storage.remote.event_loop import event_loop
 from batchmill.storage.remote.failures import failure_of
 from batchmill.storage.remote.stores import make_store, normalised, with_credentials
+from batchmill.storage.secrets import WITHHELD, secret_options, secret_url
 
 T = TypeVar("T")
 
@@ -56,7 +57,8 @@ class Client:
         self._is_down = False  # It has given up, and nothing has succeeded since.
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return client_for, (self.root, self._given)
+        root = secret_url(self.root)
+        return client_for, (root, secret_options(self._given, lost_more=root is not self.root))
 
     async def get(
         self,
@@ -152,7 +154,13 @@ class Client:
             await asyncio.sleep(pause)
         self._is_down |= failure.passing
         tries = f", in the last of {retry + 1} tries" if retry else ""
-        raise OSError(failure.code, failure.cause + tries * failure.passing, name)
+        cause = failure.cause + tries * failure.passing
+        if self._given.get(WITHHELD) and not failure.passing:
+            cause += (
+                ". This source was pickled, and a pickle holds no credentials: open it again with "
+                "its storage_options or its signed URL, or put the keys in the environment"
+            )
+        raise OSError(failure.code, cause, name)
 
 
 def client_for(root: str, options: Mapping[str, Any]) -> Client:

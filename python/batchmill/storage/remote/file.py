@@ -17,6 +17,7 @@ from batchmill.storage.manifest import PAGE, Entry
 from batchmill.storage.remote.client import Stat
 from batchmill.storage.remote.event_loop import run, together
 from batchmill.storage.remote.fetcher import serve
+from batchmill.storage.remote.tally import Tally
 
 T = TypeVar("T")
 Extents: TypeAlias = list[tuple[int, int]]  # Each one's offset and size.
@@ -67,6 +68,7 @@ class RemoteFile(_core.File):
     ) -> None:
         super().__init__(os.fsencode(stored.path), stored.stat.size, shelf.grain if shelf else 1)
         self.stored, self.published, self._shelf = stored, published, shelf
+        self.tally = Tally()
         self.pages_read: set[int] = set()
         self._pages = published.pages() if published else {}
         self._unconfirmed: tuple[list[int], str] | None = None
@@ -146,6 +148,8 @@ class RemoteFile(_core.File):
                 "index again, and open the source again"
             )
         await self._fill(offset, out, counts)
+        for start, size in self.tally.add(offset, out):
+            await self.fill(start, memoryview(bytearray(size)), counts)
 
     async def _is_as_published(self, counts: _core.FetchCounts | None = None) -> bool:
         async with self._confirming:

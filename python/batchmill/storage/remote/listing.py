@@ -31,6 +31,10 @@ class Listing:
     def matches(self, urls: list[str]) -> list[Matches]:
         return run(self._match_all, urls)
 
+    def folders(self, folder: str) -> list[str]:
+        """The names of those in it. Its URL ends in a slash, and is no pattern."""
+        return sorted(name[:-1] for name in run(self._list, folder) if name.endswith("/"))
+
     def below(self, folders: list[str]) -> list[str]:
         """The objects in these folders, at any depth."""
 
@@ -129,7 +133,7 @@ class Listing:
             for name in listed
             if fnmatch.fnmatchcase(name.rstrip("/"), part) and (part[:1] == "." or name[:1] != ".")
         ]
-        names = [f"{part}/"] if rest and f"{part}/" in listed else names
+        names = [f"{part}/"] if f"{part}/" in listed else names
         inner = [folder + name for name in names if name.endswith("/")]
         if part == "**":
             works = [self._below(folder, rest or ["*"]), *(self._below(f, parts) for f in inner)]

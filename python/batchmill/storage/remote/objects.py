@@ -1,7 +1,7 @@
 """Objects by their URLs. The functions that take many ask about all at once."""
 
 import os
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from batchmill.base.digest import digest
 from batchmill.storage.access import Access
@@ -10,6 +10,7 @@ from batchmill.storage.manifest import Entry
 from batchmill.storage.remote.client import Client, Stat, client_for
 from batchmill.storage.remote.event_loop import run, together
 from batchmill.storage.remote.file import RemoteFile, RemoteObject
+from batchmill.storage.secrets import secret_url
 from batchmill.storage.urls import address_of, shown
 
 _HEAD = 4096  # Enough to tell a format.
@@ -22,6 +23,9 @@ class Seen(NamedTuple):
     client: Client
     stat: Stat
     head: bytes = b""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Seen, (secret_url(self.url), *self[1:])
 
     def file(self, access: Access, published: Entry | None = None, path: str = "") -> RemoteFile:
         # Without a version, nothing that was cached can be trusted.

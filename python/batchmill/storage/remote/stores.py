@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
+from batchmill.storage.secrets import WITHHELD
+
 # How pandas (through s3fs, gcsfs and adlfs) and polars spell what obstore calls otherwise.
 _SPELLINGS = {
     "anon": "skip_signature",
@@ -27,7 +29,14 @@ _OF_THE_CONNECTION = re.compile(
     r"|(connect_|read_)?timeout|randomize_addresses|user_agent"
 )
 _HEADER = re.compile(r"[A-Z][a-z0-9]*(-\w+)*")  # pandas sends such options as headers.
-_OURS = ("max_retries", "profile", "project")
+_OURS = ("max_retries", "profile", "project", WITHHELD)
+
+# Azure's ways to sign in, by the names of their options.
+_AZURE_KEYS = {
+    "access_key": re.compile(r"(azure_storage_)?(account|access|master)_key"),
+    "sas_token": re.compile(r"(azure_storage_)?sas_(key|token)"),
+    "token": re.compile(r"(azure_storage_|bearer_)?token"),
+}
 
 
 def normalised(root: str, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -49,6 +58,9 @@ def normalised(root: str, options: Mapping[str, Any]) -> dict[str, Any]:
 
 def with_credentials(root: str, options: dict[str, Any]) -> dict[str, Any]:
     """obstore reads the AWS variables but not the files, so those are left to botocore."""
+    if given := _given_keys(root, options):
+        # obstore would mix them with those of the environment, which are for another service.
+        return options | {"credential_provider": lambda: given | {"expires_at": None}}
     is_settled = (
         options.keys() & {"access_key_id", "credential_provider"}
         or str(options.get("skip_signature")).lower() == "true"
@@ -75,6 +87,21 @@ def with_credentials(root: str, options: dict[str, Any]) -> dict[str, Any]:
     return (
         options | found | {name: options[name] for name in options.keys() & {"region", "endpoint"}}
     )
+
+
+def _given_keys(root: str, options: dict[str, Any]) -> dict[str, Any]:
+    """As a credential provider gives them."""
+    if "credential_provider" in options:
+        return {}
+    if root.startswith("s3:") and "access_key_id" in options:
+        if "secret_access_key" not in options:
+            raise ValueError("storage_options have a key's id, but not its secret")
+        names = ("access_key_id", "secret_access_key")
+        return {name: options[name] for name in names} | {"token": options.get("session_token")}
+    for kind, spellings in _AZURE_KEYS.items() if root.startswith("az:") else ():
+        for name in filter(spellings.fullmatch, options):
+            return {kind: options[name]}
+    return {}
 
 
 def make_store(root: str, options: dict[str, Any], patience: float, retries: int) -> Any:
