@@ -40,10 +40,39 @@ endfunction()
 
 function(link_pinned_lz4)
   fetch_source(source lz4 lz4libs)
-  add_library(lz4 STATIC "${source}/lz4.c")
+  file(GLOB files "${source}/*.c")
+  add_library(lz4 STATIC ${files})
   target_include_directories(lz4 INTERFACE "${source}")
   target_compile_definitions(lz4 PRIVATE LZ4LIB_VISIBILITY=)
   link_compiled(lz4 -O3)
+endfunction()
+
+function(link_pinned_snappy)
+  fetch_source(source hdf5plugin lib/snappy)
+
+  add_library(snappy STATIC "${source}/snappy.cc" "${source}/snappy-c.cc"
+              "${source}/snappy-sinksource.cc" "${source}/snappy-stubs-internal.cc")
+  target_include_directories(snappy INTERFACE "${source}")
+  foreach(feature ATTRIBUTE_ALWAYS_INLINE BUILTIN_CTZ BUILTIN_EXPECT BUILTIN_PREFETCH)
+    target_compile_definitions(snappy PRIVATE HAVE_${feature}=1)
+  endforeach()
+  link_compiled(snappy -O2)
+endfunction()
+
+function(link_pinned_brotli)
+  fetch_source(source brotli c)
+  file(GLOB files "${source}/common/*.c" "${source}/dec/*.c")
+  add_library(brotli STATIC ${files})
+  target_include_directories(brotli PUBLIC "${source}/include")
+  link_compiled(brotli -O2)
+endfunction()
+
+function(link_pinned_yyjson)
+  fetch_source(source yyjson yyjson)
+  add_library(yyjson STATIC "${source}/yyjson.c")
+  target_include_directories(yyjson INTERFACE "${source}")
+  target_compile_definitions(yyjson PUBLIC YYJSON_DISABLE_UTILS=1)
+  link_compiled(yyjson -O2)
 endfunction()
 
 # c-blosc2 comes compiled, in the blosc2 wheel. Its archive also holds a zlib-ng, a zstd and an LZ4,

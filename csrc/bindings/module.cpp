@@ -1,6 +1,7 @@
 #include "base/error.h"
 #include "bindings/bindings.h"
 #include "bindings/buffers.h"
+#include "bindings/tables.h"
 
 namespace batchmill {
 namespace {
@@ -47,6 +48,7 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   example::bind(module);
   bind_custom(module);
   bind_containers(module);
+  tables::bind(module);
   images::bind(module);
   bind_command(module);
   bind_engine(module);

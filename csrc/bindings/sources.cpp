@@ -119,6 +119,10 @@ void bind_sources(py::module_& module) {
   module.def("zip", &zip);
   module.def("select", &select_outputs);
   module.def("subset", &subset_rows);
+  module.def("filtered", [](SourcePtr base, const py::object& bits) {
+    return filtered(std::move(base), borrowed<uint64_t>(bits), std::make_shared<py::object>(bits));
+  });
+  module.def("hashed", &hashed);
   module.def("windows", [](SourcePtr base, Schema types, const Source& outline, py::handle plan) {
     return windows(std::move(base), std::move(types), windowing_of(outline, plan));
   });

@@ -41,6 +41,21 @@ class ByteReader {
     return value;
   }
 
+  uint64_t varint() {
+    uint64_t value = 0;
+    for (int shift = 0; shift < 64; shift += 7) {
+      const uint8_t byte = take(1)[0];
+      value |= static_cast<uint64_t>(byte & 0x7f) << shift;
+      if (byte < 0x80) return value;
+    }
+    throw CorruptData("a number in it is too long");
+  }
+
+  int64_t zigzag() {
+    const uint64_t value = varint();
+    return static_cast<int64_t>((value >> 1) ^ (0 - (value & 1)));
+  }
+
  private:
   Bytes rest_;
 };

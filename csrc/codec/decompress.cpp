@@ -1,6 +1,9 @@
 #include "codec/decompress.h"
 
+#include <brotli/decode.h>
 #include <lz4.h>
+#include <lz4frame.h>
+#include <snappy-c.h>
 #include <zlib-ng.h>
 #include <zstd.h>
 
@@ -107,8 +110,12 @@ std::string inflate_start(Bytes in, size_t limit) {
 }
 
 void decode_zstd(Bytes in, std::span<uint8_t> out) {
+  static thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(
+      ZSTD_createDCtx(), ZSTD_freeDCtx);
+  if (!context) throw std::bad_alloc();
   // An error is a size near the largest.
-  if (ZSTD_decompress(out.data(), out.size(), in.data(), in.size()) != out.size()) {
+  if (ZSTD_decompressDCtx(context.get(), out.data(), out.size(), in.data(), in.size()) !=
+      out.size()) {
     throw CorruptData("its zstd data is damaged");
   }
 }
@@ -116,6 +123,54 @@ void decode_zstd(Bytes in, std::span<uint8_t> out) {
 std::optional<uint64_t> zstd_size(Bytes in) {
   const uint64_t size = ZSTD_getFrameContentSize(in.data(), in.size());
   return size < ZSTD_CONTENTSIZE_ERROR ? std::optional(size) : std::nullopt;
+}
+
+void decode_snappy(Bytes in, std::span<uint8_t> out) {
+  size_t size = out.size();
+  if (snappy_uncompress(as_text(in).data(), in.size(), reinterpret_cast<char*>(out.data()),
+                        &size) != SNAPPY_OK ||
+      size != out.size()) {
+    throw CorruptData("its Snappy data is damaged");
+  }
+}
+
+void decode_brotli(Bytes in, std::span<uint8_t> out) {
+  size_t size = out.size();
+  if (BrotliDecoderDecompress(in.size(), in.data(), &size, out.data()) !=
+          BROTLI_DECODER_RESULT_SUCCESS ||
+      size != out.size()) {
+    throw CorruptData("its Brotli data is damaged");
+  }
+}
+
+void inflate_members(Bytes in, std::span<uint8_t> out) {
+  if (inflate(in, out, kGzip)) return;
+  zng_stream stream{};
+  if (zng_inflateInit2(&stream, MAX_WBITS + 32) != Z_OK) throw std::bad_alloc();
+  const std::unique_ptr<zng_stream, decltype(&zng_inflateEnd)> owner(&stream, zng_inflateEnd);
+  stream.next_in = in.data();
+  stream.avail_in = in.size();
+  stream.next_out = out.data();
+  stream.avail_out = out.size();
+  while (zng_inflate(&stream, Z_FINISH) == Z_STREAM_END) {
+    if (stream.next_out == out.data() + out.size()) return;
+    zng_inflateReset(&stream);
+  }
+  throw CorruptData("its gzip data is damaged");
+}
+
+void decode_lz4_frame(Bytes in, std::span<uint8_t> out) {
+  LZ4F_dctx* context = nullptr;
+  if (LZ4F_isError(LZ4F_createDecompressionContext(&context, LZ4F_VERSION)) != 0)
+    throw std::bad_alloc();
+  const std::unique_ptr<LZ4F_dctx, decltype(&LZ4F_freeDecompressionContext)> owner(
+      context, LZ4F_freeDecompressionContext);
+  size_t read = in.size();
+  size_t written = out.size();
+  if (LZ4F_decompress(context, out.data(), &written, in.data(), &read, nullptr) != 0 ||
+      written != out.size()) {
+    throw CorruptData("its LZ4 data is damaged");
+  }
 }
 
 void decode_lz4(Bytes in, std::span<uint8_t> out) {

@@ -38,6 +38,15 @@ void decode_zstd(Bytes in, std::span<uint8_t> out);
 // What its first frame says that it decodes to.
 std::optional<uint64_t> zstd_size(Bytes in);
 
+void decode_snappy(Bytes in, std::span<uint8_t> out);
+
+void decode_brotli(Bytes in, std::span<uint8_t> out);
+
+// Any number of gzip or zlib members.
+void inflate_members(Bytes in, std::span<uint8_t> out);
+
+void decode_lz4_frame(Bytes in, std::span<uint8_t> out);
+
 // One LZ4 block, with no framing.
 void decode_lz4(Bytes in, std::span<uint8_t> out);
 

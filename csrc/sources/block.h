@@ -27,7 +27,7 @@ class BlockStore {
   // Appends the extents that `decode` is expected to read.
   virtual void add_stored(uint64_t index, std::vector<Extent>& extents) const = 0;
 
-  // Gives exactly decoded_size(index) bytes, or throws an Error that names the file and the place.
+  // Gives about decoded_size(index) bytes, or throws an Error that names the file and the place.
   virtual Buffer decode(uint64_t index, Inputs& inputs) const = 0;
 
  private:

@@ -151,6 +151,7 @@ Bytes Inputs::hold_block(Block block) {
     // The file is checked before other readers can find the block.
     const int64_t start = now_ns();
     Inputs own(heed);
+    own.fetched_ = fetched_;
     for (const Fetches& fetches : own_) own.use(fetches);
     own.run([&] { decoded = std::make_shared<Buffer>(block.store->decode(block.index, own)); });
     counts_ += {1, decoded->size(), now_ns() - start, own.counts_.fetched};

@@ -28,6 +28,13 @@ SourcePtr row_numbers(uint64_t size, std::optional<uint64_t> constant = {});
 SourcePtr subset(SourcePtr base, std::span<const int64_t> rows, int64_t step,
                  std::shared_ptr<void> owner);
 
+// The base's rows whose bits are set, the low bit of a word first. `owner` keeps the words alive.
+SourcePtr filtered(SourcePtr base, std::span<const uint64_t> bits, std::shared_ptr<void> owner);
+
+// The base, with the integers or strings of some columns hashed to int64 values below their
+// `buckets`. The others have 0 there.
+SourcePtr hashed(const SourcePtr& base, Schema schema, std::vector<uint64_t> buckets);
+
 // Which of a base's rows make each window. One is anchored at every `stride`-th row that has
 // `before` rows before it and `after` rows after it, none of them across a seam (see Source).
 struct Windowing {

@@ -16,6 +16,7 @@ from batchmill.formats.files.source import Files
 from batchmill.formats.hdf5.source import HDF5
 from batchmill.formats.open import open
 from batchmill.formats.pandas.source import PandasHDF
+from batchmill.formats.tables.sources import Arrow, Parquet
 from batchmill.formats.tar.source import Tar
 from batchmill.formats.tfds.source import TFDS
 from batchmill.formats.tfrecord.source import TFRecord
@@ -41,6 +42,7 @@ __all__ = [
     "TFDS",
     "AnnData",
     "Arrays",
+    "Arrow",
     "Balanced",
     "Bytes",
     "CorruptDataError",
@@ -55,6 +57,7 @@ __all__ = [
     "Mix",
     "NativeParser",
     "PandasHDF",
+    "Parquet",
     "Pools",
     "Ragged",
     "Records",

@@ -43,9 +43,9 @@ def is_bfloat16(dtype: DType) -> bool:
     return isinstance(dtype, str) and dtype == "bfloat16"
 
 
-def is_float(dtype: DType) -> bool:
-    """Whether NaN is among its values."""
-    return not isinstance(dtype, str) and dtype.kind in "fc"
+def has_nan(dtype: DType) -> bool:
+    """Whether NaN or NaT is among its values."""
+    return not isinstance(dtype, str) and dtype.kind in "fcmM"
 
 
 def is_real(dtype: DType) -> bool:
@@ -297,8 +297,8 @@ def stand_in(spec: Spec, is_flagged: bool) -> bytes | None:
         return b"".join(given or ()) if given or is_flagged else None
     if given := default_values(spec):
         return given[0]
-    values = np.full(spec.shape, np.nan if is_float(spec.dtype) else 0, storage_dtype(spec.dtype))
-    return values.tobytes() if is_float(spec.dtype) or is_flagged else None
+    values = np.full(spec.shape, np.nan if has_nan(spec.dtype) else 0, storage_dtype(spec.dtype))
+    return values.tobytes() if has_nan(spec.dtype) or is_flagged else None
 
 
 def with_dtype(spec: Spec, dtype: DType) -> Spec:

@@ -55,7 +55,7 @@ def test_options_choose_among_datasets_and_frames(printed, reported):
         pd.DataFrame({key: [1, 2]}).to_hdf("b.h5", key=key)
     report = reported("inspect", "b.h5", "--key", "second")
     assert (report["format"], list(report["schema"])) == ("PandasHDF", ["second"])
-    assert "--raw is for TFRecord" in printed("inspect", "a.h5", "--raw", status=1)
+    assert "--raw is not for HDF5" in printed("inspect", "a.h5", "--raw", status=1)
 
 
 def listed(report):
@@ -102,7 +102,7 @@ def test_every_file_from_other_writers_is_described(reported, corpus):
     paths = [
         path
         for path in corpus.glob("*/*")
-        if path.suffix != ".json" and path.parent.name != "parquet"
+        if path.suffix != ".json"
     ]
     assert len(paths) > 30
     for path in paths:

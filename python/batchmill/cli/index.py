@@ -1,4 +1,4 @@
-"""Cache the places of records in TFRecord and tar files, or publish an index of any files."""
+"""Cache where the records or pages of files are, or publish an index of any files."""
 
 import argparse
 import os
@@ -7,10 +7,10 @@ import time
 from collections.abc import Iterator
 
 from batchmill.base.messages import listing
-from batchmill.cli.framed import FRAMED
 from batchmill.cli.opening import add_skip_option
 from batchmill.cli.printing import Report, counted
-from batchmill.formats.open import find_source
+from batchmill.errors import Error
+from batchmill.formats.open import find_format
 from batchmill.sources.stored import warn_skipped
 from batchmill.storage.access import Access
 from batchmill.storage.index_cache import cache_folder
@@ -32,8 +32,8 @@ def report(options: argparse.Namespace) -> Report:
     if options.publish is not None:
         return _publish(options)
     on_error = {"on_error": "skip" if options.skip_damaged else "raise"}
-    kind, paths = find_source(options.paths, Access(), on_error)
-    if kind not in FRAMED:
+    kind, paths = find_format(options.paths, Access(), on_error)
+    if not (kind.framed or kind.entry):
         return {"cache": None, "files": [], "rows": 0, "skipped": [], "seconds": 0.0}
     folder = cache_folder()
     try:  # A source would go on without its cache, which here is the whole point.
@@ -43,7 +43,8 @@ def report(options: argparse.Namespace) -> Report:
         error.add_note("Set BATCHMILL_CACHE to a folder that can be written.")
         raise
     start = time.perf_counter()
-    source = kind(paths, **FRAMED[kind].unparsed, **on_error)
+    source = kind.source(paths, **(kind.framed.unparsed if kind.framed else {}), **on_error)
+    source._build(list(source.schema))
     return {
         "cache": folder,
         "files": [file._asdict() for file in source.files],
@@ -57,7 +58,15 @@ def _publish(options: argparse.Namespace) -> Report:
     from batchmill.cli.publish import publish
 
     start = time.perf_counter()
-    paths = expand_paths(options.paths, Access(uses_index=False), apart=True, copies=True)
+    access = Access(uses_index=False)
+    try:
+        kind, found = find_format(options.paths, access, {}, apart=True)
+    except Error:  # Publishing will report it, or skip the file.
+        kind = None
+    if kind and kind.extensions:
+        paths = kind.files(found, access)
+    else:
+        paths = expand_paths(options.paths, access, apart=True, copies=True)
     places, skipped = publish(paths, options.publish, options.skip_damaged)
     warn_skipped(skipped)
     return {
@@ -74,7 +83,7 @@ def lines(report: Report) -> Iterator[str]:
         yield f"Published the index of {files} to {listing(report['published'])}"
         return
     if report["cache"] is None:
-        yield "These files need no index: only TFRecord and tar files do."
+        yield "These files need no index: only records and tables do."
         return
     rows, files = counted(report["rows"], "row"), counted(len(report["files"]), "file")
     yield f"Indexed {rows} of {files} in {report['seconds']:.2f} s. The cache is {report['cache']}"

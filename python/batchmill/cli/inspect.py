@@ -6,44 +6,19 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from batchmill import _core
 from batchmill.base.messages import listing
 from batchmill.cli.contents import survey
 from batchmill.cli.opening import add_source_options, arrangement, find, open_source
 from batchmill.cli.outline import outline_of
 from batchmill.cli.printing import Report, counted, size
 from batchmill.errors import CorruptDataError, Error, SchemaError
-from batchmill.formats.arrays import Arrays
-from batchmill.formats.hdf5.file import opened
-from batchmill.formats.hdf5.source import HDF5
-from batchmill.formats.hdf5.tree import HDF5Tree
-from batchmill.formats.pandas.source import PandasHDF
-from batchmill.formats.zarr.source import Zarr
-from batchmill.formats.zarr.stores import store_at, store_paths
-from batchmill.formats.zarr.tree import ZarrTree
+from batchmill.formats.catalog import Format
 from batchmill.loader.loader import Loader
 from batchmill.sources.arrays.source import ArraySource
-from batchmill.sources.arrays.tables import Aside, Column, Entry, Part, leaves_of
-from batchmill.sources.records.source import RecordSource
+from batchmill.sources.arrays.tables import Aside, Part
 from batchmill.sources.source import Source, for_numpy
-from batchmill.storage.access import Access, file_at
+from batchmill.storage.access import file_at
 from batchmill.storage.urls import shown
-
-_FILTERS = {
-    1: "gzip",
-    2: "shuffle",
-    3: "fletcher32",
-    32000: "lzf",
-    32001: "blosc",
-    32004: "lz4",
-    32008: "bitshuffle",
-    32015: "zstd",
-    32026: "blosc2",
-    65536: "deflate",
-    65537: "gzip",
-    65538: "crc32c",
-    65539: "lz4",
-}
 
 _MOST_PARTS = 1000
 
@@ -60,16 +35,19 @@ def report(options: argparse.Namespace) -> Report:
             return _unopened(kind, paths, "") | outline
         source = open_source(options, (kind, paths))
     except (Error, FileNotFoundError) as error:
-        has_tables = kind in (Arrays, HDF5, PandasHDF, Zarr)
-        if options.columns or not has_tables or isinstance(error, CorruptDataError):
+        if (
+            options.columns
+            or not (kind.contents or kind.tree)
+            or isinstance(error, CorruptDataError)
+        ):
             raise
         found = _unopened(kind, paths, " ".join([str(error), *getattr(error, "__notes__", [])]))
-        surveyed = {} if kind is Zarr else survey(kind, paths, options.key, options.skip_damaged)
+        surveyed = survey(kind, paths, options.key, options.skip_damaged) if kind.contents else {}
         return found | surveyed | outline
     sizes = zip(source.files, source._sizes(), strict=True)
     files = [file._asdict() | {"bytes": count} for file, count in sizes]
     return {
-        "format": kind.__name__,
+        "format": kind.name,
         "rows": len(source),
         "files": files,
         "schema": {name: repr(spec) for name, spec in source.schema.items()},
@@ -89,25 +67,18 @@ def report(options: argparse.Namespace) -> Report:
     } | outline
 
 
-def _outline(kind: Any, paths: list[str], options: argparse.Namespace) -> Report:
+def _outline(kind: Format, paths: list[str], options: argparse.Namespace) -> Report:
     """Of the first file. Opening the source reports whatever is wrong with that."""
-    given = list(map(shown, options.paths))
-    with contextlib.suppress(Error):
-        if kind is Zarr:
-            access = Access().over(paths)
-            return outline_of(
-                ZarrTree(store_at(store_paths(paths, access)[0], access)), "Zarr", given
-            )
-        if kind is HDF5:
-            with opened(file := file_at(paths[0])) as root:
-                return outline_of(HDF5Tree(file, root), "HDF5", given)
+    if kind.tree:
+        with contextlib.suppress(Error), kind.tree(paths[0]) as tree:
+            return outline_of(tree, kind.name, list(map(shown, options.paths)))
     return {"tree": [], "call": None, "groups": 0}
 
 
-def _unopened(kind: Any, paths: list[str], advice: str) -> Report:
-    sizes = [0 if kind is Zarr else file_at(path).size for path in paths]
+def _unopened(kind: Format, paths: list[str], advice: str) -> Report:
+    sizes = [0 if kind.units else file_at(path).size for path in paths]
     return {
-        "format": kind.__name__,
+        "format": kind.name,
         "rows": None,
         "files": [{"path": p, "rows": None, "bytes": n} for p, n in zip(paths, sizes, strict=True)],
         "schema": {},
@@ -173,27 +144,12 @@ def _parts(source: Source) -> list[Part]:
 def _storage(source: Source) -> list[dict[str, Any]]:
     """Each way in which columns are stored, with those that are."""
     ways: dict[tuple[Any, ...], dict[str, None]] = {}
-    if isinstance(source, RecordSource):
-        for file in source._record_files:
-            name = file.index.compression.name
-            ways[() if name == "none" else (name,), None, None] = dict.fromkeys(source.schema)
-    for part in _parts(source)[:_MOST_PARTS]:
-        for name in source.schema:
-            if name in part.columns and (way := _way_of(next(leaves_of(part.columns[name])))):
-                ways.setdefault(way, {})[name] = None
+    for way in source._storage():
+        ways.setdefault(way[1:], {})[way.column] = None
     return [
         {"columns": list(names), "compression": codecs, "chunk_shape": shape, "chunk_bytes": count}
         for (codecs, shape, count), names in ways.items()
     ]
-
-
-def _way_of(column: Entry) -> tuple[Any, ...] | None:
-    if not isinstance(column, Column):
-        return None
-    shape, count, filters = _core.storage_of(column.array.native)
-    codecs = tuple(_FILTERS.get(number, str(number)) for number in filters)
-    is_whole = tuple(shape) == tuple(column.array.shape)
-    return (codecs, None, None) if is_whole else (codecs, tuple(shape), count)
 
 
 def _describe(storage: dict[str, Any]) -> str:

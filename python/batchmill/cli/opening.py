@@ -5,14 +5,8 @@ import sys
 from typing import Any
 
 from batchmill.errors import SchemaError
-from batchmill.formats.arrays import Arrays
-from batchmill.formats.files.source import Files
-from batchmill.formats.hdf5.source import HDF5
-from batchmill.formats.open import Opener, find_source
-from batchmill.formats.pandas.source import PandasHDF
-from batchmill.formats.tfds.source import TFDS
-from batchmill.formats.tfrecord.source import TFRecord
-from batchmill.formats.zarr.source import Zarr
+from batchmill.formats.catalog import Format
+from batchmill.formats.open import find_format, open_as, takes
 from batchmill.sources.source import Source
 from batchmill.storage.access import Access
 
@@ -38,7 +32,7 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
         default=True,
         help="decode scales, fill values and times",
     )
-    add("--split", help="the split to read, of a folder that TensorFlow Datasets prepared")
+    add("--split", help="the split to read, of a Hugging Face or TensorFlow Datasets folder")
     add("--raw", action="store_true", help="leave TFRecord records unparsed")
     add("--index", metavar="PLACE", help="the folder or URL of a published index")
     add_skip_option(parser)
@@ -72,14 +66,12 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def find(options: argparse.Namespace) -> tuple[Opener, list[str]]:
-    chosen = {name: getattr(options, name) for name in ("key", "split") if getattr(options, name)}
-    chosen |= {"on_error": "skip"} if options.skip_damaged else {}
-    return find_source(options.paths, Access(index=options.index), chosen | arrangement(options))
+def find(options: argparse.Namespace) -> tuple[Format, list[str]]:
+    return find_format(options.paths, Access(index=options.index), _chosen(options))
 
 
 def open_source(
-    options: argparse.Namespace, found: tuple[Opener, list[str]] | None = None
+    options: argparse.Namespace, found: tuple[Format, list[str]] | None = None
 ) -> Source:
     try:
         return _open(*(found or find(options)), options)
@@ -88,32 +80,23 @@ def open_source(
         raise
 
 
-def _open(kind: Opener, files: list[str], options: argparse.Namespace) -> Source:
-    on_error = "skip" if options.skip_damaged else "raise"
-    if options.raw and (kind is not TFRecord or options.columns):
-        raise ValueError("--raw is for TFRecord files, and takes no --column")
-    if options.key and kind is not PandasHDF:
-        raise ValueError("--key is for files that pandas wrote")
-    unfit = arrangement(options).keys() - (["axis"] if kind is Arrays else [])
-    if unfit and kind not in (HDF5, Zarr):
-        raise ValueError(f"--{min(unfit)} is not for {kind.__name__} files")
-    if kind is TFDS:
-        return TFDS(files[0], options.split, features=options.columns, on_error=on_error)
-    if kind is Files:
-        source = Files(files, on_error=on_error)
-        return source.select(options.columns) if options.columns else source
-    if kind in (HDF5, Zarr):
-        return kind(files, options.columns, on_error=on_error, **arrangement(options))
-    if kind is Arrays:
-        return Arrays(files, columns=options.columns, on_error=on_error, **arrangement(options))
-    if kind is PandasHDF:
-        return PandasHDF(files, options.key, columns=options.columns, on_error=on_error)
-    if kind is not TFRecord:
-        return kind(files, columns=options.columns, on_error=on_error)
+def _chosen(options: argparse.Namespace) -> dict[str, Any]:
+    """The source's arguments, as far as they were given, but for its columns."""
+    named = {name: value for name in ("key", "split", "raw") if (value := getattr(options, name))}
+    return named | arrangement(options) | ({"on_error": "skip"} if options.skip_damaged else {})
+
+
+def _open(kind: Format, paths: list[str], options: argparse.Namespace) -> Source:
+    chosen, columns = _chosen(options), options.columns
+    for name in (name for name in chosen if not takes(kind, name)):
+        raise ValueError(f"--{name} is not for {kind.name} files")
+    if options.raw and columns:
+        raise ValueError("--raw takes no --column")
     try:
-        return TFRecord(files, options.columns, raw=options.raw, on_error=on_error)
+        source = open_as(kind, paths, chosen | ({kind.columns: columns} if kind.columns else {}))
     except SchemaError as error:
-        if options.columns:
+        if columns or not takes(kind, "raw"):
             raise
         print(f"batchmill: {error}. Going on with --raw", file=sys.stderr)
-        return TFRecord(files, raw=True, on_error=on_error)
+        return open_as(kind, paths, chosen | {"raw": True})
+    return source.select(columns) if columns and not kind.columns else source

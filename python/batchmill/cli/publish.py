@@ -8,11 +8,11 @@ from typing import BinaryIO
 
 from batchmill import _core
 from batchmill.base.progress import map_files
-from batchmill.cli.contents import tables_of
-from batchmill.cli.framed import FRAMED, Framed
 from batchmill.errors import CorruptDataError, SchemaError, UnsupportedError
-from batchmill.formats.open import source_class
+from batchmill.formats.catalog import FORMATS
+from batchmill.formats.open import format_of
 from batchmill.formats.tfrecord.sample import stored_survey
+from batchmill.sources.records.framed import Framed
 from batchmill.sources.records.indexing import index_files
 from batchmill.sources.records.source import IndexedFile
 from batchmill.sources.source import Skipped
@@ -45,11 +45,11 @@ def publish(paths: list[str], destination: str, skip: bool) -> tuple[list[str], 
     skipped: list[Skipped] = []
     for home, named in homes.items():
         entries = read_manifests({home}, Access(), required=False)[home]
-        kinds = {name: source_class([path], {}) for name, path in named.items()}
-        for kind, framed in FRAMED.items():
-            if own := {name: path for name, path in named.items() if kinds[name] is kind}:
+        kinds = {name: format_of([path], {}) for name, path in named.items()}
+        for framed in filter(None, (kind.framed for kind in FORMATS.values())):
+            if own := {name: path for name, path in named.items() if kinds[name].framed is framed}:
                 entries |= _publish_frames(own, framed, home, skip, skipped)
-        others = {name: path for name, path in named.items() if kinds[name] not in FRAMED}
+        others = {name: path for name, path in named.items() if not kinds[name].framed}
         costs = [cost_of(file_at(path)) for path in others.values()]
         described = map_files(_metadata, [*others.values()], costs, "Reading headers")
         for (name, path), entry in zip(others.items(), described, strict=True):
@@ -61,9 +61,8 @@ def publish(paths: list[str], destination: str, skip: bool) -> tuple[list[str], 
                 raise entry
         with tempfile.TemporaryFile() as out:
             out.write(manifest.encode(entries))
-            _write(
-                out, home + manifest.NAME, named
-            )  # Last, so that readers find all that it names.
+            # Last, so that readers find all that it names.
+            _write(out, home + manifest.NAME, named)
     return [shown(home) for home in homes], skipped
 
 
@@ -105,17 +104,19 @@ def _publish_frames(
     return entries
 
 
-def _metadata(path: str, _: _core.Stop) -> Entry | CorruptDataError:
+def _metadata(path: str, stop: _core.Stop) -> Entry | CorruptDataError:
     """Describes all that the file holds, and notes the pages that this reads."""
     file = as_remote(local := file_at(path)) or _as_if_remote(local)
     found = Found.of(path, Access(), file)
 
     def describe() -> None:
-        kind = source_class([found], {})
+        kind = format_of([found], {})
         with contextlib.suppress(SchemaError, UnsupportedError):  # Opening will say so.
-            list(tables_of(kind, file, None, {}))
+            list(kind.contents(file, None) if kind.contents else ())
 
     try:
+        if entry := format_of([path], {}).entry:
+            return entry(local, stop)
         file.opening(describe, lambda _: True)
     except CorruptDataError as error:
         return error

@@ -6,20 +6,31 @@ import os
 import warnings
 from collections.abc import Iterator
 
+from batchmill import _core
 from batchmill.base.progress import REMOTE_WORK, map_files, with_progress
-from batchmill.cli.checks import Findings, check_file, check_store
 from batchmill.cli.pictures import bad_images
 from batchmill.cli.printing import Report, counted
 from batchmill.errors import Error
-from batchmill.formats.anndata.source import AnnData
-from batchmill.formats.files.source import Files
-from batchmill.formats.open import find_source, source_class
-from batchmill.formats.zarr.source import Zarr
-from batchmill.formats.zarr.stores import are_stores, store_paths
-from batchmill.loader.loader import Loader
-from batchmill.storage.access import Access, is_remote
+from batchmill.formats.catalog import Format
+from batchmill.formats.open import find_format, format_of
+from batchmill.sources.findings import UNDECODED, Findings
+from batchmill.storage.access import Access, file_at, is_remote
 from batchmill.storage.paths import expand_paths
 from batchmill.storage.urls import shown
+
+# A file of no bytes is a TFRecord file without rows, unless its name says otherwise.
+_NEVER_EMPTY = (
+    ".h5",
+    ".hdf",
+    ".hdf5",
+    ".npy",
+    ".npz",
+    ".pt",
+    ".pth",
+    ".parquet",
+    ".arrow",
+    ".feather",
+)
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -27,51 +38,46 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def report(options: argparse.Namespace) -> Report:
-    paths, others, access = [], [], Access(uses_index=False)
+    """It neither reads nor writes the index cache."""
+    access, absent = Access(uses_index=False), []
+    units: list[tuple[str, Format | None]] = []  # A file tells its own format.
     for given in options.paths:
         try:
-            kind, found = find_source(given, access, {}, apart=True)
+            kind, found = find_format(given, access, {}, apart=True)
+            own = kind.units(found, access) if kind.units else kind.files(found, access)
+            units += [(path, kind if kind.units else None) for path in own]
         except FileNotFoundError as error:
-            others.append(Findings(shown(given)))
-            others[-1].faults[str(error)] = None
+            absent.append(Findings(shown(given)))
+            absent[-1].faults[str(error)] = None
         except (Error, OSError):  # Checking each file will report it.
-            paths += expand_paths(given, access, apart=True, copies=True)
-        else:
-            if kind is Files:
-                others.append(_check_folder(found[0], options.images))
-            elif kind in (Zarr, AnnData) and are_stores(found, access):
-                others += [check_store(path, access) for path in store_paths(found, access)]
-            else:
-                paths += found
-    checked = map_files(check_file, paths, [_size(path) for path in paths], "Verifying")
-    for findings in with_progress(checked, len(checked), "Decoding") if options.images else ():
-        _check_images(findings)
+            units += [(p, None) for p in expand_paths(given, access, apart=True, copies=True)]
+    checked = map_files(_check, units, [_size(path) for path, _ in units], "Verifying")
+    decoded = zip(units, checked, strict=True)
+    for unit, findings in with_progress(decoded, len(units), "Decoding") if options.images else ():
+        _decode(*unit, findings)
     files = [
         {"path": each.path, "faults": list(each.faults), "unchecked": list(each.unchecked)}
-        for each in checked + others
+        for each in checked + absent
     ]
     return {"ok": not any(file["faults"] for file in files), "files": files}
 
 
-def _check_folder(path: str, images: bool) -> Findings:
-    """Its files have no checksums, so they can only be read or decoded."""
+def _check(unit: tuple[str, Format | None], stop: _core.Stop) -> Findings:
+    path, kind = unit
     found = Findings(shown(path))
-    with found.going_on(), warnings.catch_warnings(action="ignore"):
-        source = Files(path, on_error="skip")
-        found.faults |= dict.fromkeys(map(": ".join, source.skipped))
-        if images:
-            found.faults |= dict.fromkeys(bad_images(source))
+    with found.going_on():
+        if not kind and path.lower().endswith(_NEVER_EMPTY) and file_at(path).size == 0:
+            found.fault("it is empty")
         else:
-            for _ in Loader(source, 64, world_size=1):
-                pass
-            found.unchecked[f"what the files of {found.path} hold, which --images decodes"] = None
+            (kind or format_of([path], {})).check(path, found, stop)
     return found
 
 
-def _check_images(found: Findings) -> None:
+def _decode(path: str, kind: Format | None, found: Findings) -> None:
+    found.unchecked = {what: None for what in found.unchecked if not what.endswith(UNDECODED)}
     with warnings.catch_warnings(action="ignore"):
         try:
-            source = source_class([found.path], {})([found.path], on_error="skip")
+            source = (kind or format_of([path], {})).source([path], on_error="skip")
         except (Error, OSError) as error:
             found.unchecked[f"the images of {error}"] = None
             return

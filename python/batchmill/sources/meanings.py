@@ -25,6 +25,8 @@ class Meaning:
     axes: tuple[str, ...] = ()
     # By axis: what reads its labels.
     coordinates: Mapping[str, Callable[[], Any]] = field(default_factory=dict, repr=False)
+    # Where the files that a column of paths names are: a `formats.files.folder.Folder`.
+    folder: Any = None
 
     def __str__(self) -> str:
         said = {
@@ -174,6 +176,7 @@ _DIFFERENCES: dict[str, Callable[[Any, Any], str]] = {
     "genes": _other_genes,
     "units": _other("units"),
     "box_format": _other("box format"),
+    "folder": _other("files in"),
     "axes": _other_axes,
     "coordinates": _other_coordinates,
 }

@@ -1,7 +1,8 @@
 """Reading whole columns once, in order and on the thread pool, to plan by them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
@@ -44,6 +45,24 @@ def scan(source: _core.Source, handover: _core.Handover, batch_size: int) -> Ite
     )
     for _ in range(0, source.size, batch_size):
         yield reader.next()
+
+
+def scan_bits(
+    source: _core.Source, handover: _core.Handover, predicate: Callable[[Batch], Any]
+) -> np.ndarray:
+    """A bit for each row, in whole words: what the predicate says of it."""
+    row_bytes = source.layout().bytes // max(source.size, 1) + 1
+    size = int(np.clip((2 << 20) // row_bytes // 64, 1, 4096)) * 64
+    bits = np.zeros(-(-source.size // 64) * 8, np.uint8)
+    for first, batch in zip(range(0, source.size, size), scan(source, handover, size), strict=True):
+        kept, count = np.asarray(predicate(batch)), min(size, source.size - first)
+        if kept.dtype != bool or kept.shape != (count,):
+            raise ValueError(
+                f"the predicate must give a bool for each of a batch's {count} rows, not "
+                f"{kept.dtype} of shape {kept.shape}"
+            )
+        bits[first // 8 : (first + count + 7) // 8] = np.packbits(kept, bitorder="little")
+    return bits
 
 
 def scan_values(source: _core.Source, name: str, spec: Spec) -> Iterator[np.ndarray]:

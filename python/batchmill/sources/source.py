@@ -19,13 +19,14 @@ from batchmill.schema import Spec, is_bfloat16, is_open
 from batchmill.sources.handover import array_handover
 from batchmill.sources.indices import Int64s, even_step, row_numbers
 from batchmill.sources.meanings import Meaning
-from batchmill.sources.scan import scan_values
+from batchmill.sources.scan import scan_bits, scan_values
 from batchmill.sources.splitting import Numbers, kin_by, split_rows
+from batchmill.sources.views.hashed import Hashed
 from batchmill.sources.views.images import MAX_PIXELS, Images, Steps, names_of
 from batchmill.sources.views.joins import Zip
 from batchmill.sources.views.packs import Packs
 from batchmill.sources.views.patches import Lengths, Patches
-from batchmill.sources.views.rows import RowNumbers, Subset
+from batchmill.sources.views.rows import Filter, RowNumbers, Subset
 from batchmill.sources.views.select import Casts, Choices, Select, casts_of, requests
 from batchmill.sources.views.view import Located, View
 from batchmill.sources.views.windows import Length, Windows
@@ -44,6 +45,15 @@ class Skipped(NamedTuple):
 
     path: str
     reason: str
+
+
+class Way(NamedTuple):
+    """How a column is stored in some file."""
+
+    column: str
+    codecs: tuple[str, ...]
+    chunk_shape: tuple[int, ...] | None = None
+    chunk_bytes: int | None = None
 
 
 class Source(abc.ABC):
@@ -194,7 +204,7 @@ class Source(abc.ABC):
         masks, boxes = names_of(masks), names_of(boxes)
         turns = None if exif is None else bool(exif)
         options = (mode, layout, box_format, turns, bool(fast), max_pixels, on_error)
-        return self._naming(
+        return self._encoded(column, *masks)._naming(
             {name: {None} for name in (column, *masks, *boxes)},
             lambda base: Images(base, column, steps, masks, boxes, Images.Options(*options)),
         )
@@ -206,6 +216,27 @@ class Source(abc.ABC):
         """
         rows = row_numbers(indices, self._rows)
         return Derived(Subset(rows, even_step(indices, rows)), [self])
+
+    def filter(self, predicate: Callable[[Batch], Any], columns: str | Iterable[str]) -> Source:
+        """A view of the rows for which `predicate(batch)` is true. It reads `columns` once, now.
+
+        >>> good = web.filter(lambda batch: batch["score"] > 3, ["score"])
+        """
+        chosen = for_numpy(self.select(list(names_of(columns))))
+        if chosen._draws():
+            raise ValueError(
+                "rows are filtered once, so their values cannot be random. Filter first"
+            )
+        self._check_open()
+        return Derived(Filter(scan_bits(chosen._native, chosen._handover, predicate)), [self])
+
+    def hashed(self, buckets: Mapping[str, int]) -> Source:
+        """Replaces the text or integers of these columns with int64 values below their buckets,
+        which are the same on every machine and in every release.
+
+        >>> clicks.hashed({"user": 1_000_000, "country": 256})
+        """
+        return self._naming({name: {None} for name in buckets}, lambda base: Hashed(base, buckets))
 
     def split(
         self, fractions: Iterable[float], seed: int = 0, *, by: str | None = None
@@ -384,6 +415,9 @@ class Source(abc.ABC):
         """The bytes of each of `files`."""
         return [size for parent in self._parents for size in parent._sizes()]
 
+    def _storage(self) -> list[Way]:
+        return [way for parent in self._parents for way in parent._storage()]
+
     def _including(self, casts: Casts) -> Source:
         """The same rows, with those of these columns that are no part of its default schema.
 
@@ -397,6 +431,27 @@ class Source(abc.ABC):
         derived = Derived(view_of(base), [base])
         derived._ancestors += () if base is self else (self, *self._ancestors)  # For `close`.
         return derived
+
+    def _encoded(self, *columns: str) -> Source:
+        """With each of these as one column, where it is a struct of `bytes` and `path`."""
+        source = self
+        for column in columns:
+            stored, path = f"{column}/bytes", f"{column}/path"
+            if column in source._schema or stored not in source._schema:
+                continue
+            names = {name: name for name in source._schema if not name.startswith(f"{stored}/")}
+            if folder := source._meanings([path] * (path in names)).get(path, Meaning()).folder:
+                del names[stored]
+                source = Derived(
+                    Zip(keeps_rows=True), [source.select(names), folder.contents(source, column)]
+                )
+            else:
+                renamed = {
+                    name.replace(stored, column, name.startswith(stored)): name
+                    for name in source._schema
+                }
+                source = source.select(renamed)
+        return source
 
     def _located(self, name: str) -> Located | None:
         """Where a column of numbers lies, if that is in arrays."""

@@ -1,5 +1,6 @@
 """The manifest of a published index, as it is stored. docs/storage.md describes the format."""
 
+import re
 import struct
 import zlib
 from typing import Any, NamedTuple
@@ -23,7 +24,8 @@ _FILE = (str, int, str, [int], bytes, [_RECORDS])
 
 
 class Records(NamedTuple):
-    """Where the records of a TFRecord or tar file are, and what a sample of them holds."""
+    """Where a file's records are, and what a sample of them holds. For a table, `blocks` says where
+    its pages or batches are, and there is no file of `tables`."""
 
     total: int
     compression: str
@@ -90,7 +92,7 @@ def _entry(stored: tuple[Any, ...]) -> tuple[str, Entry]:
         raise ValueError(name)
     if records and (
         records.compression not in _core.Compression.__members__
-        or not (records.tables.isascii() and records.tables.replace("-", "").isalnum())
+        or not re.fullmatch(r"[-a-zA-Z0-9]*", records.tables)
     ):
         raise ValueError(name)
     return name, Entry(size, tag, numbers, data, records)

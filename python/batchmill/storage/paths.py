@@ -13,7 +13,7 @@ from batchmill.storage.shards import (
     check_shards,
     check_splits,
 )
-from batchmill.storage.urls import is_url
+from batchmill.storage.urls import address_of, is_url
 
 Path: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = Path | Iterable[Path]
@@ -26,12 +26,14 @@ def expand_paths(
     text_is_data: bool = False,
     apart: bool = False,
     copies: bool = False,
+    whole: bool = True,
 ) -> list[str]:
     """Every file named by a path, URL, glob, folder, range or shard spec, or by a list of those.
 
     Globs and folders leave out side files and uncommitted output, and documents too unless
-    `text_is_data`. They refuse missing shards; several splits, unless the files are to be read
-    `apart`; and data that is there twice, unless `copies` do no harm. `file_at` opens the result.
+    `text_is_data`. They refuse several splits, unless the files are to be read `apart`. If they are
+    to be `whole`, they refuse missing shards, and data that is there twice unless `copies` do no
+    harm. `file_at` opens the result.
     """
     named = listed(paths)
     access = (access or Access()).over(named)
@@ -58,9 +60,9 @@ def expand_paths(
         by_given[path] = found
         if matches.pattern and not apart:
             check_splits(path, found)
-    if any(patterns.values()):
+    if any(patterns.values()) and whole:
         check_shards(patterns)
-    if any(patterns.values()) and not copies:
+    if any(patterns.values()) and whole and not copies:
         check_copies(by_given, {path for path, pattern in patterns.items() if pattern})
     matched = {url for matches in remote.values() for url in matches.paths}
     objects = listing.found([path for path in files if path in matched]) if urls else {}
@@ -80,6 +82,16 @@ def listed(paths: Paths) -> list[str]:
     if isinstance(paths, set | frozenset):
         named.sort()  # A set's order differs between processes.
     return named
+
+
+def is_folder(path: str, access: Access) -> bool:
+    if os.path.exists(path) or not is_url(path):
+        return os.path.isdir(os.path.expanduser(path))
+    if not address_of(path).can_list or glob.has_magic(path) or names_in(path):
+        return False
+    from batchmill.storage.remote.listing import Listing
+
+    return path.endswith("/") or Listing(access).matches([path])[0].is_folder
 
 
 def local_matches(path: str) -> Matches:

@@ -10,10 +10,19 @@ from batchmill import _core
 from batchmill.base.messages import warn
 from batchmill.storage import manifest
 from batchmill.storage.access import Access
+from batchmill.storage.files import as_remote
 from batchmill.storage.manifest import Entry
 from batchmill.storage.urls import address_of, folder_and_name, is_url, shown
 
 FOLDER = ".batchmill/"
+
+
+def entries_of(files: list[_core.File], access: Access) -> dict[_core.File, Entry | None]:
+    """Those of remote files were found as they were listed."""
+    local = [file for file in files if not file.remote]
+    listed = published_entries([(file.location, file.size) for file in local], access)
+    remote = {file: found.published for file in files if (found := as_remote(file))}
+    return dict(zip(local, listed, strict=True)) | remote
 
 
 def published_entries(files: list[tuple[str, int]], access: Access) -> list[Entry | None]:
@@ -37,7 +46,7 @@ def published_entries(files: list[tuple[str, int]], access: Access) -> list[Entr
     ]
 
     names = [
-        entry and entry.records and home + entry.records.tables
+        entry and entry.records and entry.records.tables and home + entry.records.tables
         for home, entry in zip(homes, entries, strict=True)
     ]
     tables = _tables(filter(None, names), access)

@@ -9,14 +9,13 @@ from typing import NamedTuple
 from batchmill import _core
 from batchmill.base.progress import map_files
 from batchmill.errors import UnsupportedError
-from batchmill.storage import manifest
 from batchmill.storage.files import OpenFile, as_remote, cost_of
 
 _HEAD = 4096
 _HDF5_MARK = b"\x89HDF\r\n\x1a\n"
 
 
-class Format(NamedTuple):
+class Signature(NamedTuple):
     """A kind of file. `what` ends the sentence "it is", and `advice` is the next one."""
 
     start: bytes  # A regular expression.
@@ -26,12 +25,12 @@ class Format(NamedTuple):
     wrapper: bool = False  # It only packs the data, or stands for it.
 
 
-def _compressed(start: bytes, codec: str) -> Format:
-    return Format(start, f"compressed with {codec}", "Decompress it first", wrapper=True)
+def _compressed(start: bytes, codec: str) -> Signature:
+    return Signature(start, f"compressed with {codec}", "Decompress it first", wrapper=True)
 
 
-def _loaded_by(start: bytes, what: str, library: str) -> Format:
-    return Format(start, what, f"Load it with {library}, and give the arrays to bm.Arrays")
+def _loaded_by(start: bytes, what: str, library: str) -> Signature:
+    return Signature(start, what, f"Load it with {library}, and give the arrays to bm.Arrays")
 
 
 _USE_ARRAYS = "Use bm.Arrays or bm.open"
@@ -42,55 +41,60 @@ _DECODE = "Read such files with bm.Files, or give their folder to bm.open"
 _TEXT = rb"(?=[^\0-\x08\x0e-\x1a]*\Z)(\xef\xbb\xbf)?\s*"
 
 # These two are found by code.
-_TFRECORD = Format(b"", "a TFRecord file", "Use bm.TFRecord or bm.open", "TFRecord")
-_HDF5 = Format(b"", "an HDF5 file", "Use bm.HDF5 or bm.open", "HDF5")
-_TAR = Format(rb".{257}ustar(\x0000|  \0)", "a tar archive", "Use bm.Tar or bm.open", "Tar")
+_TFRECORD = Signature(b"", "a TFRecord file", "Use bm.TFRecord or bm.open", "TFRecord")
+_HDF5 = Signature(b"", "an HDF5 file", "Use bm.HDF5 or bm.open", "HDF5")
+_TAR = Signature(rb".{257}ustar(\x0000|  \0)", "a tar archive", "Use bm.Tar or bm.open", "Tar")
+
+_PARQUET = Signature(rb"PAR[1E]", "a Parquet file", "Use bm.Parquet or bm.open", "Parquet")
+_ARROW = Signature(rb"ARROW1|FEA1", "an Arrow (Feather) file", "Use bm.Arrow or bm.open", "Arrow")
+# By the tag that a published index has for them.
+_PUBLISHED = {"": _TFRECORD, "tar": _TAR, "parquet": _PARQUET, "arrow": _ARROW}
 # The first that matches names the file. None may match the first bytes of a cut or damaged file of
 # a format that is read, such as the length of a TFRecord frame.
-_FORMATS = (
+_SIGNATURES = (
     _TAR,
-    Format(rb"\x93NUMPY", "a .npy file", _USE_ARRAYS, "Arrays"),
-    Format(
+    Signature(rb"\x93NUMPY", "a .npy file", _USE_ARRAYS, "Arrays"),
+    Signature(
         rb"PK(\x03\x04|\x05\x06)",
         "compressed with zip",
         "Decompress it first, or for .npz and .pt use bm.Arrays",
         "Arrays",
         wrapper=True,
     ),
-    Format(
+    Signature(
         rb".{0,20}(\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19|119547037146038801333356)",
         "a torch.save file",
         _USE_ARRAYS,
         "Arrays",
     ),
-    Format(
+    Signature(
         rb"version https://git-lfs",
         "a Git LFS pointer",
         "Fetch the data with `git lfs pull`",
         wrapper=True,
     ),
-    Format(rb"/annex/objects/", "a git-annex pointer", "Fetch the data with `git annex get`"),
+    Signature(rb"/annex/objects/", "a git-annex pointer", "Fetch the data with `git annex get`"),
     _compressed(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18\x04\0\0\0", "zstd"),
     _compressed(rb"BZh[1-9]1AY&SY", "bzip2"),
     _compressed(rb"\xfd7zXZ\0", "xz"),
     _compressed(rb"\x5d\0\0..\xff{8}", "lzma"),
     _compressed(rb"\x04\x22\x4d\x18", "lz4"),
     _compressed(rb"\xff\x06\0\0sNaPpY|\x82SNAPPY\0", "snappy"),
-    Format(rb"7z\xbc\xaf\x27\x1c", "a 7z archive", _UNPACK),
-    Format(rb"Rar!\x1a\x07", "a RAR archive", _UNPACK),
-    Format(rb"CDF[\x01\x02\x05]", "a netCDF-3 file", "Convert it with `nccopy -k nc4`"),
-    Format(rb"\x0e\x03\x13\x01", "an HDF4 file", "Convert it with `h4toh5`"),
-    Format(
+    Signature(rb"7z\xbc\xaf\x27\x1c", "a 7z archive", _UNPACK),
+    Signature(rb"Rar!\x1a\x07", "a RAR archive", _UNPACK),
+    Signature(rb"CDF[\x01\x02\x05]", "a netCDF-3 file", "Convert it with `nccopy -k nc4`"),
+    Signature(rb"\x0e\x03\x13\x01", "an HDF4 file", "Convert it with `h4toh5`"),
+    Signature(
         rb"MATLAB 5\.0 MAT-file",
         "a MATLAB 5 file",
         "Save it with -v7.3, which is HDF5, or load it with scipy.io.loadmat for bm.Arrays",
     ),
-    _loaded_by(rb"PAR[1E]", "a Parquet file", "pyarrow"),
-    _loaded_by(rb"ARROW1|FEA1", "an Arrow (Feather) file", "pyarrow"),
-    _loaded_by(rb"\xff{4}..\0\0[\x04-\x20]\0\0\0", "an Arrow stream", "pyarrow"),
-    _loaded_by(rb"ORC[\x01-\xff]", "an ORC file", "pyarrow"),
+    _PARQUET,
+    _ARROW,
+    _ARROW._replace(start=rb"\xff{4}...\0[\x04-\x20]\0\0\0", what="an Arrow stream"),
+    Signature(rb"ORC[\x01-\xff]", "an ORC file", "Use bm.Arrow(pyarrow.orc.read_table(path))"),
     _loaded_by(rb"Obj\x01", "an Avro file", "fastavro"),
-    Format(rb'....\0{4}\{\s*"', "a safetensors file", _USE_ARRAYS, "Arrays"),
+    Signature(rb'....\0{4}\{\s*"', "a safetensors file", _USE_ARRAYS, "Arrays"),
     _loaded_by(rb"SQLite format 3\0", "an SQLite database", "sqlite3"),
     _loaded_by(rb"SIMPLE  = ", "a FITS file", "astropy"),
     _loaded_by(rb"GRIB", "a GRIB file", "cfgrib"),
@@ -103,37 +107,41 @@ _FORMATS = (
         "a pickle",
         "pickle or joblib if you trust it",
     ),
-    Format(rb"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f", "a Riegeli or ArrayRecord file", _REWRITE),
-    Format(rb".{12}(.{4})?\xde\xc0\xef\xbe", "an LMDB database", _REWRITE),
-    Format(rb"\x0a\x23\xd7\xce", "an MXNet RecordIO file", _REWRITE),
-    Format(rb"SEQ[\x04-\x06].[a-z]", "a Hadoop SequenceFile", _REWRITE),
-    Format(rb"\x89PNG\r\n", "a PNG image", _DECODE),
-    Format(rb"\xff\xd8\xff[\xc0-\xfe]", "a JPEG image", _DECODE),
-    Format(rb"GIF8[79]a", "a GIF image", _DECODE),
-    Format(rb"II[*+]\0(?!\0{4})....|MM\0[*+]", "a TIFF image", _DECODE),
-    Format(rb"BM....\0{4}....[\x0c\x28\x6c\x7c]\0\0\0", "a BMP image", _DECODE),
-    Format(rb"RIFF....WEBP", "a WebP image", _DECODE),
-    Format(rb"RIFF....WAVE", "WAV audio", _DECODE),
-    Format(rb"fLaC|OggS|ID3[\x02-\x04]", "FLAC, Ogg or MP3 audio", _DECODE),
-    Format(rb"....ftyp|RIFF....AVI |\x1a\x45\xdf\xa3", "an MP4, AVI or Matroska file", _DECODE),
-    Format(rb"%PDF-", "a PDF document", "Leave it out of the paths"),
-    Format(
+    Signature(rb"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f", "a Riegeli or ArrayRecord file", _REWRITE),
+    Signature(rb".{12}(.{4})?\xde\xc0\xef\xbe", "an LMDB database", _REWRITE),
+    Signature(rb"\x0a\x23\xd7\xce", "an MXNet RecordIO file", _REWRITE),
+    Signature(rb"SEQ[\x04-\x06].[a-z]", "a Hadoop SequenceFile", _REWRITE),
+    Signature(rb"\x89PNG\r\n", "a PNG image", _DECODE),
+    Signature(rb"\xff\xd8\xff[\xc0-\xfe]", "a JPEG image", _DECODE),
+    Signature(rb"GIF8[79]a", "a GIF image", _DECODE),
+    Signature(rb"II[*+]\0(?!\0{4})....|MM\0[*+]", "a TIFF image", _DECODE),
+    Signature(rb"BM....\0{4}....[\x0c\x28\x6c\x7c]\0\0\0", "a BMP image", _DECODE),
+    Signature(rb"RIFF....WEBP", "a WebP image", _DECODE),
+    Signature(rb"RIFF....WAVE", "WAV audio", _DECODE),
+    Signature(rb"fLaC|OggS|ID3[\x02-\x04]", "FLAC, Ogg or MP3 audio", _DECODE),
+    Signature(rb"....ftyp|RIFF....AVI |\x1a\x45\xdf\xa3", "an MP4, AVI or Matroska file", _DECODE),
+    Signature(rb"%PDF-", "a PDF document", "Leave it out of the paths"),
+    Signature(
         _TEXT + rb"<(?i:!doctype|html|\?xml)",
         "an HTML or XML page",
         "If a download left it, fetch the file again",
     ),
-    Format(_TEXT + rb'(\{\s*["}]|\[\s*[-\d"\[\]{])', "JSON text", _USE_LINES),
-    Format(_TEXT + rb"[^\r\n]*[,;\t][^\r\n]*[\r\n]+[^\r\n]*[,;\t]", "CSV or TSV text", _USE_LINES),
+    Signature(_TEXT + rb'(\{\s*["}]|\[\s*[-\d"\[\]{])', "JSON text", _USE_LINES),
+    Signature(
+        _TEXT + rb"[^\r\n]*[,;\t][^\r\n]*[\r\n]+[^\r\n]*[,;\t]",
+        "CSV or TSV text",
+        "Use a library made for it: bm.Arrow(polars.read_csv(path))",
+    ),
 )
 _GZIP = _compressed(rb"\x1f\x8b\x08", "gzip")
 # Its two bytes mean nothing unless a known format is found inside.
 _ZLIB = _compressed(b"", "zlib")
 
 
-def formats_of(file: _core.File) -> Iterator[Format]:
+def formats_of(file: _core.File) -> Iterator[Signature]:
     """What the file could be, the likeliest first. One format may begin with another."""
     if (remote := as_remote(file)) and remote.published and remote.published.records:
-        yield _TAR if remote.published.tag == manifest.TAR else _TFRECORD
+        yield from filter(None, [_PUBLISHED.get(remote.published.tag)])
     with OpenFile(file) as data:
         head = data.at(0, _HEAD)
         yield from _starting_with(head)
@@ -191,23 +199,23 @@ def stray_files(files: list[_core.File], expected: str, skip: bool) -> dict[_cor
     return strays
 
 
-def wrapper_of(file: _core.File) -> Format | None:
+def wrapper_of(file: _core.File) -> Signature | None:
     """What packs the file's data or stands for it, if anything does."""
     with OpenFile(file) as data:
         head = data.at(0, 64)
-    return next((f for f in (_GZIP, *_FORMATS) if f.wrapper and _matches(f, head)), None)
+    return next((f for f in (_GZIP, *_SIGNATURES) if f.wrapper and _matches(f, head)), None)
 
 
 def is_media(head: bytes) -> bool:
     """Whether a file that starts so is an image, a sound or a video."""
-    return any(found.advice == _DECODE and _matches(found, head) for found in _FORMATS)
+    return any(found.advice == _DECODE and _matches(found, head) for found in _SIGNATURES)
 
 
 def is_image(head: bytes) -> bool:
-    return any(found.what.endswith("image") and _matches(found, head) for found in _FORMATS)
+    return any(found.what.endswith("image") and _matches(found, head) for found in _SIGNATURES)
 
 
-def _starting_with(head: bytes) -> Iterator[Format]:
+def _starting_with(head: bytes) -> Iterator[Signature]:
     _, checksum = _core.frame([head[:8]])
     if head[8:12] == checksum:
         yield _TFRECORD
@@ -215,10 +223,10 @@ def _starting_with(head: bytes) -> Iterator[Format]:
         yield _HDF5
     # Patterns are slow to compile, and good compressed shards need none.
     elif head and not _inflated(head):
-        yield from (found for found in _FORMATS if _matches(found, head))
+        yield from (found for found in _SIGNATURES if _matches(found, head))
 
 
-def _matches(found: Format, head: bytes) -> bool:
+def _matches(found: Signature, head: bytes) -> bool:
     return re.match(found.start, head, re.DOTALL) is not None
 
 

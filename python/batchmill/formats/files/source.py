@@ -5,6 +5,8 @@ import errno
 import itertools
 import os
 import stat
+import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +19,9 @@ from batchmill.errors import SchemaError
 from batchmill.formats.files.labels import check_one_split, doubt_about, given_classes
 from batchmill.formats.files.walk import Tree, trees
 from batchmill.schema import Fixed, Spec, column_type
+from batchmill.sources.findings import UNDECODED, Findings
 from batchmill.sources.meanings import Meaning
+from batchmill.sources.scan import scan
 from batchmill.sources.source import Skipped, Source
 from batchmill.sources.stored import skips_damage, warn_skipped
 from batchmill.storage.access import Access, IndexPlace, StorageOptions
@@ -33,6 +37,7 @@ if TYPE_CHECKING:
     from batchmill.storage.remote.objects import Seen
 
 _MOST_ASKED = 16
+_SHARDS = {"TFRecord", "Tar", "HDF5", "Arrays"}  # These are never a label table or an illustration.
 _SAMPLED_BYTES = 4096
 
 
@@ -163,20 +168,33 @@ class Files(Source):
         return digest(self._contents.version, self._labels)
 
 
-def holds_media(given: list[str], access: Access) -> bool:
-    """Whether the first files there are images, sounds or videos, and none is of another source."""
+def sniff_below(given: list[str], access: Access) -> str | None:
+    """The `reader` of most of the first files there, at any depth. It is "Files" for images, sounds
+    and videos, unless that is one file."""
     with contextlib.suppress(OSError, ValueError):
         found, objects = trees(given, access)
-        if len(found) == 1 and not found[0].root:
-            return False
-        has_media = False
-        for path in itertools.islice((p for tree in found for p in tree.paths), _MOST_ASKED):
+        paths = (path for tree in found for path in tree.paths if not is_document(path))
+        votes = Counter[str | None]()
+        for path in itertools.islice(paths, _MOST_ASKED):
             file = _file_at(path, objects, access)
-            if any(kind.reader for kind in formats_of(file)):
-                return False
-            has_media |= _is_media(file)
-        return has_media
-    return False
+            readers = filter(None, (kind.reader for kind in formats_of(file)))
+            votes.update(["Files"] if _is_media(file) else itertools.islice(readers, 1))
+        if len(found) == 1 and not found[0].root:
+            del votes["Files"]
+        if votes.keys() & _SHARDS:
+            return None
+        return max(votes, key=lambda reader: (votes[reader], reader == "Files"), default=None)
+    return None
+
+
+def check_folder(path: str, found: Findings, stop: _core.Stop) -> None:
+    """Its files have no checksums, so they can only be read."""
+    with warnings.catch_warnings(action="ignore"):
+        source = Files(path, on_error="skip")
+    found.faults |= dict.fromkeys(map(": ".join, source.skipped))
+    for _ in scan(source._native, source._handover, 64):
+        stop.throw_if_requested()
+    found.unchecked[f"what the files of {found.path} hold, {UNDECODED}"] = None
 
 
 def _endings(extensions: str | Iterable[str] | None) -> tuple[str, ...]:

@@ -14,7 +14,7 @@ from batchmill.formats.tfrecord.features import named_features
 from batchmill.formats.tfrecord.inference import infer_features
 from batchmill.formats.tfrecord.sample import take_sample
 from batchmill.formats.tfrecord.source import TFRecord
-from batchmill.schema import Fixed, Spec, is_float
+from batchmill.schema import Fixed, Spec, has_nan
 from batchmill.sources.joins import concat
 from batchmill.sources.meanings import Meaning
 from batchmill.storage.access import Access, IndexPlace, StorageOptions, file_at
@@ -84,7 +84,7 @@ class TFDS(TFRecord):
         }
         chosen = chosen and {name: spec or known.get(name) for name, spec in chosen.items()}
         if named is None:
-            self._flagged = {n for n in self._described.optional if not is_float(known[n].dtype)}
+            self._flagged = {n for n in self._described.optional if not has_nan(known[n].dtype)}
             chosen = dict(known) if self._described.is_whole else None
         self._unsure = self._described.texts if named is None else set()
         paths = expand_paths([path for path, _ in shards], access)

@@ -35,7 +35,7 @@ from batchmill.sources.arrays.tables import (
 )
 from batchmill.sources.arrays.variables import Choice
 from batchmill.sources.meanings import NOTHING, Agreed, Meaning, agreed
-from batchmill.sources.source import Skipped, Source
+from batchmill.sources.source import Skipped, Source, Way
 from batchmill.sources.stored import StoredSource
 from batchmill.sources.views.select import Casts, column_spec
 from batchmill.sources.views.view import Located
@@ -106,6 +106,24 @@ def _is_all_fetched(parts: list[Part]) -> bool:
         for part in parts
         for entry in part.columns.values()
     )
+
+
+_MOST_DESCRIBED = 1000
+_FILTERS = {
+    1: "gzip",
+    2: "shuffle",
+    3: "fletcher32",
+    32000: "lzf",
+    32001: "blosc",
+    32004: "lz4",
+    32008: "bitshuffle",
+    32015: "zstd",
+    32026: "blosc2",
+    65536: "deflate",
+    65537: "gzip",
+    65538: "crc32c",
+    65539: "lz4",
+}
 
 
 class ArraySource(StoredSource):
@@ -227,6 +245,20 @@ class ArraySource(StoredSource):
             wider._schema[name] = with_dtype(wider._schema[name], as_dtype(wanted))
             del wider._mixed[name]
         return wider
+
+    def _storage(self) -> list[Way]:
+        ways = []
+        for part, name in itertools.product(self._tables[:_MOST_DESCRIBED], self._schema):
+            if name in part.columns and isinstance(
+                own := next(leaves_of(part.columns[name])), Column
+            ):
+                shape, count, filters = _core.storage_of(own.array.native)
+                codecs = tuple(_FILTERS.get(number, str(number)) for number in filters)
+                is_whole = tuple(shape) == tuple(own.array.shape)
+                ways.append(
+                    Way(name, codecs) if is_whole else Way(name, codecs, tuple(shape), count)
+                )
+        return ways
 
     def _left_out(self) -> dict[str, str]:
         missed = {name: entry.reason for name, entry in self._omitted.items() if entry.missed}

@@ -10,7 +10,7 @@ from batchmill.sources.records.indexing import index_files
 from batchmill.storage.access import Access
 from batchmill.storage.files import as_remote, edges_of
 from batchmill.storage.manifest import Entry
-from batchmill.storage.published import published_entries
+from batchmill.storage.published import entries_of
 
 _HEADER, _MARGINS = 12, 16
 _WORTH_A_SIDECAR = 64 << 10
@@ -25,13 +25,9 @@ def index_frames(
     tag: str = "",
 ) -> list[_core.RecordIndex]:
     """`tag` is what a published index calls the framing."""
-    local = [file for file in files if not file.remote]
-    listed = published_entries([(file.location, file.size) for file in local], access)
-    entries = dict(zip(local, listed, strict=True))
-    entries |= {file: remote.published for file in files if (remote := as_remote(file))}
     indexes = {
         file: _published(file, entry, compression, skip) if entry and entry.tag == tag else None
-        for file, entry in entries.items()
+        for file, entry in entries_of(files, access).items()
     }
 
     rest = [file for file in files if indexes[file] is None]

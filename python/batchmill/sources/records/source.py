@@ -10,7 +10,7 @@ from batchmill import _core
 from batchmill.base.digest import digest
 from batchmill.errors import CorruptDataError
 from batchmill.schema import Spec
-from batchmill.sources.source import Skipped
+from batchmill.sources.source import Skipped, Way
 from batchmill.sources.stored import StoredSource, skips_damage
 from batchmill.storage.access import Access, Found, file_at
 from batchmill.storage.files import as_remote, edges_of
@@ -94,6 +94,14 @@ class RecordSource(StoredSource):
 
     def _layout_key(self) -> str:
         return digest(super()._layout_key(), self._file_bytes)
+
+    def _storage(self) -> list[Way]:
+        codecs = dict.fromkeys(file.index.compression.name for file in self._record_files)
+        return [
+            Way(name, () if codec == "none" else (codec,))
+            for codec in codecs
+            for name in self._schema
+        ]
 
     def _choices(self) -> Any:
         return self._skipped

@@ -40,6 +40,26 @@ class Subset(View):
 
 
 @dataclass(eq=False)
+class Filter(View):
+    bits: np.ndarray  # One for each of the base's rows, in whole words.
+
+    def build(self, bases: Sequence[Base], schema: dict[str, Spec], build: Build) -> _core.Source:
+        return _core.filtered(build(bases[0], list(schema)), self.bits)
+
+    def key(self, keys: list[str]) -> str:
+        return digest("filter", *keys, self.bits)
+
+    def kin(self, bases: Sequence[Base], rows: int, numbers: Numbers) -> Int64s:
+        return self._as_subset().kin(bases, rows, numbers)
+
+    def located(self, bases: Sequence[Base], name: str) -> Located | None:
+        return self._as_subset().located(bases, name)
+
+    def _as_subset(self) -> Subset:
+        return Subset(np.flatnonzero(np.unpackbits(self.bits, bitorder="little")))
+
+
+@dataclass(eq=False)
 class RowNumbers(View):
     """Has no base."""
 

@@ -1,0 +1,1 @@
+"""Parquet and Arrow, and the folders in which such files are kept."""

@@ -1,0 +1,1 @@
+"""Columns of nested values that may be missing, whatever their format."""
