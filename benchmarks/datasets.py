@@ -149,6 +149,14 @@ def _store(paths: list[Path]) -> Any:
     return bm.Zarr(paths[0].parent)
 
 
+def _opened(paths: list[Path]) -> Any:
+    return bm.open(paths)
+
+
+def _image_tables(paths: list[Path]) -> Any:
+    return bm.Parquet(paths).select({"image": "image/bytes", "label": "label"})
+
+
 def datasets(setup: Setup) -> dict[str, Dataset]:
     listed = [
         Dataset(setup, "sparse", "sparse-*.tfrecord", _records, 1024),
@@ -177,5 +185,11 @@ def datasets(setup: Setup) -> dict[str, Dataset]:
         Dataset(setup, "molecules", "molecules.h5", _molecules, 256),
         Dataset(setup, "cells", "cells.h5ad", _cells, 256),
         Dataset(setup, "zarr", "fields.zarr/zarr.json", _store, 256, window_mb=64),
+        Dataset(setup, "clicks", "clicks-*.parquet", _opened, 1024, window_mb=256),
+        Dataset(setup, "token-lists", "tokens-*.parquet", _opened, 256, window_mb=256),
+        Dataset(setup, "documents", "texts.parquet", _opened, 256, window_mb=256),
+        Dataset(setup, "duckdb", "duckdb.parquet", _opened, 1024, window_mb=256),
+        Dataset(setup, "image-tables", "jpegs-*.parquet", _image_tables, 64, window_mb=100),
+        Dataset(setup, "arrow", "clicks-*.arrow", _opened, 1024),
     ]
     return {dataset.name: dataset for dataset in listed}

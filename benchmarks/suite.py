@@ -6,6 +6,7 @@ from benchmarks.cases import (
     arrays,
     cold,
     custom,
+    frames,
     growth,
     hdf5,
     images,
@@ -102,9 +103,9 @@ def _pandas(data: Data) -> Iterator[Comparison]:
     for name in ["fixed", "table"]:
         for order, shuffle in ORDERS.items():
             at, mine = f"pandas/{name}, {order}", ours(data[name], shuffle)
-            peer = Run(tables.rows_collated, data[name], shuffle=shuffle)
+            peer = Run(frames.rows_collated, data[name], shuffle=shuffle)
             yield Comparison(f"{at}: read_hdf, rows collated", mine, peer, 50)
-            peer = Run(tables.tensors_indexed, data[name], shuffle=shuffle)
+            peer = Run(frames.tensors_indexed, data[name], shuffle=shuffle)
             headline = f"pandas {name} / read_hdf, indexed by batch" if shuffle else None
             yield Comparison(f"{at}: read_hdf, by batch", mine, peer, 8, headline=headline)
 
@@ -123,6 +124,26 @@ def _pools(data: Data) -> Iterator[Comparison]:
         yield Comparison(f"{at}: one source of the same size", mine, one, 0.9)
     opening, loading = Run(loader.opening, many), Run(pools.torch_load, many)
     yield Comparison("Pools/opening: torch.load of each", opening, loading, 4, unit="files/s")
+
+
+def _tables(setup: Setup, data: Data) -> Iterator[Comparison]:
+    for name in ["clicks", "token-lists"]:
+        at, own = f"Tables/{name}", data[name]
+        both = ours(own, False), Run(tables.in_order, own)
+        yield Comparison(f"{at}, in order: pyarrow or polars", *both, 1.5)
+        both, headline = (ours(own), Run(tables.taken, own)), f"Parquet {name} / pyarrow's take"
+        yield Comparison(f"{at}, shuffled: pyarrow's take", *both, 3, headline=headline)
+        both, headline = (ours(own), Run(tables.streamed, own)), f"Parquet {name} / datasets"
+        yield Comparison(f"{at}, shuffled: datasets, streaming", *both, 50, headline=headline)
+    both = ours(data["documents"]), Run(tables.codec, data["documents"])
+    yield Comparison("Tables/documents: limit, the codec", *both, 0.85)
+    for name in ["documents", "duckdb", "image-tables"]:
+        run, at = ours(data[name]), f"Tables/{name}, peak memory: the window"
+        yield Comparison(at, run["private_mb"], run["window_mb"], at_most=1.5, unit="MB")
+    both = ours(data["arrow"]), Run(tables.mapped, data["arrow"])
+    yield Comparison("Tables/Arrow files: datasets", *both, 20, headline="Arrow / datasets")
+    times = (Run(tables.filtering, setup, filters)["ms"] for filters in (True, False))
+    yield Comparison("Tables/filter: a pass", *times, at_most=1.3, unit="ms")
 
 
 def _images(setup: Setup, data: Data) -> Iterator[Comparison]:
@@ -361,6 +382,7 @@ def comparisons(setup: Setup) -> Iterator[Comparison]:
     yield from _hdf5(data)
     yield from _pandas(data)
     yield from _pools(data)
+    yield from _tables(setup, data)
     yield from _images(setup, data)
     yield from _arrays(data)
     yield from _sampling(setup, data)

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import science_workloads
+from benchmarks import science_workloads, table_workloads
 
 SHARDS = 4
 QUICK_SCALE = 0.1
@@ -236,6 +236,7 @@ _ALL = (
     ticks,
     jpegs,
     *science_workloads.WRITERS,
+    *table_workloads.WRITERS,
 )
 WRITERS = {writer.__name__: writer for writer in _ALL}
 

@@ -17,7 +17,7 @@ from support.building import CHECKOUT, run
 pytestmark = pytest.mark.integration
 
 LINKED = ["c-blosc2", "zlib-ng", "zstd", "lz4", "libdeflate", "dlpack", "pybind11"]
-LINKED += ["libjpeg-turbo", "libpng", "libwebp"]
+LINKED += ["libjpeg-turbo", "libpng", "libwebp", "snappy", "brotli", "yyjson"]
 # Each codec's name for pkg-config, and that of its shared library.
 SHARED = {
     "zlib-ng": "libz-ng",

@@ -26,6 +26,7 @@ def epochs(data: Dataset, shuffle: bool, threads: int | None = None) -> Figures:
     allowed = _bytes_in_flight(stats["bytes"] / stats["batches"]) + 2 * (data.window or 0) + index
     return figures | {
         "epoch_ms": 1e3 * rows / figures["rate"],
+        "window_mb": (data.window or 0) / 1e6,
         "allowed_mb": allowed / 1e6 + 64,
         "decoding_percent": 100 * decoding / (decoding + stats["fill_seconds"]),
         "stats": dict(stats),

@@ -6,10 +6,12 @@
 #include <tuple>
 #include <vector>
 
+#include "codec/decompress.h"
 #include "codec/filters.h"
 #include "codec/inflate_stream.h"
 #include "codec/lzf.h"
 #include "order/epoch.h"
+#include "tables/parquet/page.h"
 
 namespace batchmill {
 namespace {
@@ -40,6 +42,18 @@ uint64_t inflate_stream(std::string_view file) {
   return stream.decoded();
 }
 
+// Decompresses the pages of a Parquet column chunk, and no more.
+void decompress_pages(std::string_view stored, bool is_snappy) {
+  using namespace tables::parquet;
+  std::vector<uint8_t> out;
+  for (ByteReader reader(as_bytes(stored)); !reader.rest().empty();) {
+    const PageHeader header(reader);
+    out.resize(std::max(out.size(), header.decoded_size + kSlack));
+    (is_snappy ? decode_snappy : decode_zstd)(reader.take(header.size),
+                                              {out.data(), header.decoded_size});
+  }
+}
+
 // None if the stream is invalid.
 std::optional<py::bytes> lzf(std::string_view stream, size_t size, bool plain) {
   std::vector<uint8_t> out(size);
@@ -66,6 +80,7 @@ PYBIND11_MODULE(batchmill_probes, module, pybind11::mod_gil_not_used()) {
   py::module_::import("batchmill._core");  // It binds the order's types.
   module.def("decode_chunks", &decode_chunks, py::call_guard<py::gil_scoped_release>());
   module.def("inflate_stream", &inflate_stream, py::call_guard<py::gil_scoped_release>());
+  module.def("decompress_pages", &decompress_pages, py::call_guard<py::gil_scoped_release>());
   module.def("decode_lzf", &lzf);
   module.def("order_of", &order_of);
   module.def("work_of", [](const Epoch& epoch) { return epoch.work(); });
