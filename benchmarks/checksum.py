@@ -49,7 +49,9 @@ def _mix(hashes: np.ndarray, salt: str) -> np.ndarray:
 
 
 def _hash_strings(strings: Iterable[Any]) -> np.ndarray:
-    return np.array([zlib.crc32(string) for string in strings], np.uint64)
+    return np.array(
+        [zlib.crc32(s.encode() if isinstance(s, str) else s) for s in strings], np.uint64
+    )
 
 
 def _hash_lists(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:

@@ -191,5 +191,7 @@ def datasets(setup: Setup) -> dict[str, Dataset]:
         Dataset(setup, "duckdb", "duckdb.parquet", _opened, 1024, window_mb=256),
         Dataset(setup, "image-tables", "jpegs-*.parquet", _image_tables, 64, window_mb=100),
         Dataset(setup, "arrow", "clicks-*.arrow", _opened, 1024),
+        Dataset(setup, "json", "texts-*.jsonl", _opened, 256),
+        Dataset(setup, "json-zstd", "texts-*.jsonl.zst", _opened, 256, window_mb=256),
     ]
     return {dataset.name: dataset for dataset in listed}

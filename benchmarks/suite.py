@@ -18,6 +18,7 @@ from benchmarks.cases import (
     scaling,
     streams,
     tables,
+    text,
     tfrecord,
     training,
 )
@@ -144,6 +145,15 @@ def _tables(setup: Setup, data: Data) -> Iterator[Comparison]:
     yield Comparison("Tables/Arrow files: datasets", *both, 20, headline="Arrow / datasets")
     times = (Run(tables.filtering, setup, filters)["ms"] for filters in (True, False))
     yield Comparison("Tables/filter: a pass", *times, at_most=1.3, unit="ms")
+
+
+def _text(data: Data) -> Iterator[Comparison]:
+    plain, packed = data["json"], data["json-zstd"]
+    both = ours(plain), Run(text.orjson_lines, plain)
+    yield Comparison("Text/JSON Lines: orjson", *both, 4, headline="JSON Lines / orjson")
+    yield Comparison("Text/zstd: limit, zstd", ours(packed), Run(text.zstd_alone, packed), 0.75)
+    both = Run(text.tokenising, plain, True), Run(text.tokenising, plain, False)
+    yield Comparison("Text/tokenise and save: limit, the tokenizer", *both, 0.9)
 
 
 def _images(setup: Setup, data: Data) -> Iterator[Comparison]:
@@ -383,6 +393,7 @@ def comparisons(setup: Setup) -> Iterator[Comparison]:
     yield from _pandas(data)
     yield from _pools(data)
     yield from _tables(setup, data)
+    yield from _text(data)
     yield from _images(setup, data)
     yield from _arrays(data)
     yield from _sampling(setup, data)

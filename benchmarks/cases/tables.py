@@ -130,6 +130,7 @@ def codec(data: Dataset) -> Figures:
             chunk = footer.row_group(group).column(number)
             start = chunk.dictionary_page_offset or chunk.data_page_offset
             pages = stored[start : start + chunk.total_compressed_size]
+
             chunks.append(functools.partial(decompress_pages, pages, chunk.compression == "SNAPPY"))
     tasks = [lambda: [chunk() for chunk in chunks]] * 2
     return {"rate": 2 * rows * passes_a_second(tasks, 2, data.setup.seconds)}

@@ -9,6 +9,7 @@ namespace batchmill {
 enum class Table : uint8_t {
   kMappings,
   kRecentBlocks,
+  kLongFrames,
   kThreadPool,
   kFetches,
   kPinned,

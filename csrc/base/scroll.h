@@ -19,6 +19,9 @@ class Scroll {
     Bytes bytes;
     std::shared_ptr<const void> owner;  // Null if the bytes outlive the scroll.
   };
+  // The size of a stream until a stretch has fallen short. Such a scroll only moves forwards.
+  static constexpr uint64_t kUnknownSize = UINT64_MAX / 2;
+
   // Gives a stretch that holds `least` bytes at `offset`, and is followed by kSlack readable ones.
   using Supply = std::function<Stretch(uint64_t offset, uint64_t least)>;
 
@@ -32,8 +35,18 @@ class Scroll {
   Bytes from(uint64_t offset, uint64_t least) {
     if (offset >= size_) return {};
     least = std::min(least, size_ - offset);
-    if (!inside(offset - held_.offset, least, held_.bytes.size())) held_ = supply_(offset, least);
+    if (!inside(offset - held_.offset, least, held_.bytes.size())) {
+      held_ = supply_(offset, least);
+      if (const uint64_t end = held_.offset + held_.bytes.size(); end < offset + least) size_ = end;
+      if (offset >= size_) return {};
+    }
     return held_.bytes.subspan(offset - held_.offset);
+  }
+
+  // Whether it has at least `end` bytes. A stream moves up to there.
+  bool reaches(uint64_t end) {
+    if (size_ == kUnknownSize && end > 0) from(std::min(end, size_) - 1, 1);
+    return end <= size_;
   }
 
   // The same, and no more than `size`.

@@ -46,8 +46,8 @@ ParserPtr parser_in(const py::object& capsule, std::vector<PluginColumn> columns
 void bind_custom(py::module_& module) {
   module.def("fixed_size_framing", &fixed_size_framing);
   module.def("length_prefixed_framing",
-             [](size_t width, bool big_endian, bool is_signed, uint64_t header) {
-               return length_prefixed_framing({width, big_endian, is_signed}, header);
+             [](size_t width, bool big_endian, bool is_signed, uint64_t header, bool decompresses) {
+               return length_prefixed_framing({width, big_endian, is_signed}, header, decompresses);
              });
   module.def("delimited_framing", &delimited_framing);
   module.def("lines_framing", &lines_framing);

@@ -49,6 +49,7 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   bind_custom(module);
   bind_containers(module);
   tables::bind(module);
+  bind_json(module);
   images::bind(module);
   bind_command(module);
   bind_engine(module);

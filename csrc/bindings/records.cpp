@@ -107,7 +107,21 @@ void bind_records(py::module_& module) {
   py::enum_<Compression>(module, "Compression")
       .value("none", Compression::kNone)
       .value("gzip", Compression::kGzip)
-      .value("zlib", Compression::kZlib);
+      .value("zlib", Compression::kZlib)
+      .value("zstd", Compression::kZstd);
+  // The first bytes that these decode to, as far as they are sound.
+  module.def("decoded_start", [](const std::string& head, size_t size) {
+    const Compression compression = sniff_compression(as_bytes(head));
+    if (compression == Compression::kNone) return py::bytes();
+    std::string start(size, '\0');
+    const auto stream = open_stream(as_bytes(head), compression);
+    try {
+      stream->read_all({reinterpret_cast<uint8_t*>(start.data()), size});
+    } catch (const CorruptData&) {
+      start.resize(stream->decoded());
+    }
+    return py::bytes(start);
+  });
 
   py::class_<Framing, FramingPtr>(module, "Framing")
       .def_property_readonly("checks_frames",

@@ -133,9 +133,11 @@ void bind_sources(py::module_& module) {
   module.def("scattered", &scattered);
   module.def("row_numbers", &row_numbers, py::arg("size"), py::arg("constant") = py::none());
   py::class_<Packing, std::shared_ptr<Packing>>(module, "Packing")
-      .def(py::init([](py::handle lengths, const Int64Array& blocks, uint64_t length, bool split) {
+      .def(py::init([](py::handle lengths, const Int64Array& blocks, uint64_t length, bool split,
+                       std::optional<uint32_t> of_long) {
         const auto given = borrowed<uint32_t>(lengths);
-        return Packing({given.begin(), given.end()}, borrowed<uint64_t>(blocks), length, split);
+        return Packing({given.begin(), given.end()}, borrowed<uint64_t>(blocks), length, split,
+                       of_long);
       }))
       .def("pieces", &pieces_of_packs);
   module.def("packs", &packs);

@@ -23,25 +23,16 @@ int32_t window_bits(Compression compression) {
 
 }  // namespace
 
-Compression sniff_compression(Bytes file) {
-  if (file.size() < 2) return Compression::kNone;
-  if (file[0] == 0x1f && file[1] == 0x8b) return Compression::kGzip;
-  const bool deflate = (file[0] & 0x0f) == 8 && (file[0] >> 4) <= 7;
-  return deflate && ((file[0] << 8) | file[1]) % 31 == 0 ? Compression::kZlib : Compression::kNone;
-}
-
 struct InflateStream::Stream : zng_stream {};
 
 InflateStream::InflateStream(Scroll file, Compression compression, const AccessPoint& from,
                              const uint8_t* window)
-    : file_(std::move(file)),
+    : DecodingStream(std::move(file), from),
       compression_(compression),
       stream_(std::make_unique<Stream>()),
-      consumed_(from.in),
-      decoded_(from.out),
+
       raw_(from.bits != AccessPoint::kMemberStart) {
-  if (from.in > file_.size() || (raw_ && (from.bits > 7 || from.in == 0)) ||
-      from.window_size > sizeof(InflateHistory)) {
+  if ((raw_ && (from.bits > 7 || from.in == 0)) || from.window_size > sizeof(InflateHistory)) {
     throw CorruptData("the index does not match the file");
   }
   const uint8_t shared_byte = raw_ ? file_.at(from.in - 1, 1)[0] : 0;
@@ -93,7 +84,7 @@ size_t InflateStream::inflate(std::span<uint8_t> out, int32_t flush) {
   } else if (status == Z_MEM_ERROR) {
     throw std::bad_alloc();
   } else if (status == Z_BUF_ERROR && consumed_ == file_.size()) {
-    failure_ = message("the file is cut: its compressed stream stops at byte ", consumed_);
+    note_cut();
   } else if (status != Z_OK && status != Z_BUF_ERROR) {
     failure_ = message("the compressed stream is damaged before byte ", consumed_, " of the file (",
                        stream_->msg != nullptr ? stream_->msg : "bad header", ")");

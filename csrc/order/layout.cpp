@@ -1,5 +1,7 @@
 #include "order/layout.h"
 
+#include <numeric>
+
 #include <algorithm>
 #include <utility>
 
@@ -8,6 +10,16 @@
 #include "order/random.h"
 
 namespace batchmill {
+
+std::vector<uint64_t> Streams::firsts_among(uint64_t count) const {
+  std::vector<uint64_t> own(firsts.empty() ? count : 0);
+  std::iota(own.begin(), own.end(), 0);
+  for (const uint64_t first : firsts) {
+    const uint64_t block = scaled(first, count, blocks);
+    if (block < count && (own.empty() || block > own.back())) own.push_back(block);
+  }
+  return own;
+}
 
 Layout Layout::chunked(uint64_t rows, uint64_t block_rows, uint64_t block_bytes) {
   Layout layout;
@@ -28,6 +40,14 @@ Layout Layout::plain(uint64_t rows, uint64_t bytes) {
 
 void Layout::append(const Layout& next) {
   const uint64_t start = rows();
+  if (!streams.firsts.empty() || !next.streams.firsts.empty()) {
+    if (streams.firsts.empty() || streams.blocks != blocks())
+      streams.firsts = streams.firsts_among(blocks());
+    for (const uint64_t first : next.streams.firsts_among(next.blocks()))
+      streams.firsts.push_back(blocks() + first);
+    streams.blocks = blocks() + next.blocks();
+    streams.decoder_bytes = std::max(streams.decoder_bytes, next.streams.decoder_bytes);
+  }
   if (overlap > 0 || next.overlap > 0) {
     tied.resize(blocks());
     tied.insert(tied.end(), next.tied.begin(), next.tied.end());
@@ -92,6 +112,7 @@ bool Layout::outweighs(const Layout& other) const {
 
 void Layout::add_side(const Layout& side) {
   if (rows() == 0 || (compressed && !side.compressed)) return;
+  if (streams.firsts.empty()) streams = side.streams;
   if (!side.compressed || side.bounds == bounds) {
     bytes += side.bytes;
     side_bytes += side.side_bytes;

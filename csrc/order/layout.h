@@ -9,6 +9,17 @@ namespace batchmill {
 // it, as on everything in a Layout.
 inline constexpr uint64_t kBlockBytes = uint64_t{1} << 20;
 
+// Runs of blocks that can only be decoded forwards, such as those of a long zstd frame. Reading
+// them in another order is slow, but right.
+struct Streams {
+  std::vector<uint64_t> firsts;  // Of `blocks`. None if each block is a stream.
+  uint64_t blocks = 0;
+  uint64_t decoder_bytes = 0;  // What it takes to keep one open.
+
+  // Once a view has cut the same data into so many blocks.
+  std::vector<uint64_t> firsts_among(uint64_t count) const;
+};
+
 // How a source's rows are grouped into blocks: all that an order knows about the data.
 struct Layout {
   // The first row of each block, and then the number of rows. No block is empty.
@@ -25,6 +36,7 @@ struct Layout {
   // `tied` has a flag for each block, or none if there is no overlap.
   uint64_t overlap = 0;
   std::vector<bool> tied{};
+  Streams streams{};
 
   uint64_t rows() const { return bounds.back(); }
   uint64_t blocks() const { return bounds.size() - 1; }

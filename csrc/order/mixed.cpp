@@ -88,7 +88,7 @@ class Stretch final : public Window {
 class Cutter {
  public:
   Cutter(const Sampling& pass, std::span<const Member> members, const Schedule& schedule)
-      : members_(members), schedule_(schedule), large_(members.size()) {
+      : layout_(pass.layout), members_(members), schedule_(schedule), large_(members.size()) {
     if (pass.window_blocks == 0) return;
     constexpr uint64_t kMany = uint64_t{1} << 40;
     const std::vector<uint64_t> turns = turns_before(kMany);
@@ -128,7 +128,7 @@ class Cutter {
       members_[i].for_each_pass({before[i], after[i] - before[i]}, [&](auto key, Range positions) {
         if (std::exchange(large.key, key) != key) {
           large.pass = std::make_shared<ShuffleWindow>(
-              spread_blocks(large.bounds, large.in_window, derive(*key, 0)), std::nullopt);
+              spread_blocks(layout_, large.bounds, large.in_window, derive(*key, 0)), std::nullopt);
         }
         std::vector<Range> own;
         large.pass->append_rows(positions, own);
@@ -155,6 +155,7 @@ class Cutter {
     return schedule.given(members_.size());
   }
 
+  const Layout& layout_;
   std::span<const Member> members_;
   const Schedule& schedule_;
   std::vector<Large> large_;

@@ -45,31 +45,82 @@ class BlockDraws {
   std::vector<uint64_t> shuffled_;  // The blocks, shuffled within each stretch.
 };
 
-// Deals the drawn blocks' rows into spans. A block may be cut between two.
+// Deals the rows of the drawn streams into spans. A stream or a block may be cut between two.
 class Spans {
  public:
-  Spans(const Layout& layout, BlockDraws draws) : layout_(layout), draws_(std::move(draws)) {}
+  // `bounds` are some of the layout's.
+  Spans(const Layout& layout, std::span<const uint64_t> bounds, uint64_t window_blocks,
+        uint64_t key)
+      : bounds_(bounds),
+        firsts_(streams_within(layout, bounds)),
+        lanes_(std::clamp<uint64_t>(kDecoderBytes / (layout.streams.decoder_bytes | 1), 1,
+                                    kMostLanes)),
+        draws_(firsts_.empty() ? bounds.size() - 1 : firsts_.size() - 1,
+               firsts_.empty() ? window_blocks : lanes_, key) {}
 
   // Valid until the next call.
   Rows next(uint64_t rows) {
     span_.clear();
-    while (rows > 0) {
-      if (unused_.count == 0) {
-        const uint64_t block = draws_.next();
-        unused_ = {layout_.bounds[block], layout_.bounds[block + 1] - layout_.bounds[block]};
+    std::vector<Range> streams;  // Of `span_`.
+    for (; rows > 0; rows -= span_.back().count) {
+      const bool starts = unused_.count == 0 && blocks_.count == 0;
+      if (starts) {
+        const uint64_t drawn = draws_.next();
+        blocks_ = firsts_.empty() ? Range{drawn, 1}
+                                  : Range{firsts_[drawn], firsts_[drawn + 1] - firsts_[drawn]};
       }
+      if (unused_.count == 0) {
+        unused_ = {bounds_[blocks_.first], bounds_[blocks_.first + 1] - bounds_[blocks_.first]};
+        blocks_ = {blocks_.first + 1, blocks_.count - 1};
+      }
+      if (!firsts_.empty())
+        ++(starts || streams.empty() ? streams.emplace_back(Range{span_.size(), 0})
+                                     : streams.back())
+              .count;
       const uint64_t count = std::min(rows, unused_.count);
       span_.push_back({unused_.first, count});
       unused_ = {unused_.first + count, unused_.count - count};
-      rows -= count;
     }
+    if (!streams.empty()) interleave(std::move(streams));
     return span_;
   }
 
  private:
-  const Layout& layout_;
+  static constexpr uint64_t kDecoderBytes = uint64_t{257} << 20;
+  static constexpr uint64_t kMostLanes = 16;
+
+  // The first block of each, and then the end. Nothing if the layout has none.
+  static std::vector<uint64_t> streams_within(const Layout& layout,
+                                              std::span<const uint64_t> bounds) {
+    if (layout.streams.firsts.empty()) return {};
+    const uint64_t before = bounds.data() - layout.bounds.data();
+    std::vector<uint64_t> firsts{0};
+    for (const uint64_t first : layout.streams.firsts_among(layout.blocks())) {
+      if (first > before && first - before + 1 < bounds.size()) firsts.push_back(first - before);
+    }
+    firsts.push_back(bounds.size() - 1);
+    return firsts;
+  }
+
+  // Each lane gives a block in turn, and takes the next stream when its own has ended.
+  void interleave(std::vector<Range> streams) {
+    const std::vector<Range> blocks = std::exchange(span_, {});
+    const size_t lanes = std::min(lanes_, streams.size());
+    for (size_t turn = 0, unopened = lanes; span_.size() < blocks.size(); ++turn) {
+      Range& lane = streams[turn % lanes];
+      if (lane.count == 0 && unopened < streams.size()) lane = streams[unopened++];
+      if (lane.count == 0) continue;
+      span_.push_back(blocks[lane.first++]);
+      --lane.count;
+    }
+  }
+
+  std::span<const uint64_t> bounds_;
+  std::vector<uint64_t> firsts_;
+  uint64_t lanes_;
   BlockDraws draws_;
-  Range unused_{0, 0};
+  Range blocks_{0, 0};  // What is left of the latest stream.
+  Range unused_{0, 0};  // And of the latest block.
   std::vector<Range> span_;
 };
 
@@ -106,20 +157,16 @@ std::vector<Piece> pieces_of(const WindowPtr& window, Rows wanted) {
   return pieces;
 }
 
-std::vector<Range> spread_blocks(std::span<const uint64_t> bounds, uint64_t window_blocks,
-                                 uint64_t key) {
-  std::vector<Range> blocks(bounds.size() - 1);
-  BlockDraws draws(blocks.size(), window_blocks, key);
-  for (Range& rows : blocks) {
-    const uint64_t block = draws.next();
-    rows = {bounds[block], bounds[block + 1] - bounds[block]};
-  }
-  return blocks;
+std::vector<Range> spread_blocks(const Layout& layout, std::span<const uint64_t> bounds,
+                                 uint64_t window_blocks, uint64_t key) {
+  Spans spans(layout, bounds, window_blocks, key);
+  const Rows blocks = spans.next(bounds.back() - bounds.front());
+  return {blocks.begin(), blocks.end()};
 }
 
 std::vector<Piece> shuffled_pieces(const Layout& layout, uint64_t window_blocks, const Deal& deal,
                                    uint64_t key, Rows wanted) {
-  Spans spans(layout, BlockDraws(layout.blocks(), window_blocks, derive(key, 0)));
+  Spans spans(layout, layout.bounds, window_blocks, derive(key, 0));
   std::vector<Piece> pieces;
   uint64_t windows = 0;
   Range covered{0, 0};  // The positions of the latest window.

@@ -60,12 +60,13 @@ struct Piece {
 std::vector<Piece> pieces_of(const WindowPtr& window, Rows wanted);
 
 // The blocks with these bounds, in an order in which any `window_blocks` in a row are spread evenly
-// over the data.
-std::vector<Range> spread_blocks(std::span<const uint64_t> bounds, uint64_t window_blocks,
-                                 uint64_t key);
+// over the data. They are some of the layout's.
+std::vector<Range> spread_blocks(const Layout& layout, std::span<const uint64_t> bounds,
+                                 uint64_t window_blocks, uint64_t key);
 
 // A windowed pass is its windows, end to end. Each has at most `window_blocks` blocks, one from
-// each of as many equal stretches of the data, and lies in one rank's span of `deal`.
+// each of as many equal stretches of the data, and lies in one rank's span of `deal`. Where blocks
+// are in streams, those are shuffled whole, and a rank reads several of its own side by side.
 //
 // Gives the pieces at the `wanted` positions of that pass, which ascend. No other window is made.
 std::vector<Piece> shuffled_pieces(const Layout& layout, uint64_t window_blocks, const Deal& deal,

@@ -111,6 +111,12 @@ class Weighted final : public Sampler {
       }
     }
 
+    if (const Streams& streams = pass.layout.streams; !streams.firsts.empty()) {
+      slices.streams = {{}, slices.blocks(), streams.decoder_bytes};
+      for (const uint64_t first : streams.firsts_among(bounds_.size() - 1)) {
+        slices.streams.firsts.push_back(std::ranges::lower_bound(blocks, first) - blocks.begin());
+      }
+    }
     const auto draws_for = [&](Rows cut) {
       std::vector<Range> rows;
       std::vector<uint64_t> bounds{0};

@@ -70,11 +70,12 @@ IndexPtr RecordIndex::from_image(Buffer image) {
 bool RecordIndex::adopt(Bytes image) {
   const auto header = batchmill::load<Header>(image.data());
   Bytes rest = image.subspan(sizeof(Header));
-  constexpr size_t kPerBlock = sizeof(IndexBlock) + sizeof(InflateHistory);
-  if (header.magic != kMagic || header.compression > static_cast<uint32_t>(Compression::kZlib) ||
-      header.records > rest.size() / sizeof(Span) || header.blocks > rest.size() / kPerBlock ||
+  const size_t per_block =
+      sizeof(IndexBlock) + window_bytes(static_cast<Compression>(header.compression));
+  if (header.magic != kMagic || header.compression > static_cast<uint32_t>(Compression::kZstd) ||
+      header.records > rest.size() / sizeof(Span) || header.blocks > rest.size() / per_block ||
       header.notes_size !=
-          rest.size() - (header.records * sizeof(Span)) - (header.blocks * kPerBlock) ||
+          rest.size() - (header.records * sizeof(Span)) - (header.blocks * per_block) ||
       header.notes_size > rest.size()) {
     return false;
   }
@@ -147,7 +148,7 @@ void IndexBuilder::refuse(Span span) const {
 
 void IndexBuilder::start_block(const AccessPoint& start, const InflateHistory& window) {
   blocks_.push(IndexBlock{size_, start});
-  windows_.append(window);
+  windows_.append(Bytes(window).first(window_bytes(compression_)));
 }
 
 void IndexBuilder::note_damage(const std::string& place_and_cause) {

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "codec/inflate_stream.h"
+#include "codec/stream.h"
 #include "memory/buffer.h"
 #include "records/growing_bytes.h"
 #include "storage/file.h"
@@ -35,6 +35,11 @@ struct PublishedBlock {
   uint64_t table_offset;
   uint64_t table_size;
 };
+
+// What an index keeps for each block of the data before it.
+inline size_t window_bytes(Compression compression) {
+  return compression == Compression::kZstd ? 0 : sizeof(InflateHistory);
+}
 
 // Where one file's records are. Immutable, and safe to share between threads.
 //
@@ -72,7 +77,9 @@ class RecordIndex {
 
   Compression compression() const { return compression_; }
   std::span<const IndexBlock> blocks() const { return blocks_; }
-  const uint8_t* window(size_t block) const { return windows_ + (block * sizeof(InflateHistory)); }
+  const uint8_t* window(size_t block) const {
+    return windows_ + (block * window_bytes(compression_));
+  }
 
   // Null unless it is a published index, whose `span` and `window` say nothing.
   const File* tables() const { return tables_.get(); }

@@ -13,9 +13,15 @@ namespace batchmill {
 class InflatingScan {
  public:
   InflatingScan(Scroll file, Compression compression, const Stop& stop)
-      : stream_(std::move(file), compression), stop_(stop), index_(compression) {}
+      : stream_(open_stream(std::move(file), compression)),
+        is_zstd_(compression == Compression::kZstd),
+        stop_(stop),
+        index_(compression) {}
 
-  uint64_t position() const { return stream_.decoded() - unread_.size(); }
+  uint64_t position() const { return stream_->decoded() - unread_.size(); }
+  // The bytes that can be had without decoding more.
+  uint64_t ready() const { return unread_.size(); }
+  bool is_cut() const { return stream_->is_cut(); }
   bool at_end() { return unread_.empty() && !refill(); }
 
   // Hands the next `size` bytes to `take`, and gives false if the file ends first.
@@ -54,11 +60,13 @@ class InflatingScan {
 
   bool refill();
 
-  InflateStream stream_;
+  std::unique_ptr<DecodingStream> stream_;
+  bool is_zstd_;
   const Stop& stop_;
   IndexBuilder index_;
   uint64_t frame_start_ = 0;
-  uint64_t block_start_ = 0;
+  AccessPoint block_start_;
+  AccessPoint inside_;  // The latest place before a piece that is inside a zstd frame.
   std::unique_ptr<Mark> newest_ = std::make_unique<Mark>();
   std::unique_ptr<Mark> earlier_ = std::make_unique<Mark>();
 };

@@ -83,7 +83,7 @@ IndexPtr open(uint64_t records, Compression compression, Bytes blocks, FilePtr t
     // Each record takes two bytes of its table at least, which bounds what reading it allocates.
     if ((starts.empty() && block.first_record != 0) || end <= block.first_record ||
         !inside(more.table_offset, more.table_size, tables->size()) ||
-        block.start.window_size > sizeof(InflateHistory) ||
+        block.start.window_size > window_bytes(compression) ||
         more.table_size < block.start.window_size + kChecksum ||
         end - block.first_record > more.table_size / 2) {
       throw_damaged(*tables);

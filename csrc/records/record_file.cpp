@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "order/random.h"
+#include "records/long_frames.h"
 #include "records/published.h"
 #include "sources/scrolls.h"
 
@@ -9,7 +10,9 @@ namespace batchmill {
 namespace {
 
 constexpr uint64_t kLargestBlock = uint64_t{1} << 32;
-constexpr uint64_t kDeflateBestRatio = 1032;
+uint64_t best_ratio(Compression compression) {
+  return compression == Compression::kZstd ? 1 << 16 : 1032;
+}
 
 }  // namespace
 
@@ -27,7 +30,8 @@ RecordFile::RecordFile(FilePtr file, IndexPtr index, Framing::Margins margins)
                               : last.offset + last.size + margins.after - blocks[i].start.out;
     const bool is_plain = index_->compression() == Compression::kNone;
     if (is_plain ? !inside(blocks[i].start.in, size, file_->size())
-                 : size / kDeflateBestRatio > file_->size() || blocks[i].start.in > file_->size()) {
+                 : size / best_ratio(index_->compression()) > file_->size() ||
+                       blocks[i].start.in > file_->size()) {
       throw_outside(end - 1);
     }
     if (!is_plain && size > kLargestBlock) {
@@ -37,7 +41,20 @@ RecordFile::RecordFile(FilePtr file, IndexPtr index, Framing::Margins margins)
     }
     block_records_.push_back(blocks[i].first_record);
     block_sizes_.push_back(size);
+    if (!blocks[i].start.is_inside_frame()) {
+      streams_.push_back(i);
+    } else if (i > 0 && index_->compression() == Compression::kZstd &&
+               blocks[i].start.out >= blocks[i - 1].start.out + block_sizes_[i - 1]) {
+      decoder_bytes_ = std::max(decoder_bytes_, blocks[i].start.decoder_bytes());
+    } else {
+      throw_outside(end - 1);
+    }
   }
+  if (decoder_bytes_ == 0) streams_ = {};
+}
+
+RecordFile::~RecordFile() {
+  if (!streams_.empty()) long_frames::forget(key(0), key(block_sizes_.size() - 1));
 }
 
 Layout RecordFile::layout() const {
@@ -45,6 +62,7 @@ Layout RecordFile::layout() const {
   Layout layout{.bounds = block_records_, .compressed = true};
   layout.bounds.push_back(index_->size());
   for (const uint64_t size : block_sizes_) layout.bytes += size;
+  layout.streams = {streams_, layout.blocks(), decoder_bytes_};
   return layout;
 }
 
@@ -93,7 +111,9 @@ Extent RecordFile::stored(size_t block) const {
     const uint64_t decoded = std::max<uint64_t>(next.out - start.out, 1);
     const uint64_t beyond = block_sizes_[block] - std::min(decoded, block_sizes_[block]);
     const uint64_t packed = std::min(next.in - start.in, decoded);
-    end = std::min(end, next.in + kDeflateTables + scaled(beyond + (beyond / 4), packed, decoded));
+    const uint64_t early = next.is_inside_frame() ? kBlockBytes / 2 : 0;
+    end = std::min(
+        end, next.in + kDeflateTables + scaled(beyond + (beyond / 4) + early, packed, decoded));
   }
   const uint64_t begin = start.in - std::min<uint64_t>(start.in, 1);  // They may share a byte.
   return {file_.get(), begin, std::max(begin, end) - begin};
@@ -117,20 +137,51 @@ Buffer RecordFile::decode(uint64_t block, Inputs& inputs) const {
     decoded.append(inputs.bytes(stored(block)));
     return decoded;
   }
-  const uint64_t size = block_sizes_[block];
   try {
-    InflateStream stream(scroll_within(stored(block), inputs), index_->compression(),
-                         index_->blocks()[block].start, window);
-    for (std::span rest(decoded.extend(size), size); !rest.empty();) {
-      const size_t count = stream.read(rest);
-      if (count == 0) throw CorruptData("the file is shorter than when it was indexed");
-      rest = rest.subspan(count);
-    }
+    decoded = decode_frames(block, window, inputs, std::move(decoded));
   } catch (Error& error) {
     error.at("in the block that starts at " + locate(block_records_[block]));
     throw;
   }
   index_->check();
+  return decoded;
+}
+
+// Appends them to `decoded`.
+Buffer RecordFile::decode_frames(size_t block, const uint8_t* window, Inputs& inputs,
+                                 Buffer decoded) const {
+  const auto blocks = index_->blocks();
+  const auto after = std::ranges::upper_bound(streams_, block);
+  const size_t first = streams_.empty() ? block : after[-1];
+  const size_t last =
+      streams_.empty() ? block : (after == streams_.end() ? blocks.size() : *after) - 1;
+  if (first == last) {
+    open_stream(scroll_within(stored(block), inputs), index_->compression(), blocks[block].start,
+                window)
+        ->read_all({decoded.extend(block_sizes_[block]), block_sizes_[block]});
+    return decoded;
+  }
+  const auto decode = [&](auto& decoder, uint64_t from, uint64_t to, const auto& take) {
+    Scroll file =
+        from == to ? scroll_within(stored(block), inputs) : scroll_through(*file_, inputs);
+    if (!decoder) decoder = open_stream(file, Compression::kZstd, blocks[first].start);
+    decoder->read_from(std::move(file));
+    for (size_t own = from - key(0); key(own) <= to; ++own) {
+      if (inputs.heed) inputs.heed();
+      Buffer frames(std::max<uint64_t>(block_sizes_[own], 1));
+      while (const uint64_t gap = blocks[own].start.out - decoder->decoded()) {
+        decoder->read_all({frames.data(), std::min(gap, frames.size())});
+      }
+      frames.truncate(block_sizes_[own]);
+      decoder->read_all({frames.data(), frames.size()});
+      take(key(own), std::move(frames));
+    }
+    decoder->read_from(Bytes());
+  };
+  Buffer frames =
+      long_frames::read({key(first), key(last), decoder_bytes_}, key(block), decode, inputs.heed);
+  if (decoded.size() == 0) return frames;
+  decoded.append(frames.bytes());
   return decoded;
 }
 

@@ -15,6 +15,8 @@ class RecordFile final : public BlockStore {
  public:
   RecordFile(FilePtr file, IndexPtr index, Framing::Margins margins);
 
+  ~RecordFile() override;
+
   const File& file() const { return *file_; }
   const RecordIndex& index() const { return *index_; }
   Framing::Margins margins() const { return margins_; }
@@ -66,6 +68,7 @@ class RecordFile final : public BlockStore {
 
   uint64_t records_in(size_t block) const;
   Extent stored(size_t block) const;
+  Buffer decode_frames(size_t block, const uint8_t* window, Inputs& inputs, Buffer decoded) const;
   [[noreturn]] void throw_outside(uint64_t record) const;
 
   FilePtr file_;
@@ -73,6 +76,9 @@ class RecordFile final : public BlockStore {
   Framing::Margins margins_;
   std::vector<uint64_t> block_records_;  // The first of each block.
   std::vector<uint64_t> block_sizes_;
+  // If any block starts inside a zstd frame: those that do not, and the largest decoder.
+  std::vector<uint64_t> streams_;
+  uint64_t decoder_bytes_ = 0;
 };
 
 // Scans a file. With `skip`, a file that has damage and no record at all is still an index.

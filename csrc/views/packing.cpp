@@ -26,9 +26,9 @@ void join(Packing& plan, uint64_t row, uint64_t end, uint64_t& used) {
 void fit(Packing& plan, Range rows) {
   std::vector<Packing::Piece> rests;
   for (uint64_t row = rows.first, used = 0; row < rows.end(); ++row) {
-    const auto rest = static_cast<uint32_t>(plan.lengths[row] % plan.length);
-    join(plan, row, plan.lengths[row] - rest, used);
-    if (rest > 0) rests.push_back({row, plan.lengths[row] - rest, rest});
+    const auto rest = static_cast<uint32_t>(plan.kept(row) % plan.length);
+    join(plan, row, plan.kept(row) - rest, used);
+    if (rest > 0) rests.push_back({row, plan.kept(row) - rest, rest});
   }
   std::ranges::sort(rests, {}, [](const auto& rest) { return std::pair(~rest.count, rest.row); });
 
@@ -56,10 +56,12 @@ void fit(Packing& plan, Range rows) {
 }  // namespace
 
 Packing::Packing(std::vector<uint32_t> lengths_given, std::span<const uint64_t> blocks,
-                 uint64_t length, bool split)
-    : length(length), split(split), lengths(std::move(lengths_given)) {
+                 uint64_t length, bool split, std::optional<uint32_t> of_long)
+    : length(length), split(split), of_long(of_long), lengths(std::move(lengths_given)) {
   const auto items_of = [&](uint64_t first, uint64_t end) {
-    return std::reduce(lengths.data() + first, lengths.data() + end, uint64_t{0});
+    uint64_t items = 0;
+    for (uint64_t row = first; row < end; ++row) items += kept(row);
+    return items;
   };
   uint64_t left = items_of(0, lengths.size());
   pieces.reserve(lengths.size() + (left / length));
@@ -75,7 +77,7 @@ Packing::Packing(std::vector<uint32_t> lengths_given, std::span<const uint64_t> 
     items += items_of(blocks[block - 1], end);
     if (end < lengths.size() && std::min(items, left - items) < enough) continue;
     if (!split) fit(*this, {first, end - first});
-    for (uint64_t row = first; split && row < end; ++row) join(*this, row, lengths[row], used);
+    for (uint64_t row = first; split && row < end; ++row) join(*this, row, kept(row), used);
     if (end == lengths.size() && used > 0) starts.push_back(pieces.size());
     if (packs() > groups.back()) groups.push_back(packs());
     left -= std::exchange(items, 0);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -20,6 +22,7 @@ struct Packing {
 
   uint64_t length;
   bool split;
+  std::optional<uint32_t> of_long;  // The items that are kept of a longer list, if not all.
   std::vector<uint32_t> lengths;    // Of the lists.
   std::vector<Piece> pieces;        // Pack by pack.
   std::vector<uint64_t> starts{0};  // The first piece of each pack, and then the total.
@@ -28,7 +31,11 @@ struct Packing {
   // `blocks` are the bounds of the lists' blocks. With `split`, they are joined and cut; otherwise
   // neighbouring blocks are packed by best fit, longest first.
   Packing(std::vector<uint32_t> lengths_given, std::span<const uint64_t> blocks, uint64_t length,
-          bool split);
+          bool split, std::optional<uint32_t> of_long);
+
+  uint32_t kept(uint64_t row) const {
+    return lengths[row] > length ? of_long.value_or(lengths[row]) : lengths[row];
+  }
 
   uint64_t packs() const { return starts.size() - 1; }
   std::span<const Piece> pieces_of(Range packs) const {

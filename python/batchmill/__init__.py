@@ -14,6 +14,7 @@ from batchmill.formats.custom.native_parser import NativeParser, get_include
 from batchmill.formats.custom.source import Records
 from batchmill.formats.files.source import Files
 from batchmill.formats.hdf5.source import HDF5
+from batchmill.formats.json.source import JSONLines
 from batchmill.formats.open import open
 from batchmill.formats.pandas.source import PandasHDF
 from batchmill.formats.tables.sources import Arrow, Parquet
@@ -33,6 +34,7 @@ from batchmill.sources.source import Source
 from batchmill.storage.disk_cache import DiskCache
 from batchmill.streams.background import AUTOTUNE
 from batchmill.streams.stream import Stream, from_generator
+from batchmill.text import tokenize
 
 __version__ = "0.1.0"
 
@@ -52,6 +54,7 @@ __all__ = [
     "Files",
     "Fixed",
     "FixedSize",
+    "JSONLines",
     "LengthPrefixed",
     "Loader",
     "Mix",
@@ -80,5 +83,6 @@ __all__ = [
     "get_include",
     "images",
     "open",
+    "tokenize",
     "zip",
 ]

@@ -35,11 +35,11 @@ void decode_chunks(std::string_view file, const std::vector<StoredChunk>& chunks
 }
 
 uint64_t inflate_stream(std::string_view file) {
-  InflateStream stream(as_bytes(file), sniff_compression(as_bytes(file)));
+  const auto stream = open_stream(as_bytes(file), sniff_compression(as_bytes(file)));
   std::vector<uint8_t> out(size_t{1} << 20U);
-  while (stream.read(out) != 0) {
+  while (stream->read(out, false) != 0) {
   }
-  return stream.decoded();
+  return stream->decoded();
 }
 
 // Decompresses the pages of a Parquet column chunk, and no more.
@@ -49,8 +49,10 @@ void decompress_pages(std::string_view stored, bool is_snappy) {
   for (ByteReader reader(as_bytes(stored)); !reader.rest().empty();) {
     const PageHeader header(reader);
     out.resize(std::max(out.size(), header.decoded_size + kSlack));
-    (is_snappy ? decode_snappy : decode_zstd)(reader.take(header.size),
-                                              {out.data(), header.decoded_size});
+    const uint64_t levels = header.definition_bytes + header.repetition_bytes;
+    const Bytes packed = reader.take(header.size).subspan(levels);
+    if (!header.is_compressed) continue;
+    (is_snappy ? decode_snappy : decode_zstd)(packed, {out.data(), header.decoded_size - levels});
   }
 }
 

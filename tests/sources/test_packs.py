@@ -49,7 +49,8 @@ def test_unpacking_gives_back_every_token_once(tmp_path, seed, split):
     length = int(rng.integers(1, 40))
     lengths = [3 * length, *rng.lognormal(2, 1, rng.integers(1, 900)).astype(int)]
     source = documents(tmp_path, lengths, ["tfrecord", "gzip", "hdf5"][seed % 3])
-    packed = pickle.loads(pickle.dumps(source.pack(["x", "y"], length, split=split, fill={"y": 9})))
+    packed = source.pack(["x", "y"], length, split=split, fill={"y": 9}, too_long="cut")
+    packed = pickle.loads(pickle.dumps(packed))
     found = []
     for batch in bm.Loader(packed, 7, shuffle=True, shuffle_window=40_000):
         assert np.array_equal(batch["y"], np.where(batch["segments"] > 0, -batch["x"], 9))
@@ -132,3 +133,15 @@ def test_what_cannot_be_packed_is_named(tmp_path):
     with pytest.raises(ValueError, match="for 'y', fill 300 does not fit int8"):
         source.pack("y", 4, fill=300)
     assert Counter(source.pack("x", 4, split=True)[:]["segments"].ravel()) == {1: 3, 2: 2, 0: 3}
+
+
+def test_a_long_row_of_several_columns_needs_a_choice():
+    lists = bm.Ragged(np.arange(1, 10), np.array([0, 2, 9]))
+    source = bm.Arrays({"tokens": lists, "labels": lists})
+    with pytest.raises(bm.SchemaError, match="row 1: it has 7 items.*too_long="):
+        source.pack(["tokens", "labels"], 4)
+    for too_long, last in {"cut": 9, "truncate": 6, "drop": 2}.items():
+        for split in (False, True):
+            packed = source.pack(["tokens", "labels"], 4, too_long=too_long, split=split)[:]
+            assert sorted(packed["labels"][packed["segments"] > 0]) == list(range(1, last + 1))
+    assert source.pack("tokens", 4)[:]["tokens"].max() == 9

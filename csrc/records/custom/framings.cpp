@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "records/walk.h"
 
 namespace batchmill {
 namespace {
@@ -16,68 +17,52 @@ std::string damage(bool skip, uint64_t record, uint64_t offset, const std::strin
   return text;
 }
 
-// The text from `offset` up to where find(text) says, or to the end of the file.
-template <typename Find>
-std::string_view text_until(Scroll& file, uint64_t offset, const Find& find) {
-  for (uint64_t least = 1;;) {
-    const std::string_view text = as_text(file.from(offset, least));
-    const size_t end = find(text);
-    if (end != std::string_view::npos || offset + text.size() == file.size())
-      return text.substr(0, end);
-    // What is longer still is refused as a record, and must not be held for that.
-    if (text.size() > kLargestRecord) return text;
-    least = 2 * text.size();
-  }
-}
-
-// It looks a little way at a time, since a file may have none of one of the two characters.
-size_t line_end(std::string_view text) {
-  constexpr size_t kStep = 256;
-  for (size_t at = 0; at < text.size(); at += kStep) {
-    const std::string_view piece = text.substr(at, kStep);
-    const size_t feed = piece.find('\n');
-    const size_t end = std::min(feed, piece.substr(0, feed).find('\r'));
-    if (end != std::string_view::npos) return at + end;
-  }
-  return std::string_view::npos;
-}
-
-class AfterHeader : public Framing {
+class AfterHeader : public WalkedFraming {
  public:
-  explicit AfterHeader(uint64_t header) : header_(header) {}
+  AfterHeader(uint64_t header, bool decompresses) : WalkedFraming(decompresses), header_(header) {}
 
-  IndexPtr scan(Scroll file, bool skip, const Stop& stop) const final {
-    if (file.size() >= header_) return scan_from(header_, file, skip, stop);
-    IndexBuilder index;
-    if (file.size() > 0) {
-      index.note_damage(damage(skip, 0, header_,
-                               message("the file ends inside its header, at byte ", file.size())));
-    }
-    return std::move(index).finish();
-  }
+ protected:
+  uint64_t header() const { return header_; }
 
  private:
-  virtual IndexPtr scan_from(uint64_t offset, Scroll& file, bool skip, const Stop& stop) const = 0;
+  void find(Walk& walk, bool skip, const Stop& stop) const final {
+    if (walk.data().reaches(header_)) return find_from(header_, walk, skip, stop);
+    if (const uint64_t size = walk.data().size(); size > 0) {
+      walk.index().note_damage(
+          damage(skip, 0, header_, message("the file ends inside its header, at byte ", size)));
+    }
+  }
+
+  virtual void find_from(uint64_t offset, Walk& walk, bool skip, const Stop& stop) const = 0;
 
   uint64_t header_;
 };
 
 class FixedSize final : public AfterHeader {
  public:
-  FixedSize(uint64_t size, uint64_t header) : AfterHeader(header), size_(size) {}
+  FixedSize(uint64_t size, uint64_t header, bool decompresses)
+      : AfterHeader(header, decompresses), size_(size) {}
+
+  IndexPtr scan(Scroll file, bool skip, const Stop& stop) const override {
+    if (decompresses() || file.size() < header()) return AfterHeader::scan(file, skip, stop);
+    const uint64_t count = (file.size() - header()) / size_;
+    std::vector<std::string> notes;
+    if (header() + (count * size_) < file.size()) notes.push_back(cut(skip, count, file.size()));
+    return std::make_shared<RecordIndex>(Span{header(), size_}, count, std::move(notes));
+  }
 
  private:
-  IndexPtr scan_from(uint64_t offset, Scroll& file, bool skip,
-                     const Stop& /*stop*/) const override {
-    const uint64_t count = (file.size() - offset) / size_;
-    const uint64_t rest = (file.size() - offset) % size_;
-    std::vector<std::string> notes;
-    if (rest > 0) {
-      notes.push_back(damage(skip, count, file.size() - rest,
-                             message("it has only ", rest, " of its ", size_, " bytes, so the file",
-                                     " is cut, or has another record size or header")));
-    }
-    return std::make_shared<RecordIndex>(Span{offset, size_}, count, std::move(notes));
+  void find_from(uint64_t offset, Walk& walk, bool skip, const Stop& /*stop*/) const override {
+    for (; walk.data().reaches(offset + size_); offset += size_) walk.add({offset, size_});
+    if (offset < walk.data().size())
+      walk.index().note_damage(cut(skip, walk.index().size(), walk.data().size()));
+  }
+
+  std::string cut(bool skip, uint64_t count, uint64_t end) const {
+    const uint64_t offset = header() + (count * size_);
+    return damage(skip, count, offset,
+                  message("it has only ", end - offset, " of its ", size_, " bytes, so the file",
+                          " is cut, or has another record size or header"));
   }
 
   uint64_t size_;
@@ -85,7 +70,8 @@ class FixedSize final : public AfterHeader {
 
 class LengthPrefixed final : public AfterHeader {
  public:
-  LengthPrefixed(LengthPrefix prefix, uint64_t header) : AfterHeader(header), prefix_(prefix) {}
+  LengthPrefixed(LengthPrefix prefix, uint64_t header, bool decompresses)
+      : AfterHeader(header, decompresses), prefix_(prefix) {}
 
   Margins margins() const override { return {prefix_.width, 0}; }
 
@@ -96,20 +82,19 @@ class LengthPrefixed final : public AfterHeader {
   }
 
  private:
-  IndexPtr scan_from(uint64_t offset, Scroll& file, bool skip, const Stop& stop) const override {
-    IndexBuilder index;
-    while (offset < file.size()) {
+  void find_from(uint64_t offset, Walk& walk, bool skip, const Stop& stop) const override {
+    Scroll& data = walk.data();
+    for (Bytes prefix; !(prefix = data.from(offset, prefix_.width)).empty();) {
       stop.throw_if_requested();
-      const Span span{offset + prefix_.width, length_at(file.from(offset, prefix_.width).data())};
-      if (!inside(span.offset, span.size, file.size())) {
-        index.note_damage(message(damage(skip, index.size(), offset, explain(span, file.size())),
-                                  " (", file.size() - offset, " bytes left out)"));
-        break;
+      const Span span{offset + prefix_.width, length_at(prefix.data())};
+      if (!data.reaches(span.offset + std::min(span.size, Scroll::kUnknownSize))) {
+        return walk.index().note_damage(
+            message(damage(skip, walk.index().size(), offset, explain(span, data.size())), " (",
+                    data.size() - offset, " bytes left out)"));
       }
-      index.add(span);
+      walk.add(span);
       offset = span.offset + span.size;
     }
-    return std::move(index).finish();
   }
 
   // A negative length comes out larger than any file. The load stays within kSlack.
@@ -134,54 +119,39 @@ class LengthPrefixed final : public AfterHeader {
 
 class Delimited final : public AfterHeader {
  public:
-  Delimited(std::string delimiter, uint64_t header, uint64_t header_lines)
-      : AfterHeader(header), delimiter_(std::move(delimiter)), header_lines_(header_lines) {}
+  Delimited(std::string delimiter, uint64_t header, uint64_t header_lines, bool decompresses)
+      : AfterHeader(header, decompresses),
+        delimiter_(std::move(delimiter)),
+        header_lines_(header_lines) {}
 
  private:
-  IndexPtr scan_from(uint64_t offset, Scroll& file, bool /*skip*/,
-                     const Stop& stop) const override {
-    IndexBuilder index;
+  void find_from(uint64_t offset, Walk& walk, bool /*skip*/, const Stop& stop) const override {
     const auto find = [&](std::string_view text) { return text.find(delimiter_); };
-    for (uint64_t line = 0; offset < file.size(); ++line) {
+    for (uint64_t line = 0; !walk.data().from(offset, 1).empty(); ++line) {
       stop.throw_if_requested();
-      const uint64_t end = offset + text_until(file, offset, find).size();
-      if (line >= header_lines_) index.add({offset, end - offset});
+      const uint64_t end = offset + text_until(walk.data(), offset, kLargestRecord, find).size();
+      if (line >= header_lines_ && !walk.is_broken_at(end)) walk.add({offset, end - offset});
       offset = end + delimiter_.size();
     }
-    return std::move(index).finish();
   }
 
   std::string delimiter_;
   uint64_t header_lines_;
 };
 
-class Lines final : public AfterHeader {
+class TextLines final : public AfterHeader {
  public:
-  Lines(uint64_t header, uint64_t header_lines)
-      : AfterHeader(header), header_lines_(header_lines) {}
+  TextLines(uint64_t header, uint64_t header_lines, bool decompresses)
+      : AfterHeader(header, decompresses), header_lines_(header_lines) {}
 
  private:
-  IndexPtr scan_from(uint64_t offset, Scroll& file, bool /*skip*/,
-                     const Stop& stop) const override {
-    constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-    if (const auto start = as_text(file.at(offset, 2));
-        start == "\xff\xfe" || start == "\xfe\xff") {
-      throw Unsupported("it is UTF-16 or UTF-32 text. Convert it to UTF-8, with iconv for example");
-    }
-    IndexBuilder index;
-    for (uint64_t records = 0; offset < file.size();) {
+  void find_from(uint64_t offset, Walk& walk, bool /*skip*/, const Stop& stop) const override {
+    Lines lines(walk.data(), offset, kLargestRecord);
+    for (uint64_t records = 0; lines.next(); ++records) {
       stop.throw_if_requested();
-      std::string_view line = text_until(file, offset, line_end);
-      const uint64_t end = offset + line.size();
-      // Files that were joined with cat have one in the middle.
-      if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
-      if (line.find_first_not_of(" \t\f\v\x1a") != std::string_view::npos &&
-          records++ >= header_lines_) {
-        index.add({end - line.size(), line.size()});
-      }
-      offset = end + 1;
+      const Span span = lines.span();
+      if (records >= header_lines_ && !walk.is_broken_at(span.offset + span.size)) walk.add(span);
     }
-    return std::move(index).finish();
   }
 
   uint64_t header_lines_;
@@ -220,23 +190,24 @@ void require(bool condition) {
 
 }  // namespace
 
-FramingPtr fixed_size_framing(uint64_t size, uint64_t header) {
+FramingPtr fixed_size_framing(uint64_t size, uint64_t header, bool decompresses) {
   require(size > 0 && size <= kLargestRecord);
-  return std::make_shared<FixedSize>(size, header);
+  return std::make_shared<FixedSize>(size, header, decompresses);
 }
 
-FramingPtr length_prefixed_framing(LengthPrefix prefix, uint64_t header) {
+FramingPtr length_prefixed_framing(LengthPrefix prefix, uint64_t header, bool decompresses) {
   require(prefix.width > 0 && prefix.width <= sizeof(uint64_t));
-  return std::make_shared<LengthPrefixed>(prefix, header);
+  return std::make_shared<LengthPrefixed>(prefix, header, decompresses);
 }
 
-FramingPtr delimited_framing(std::string delimiter, uint64_t header, uint64_t header_lines) {
+FramingPtr delimited_framing(std::string delimiter, uint64_t header, uint64_t header_lines,
+                             bool decompresses) {
   require(!delimiter.empty());
-  return std::make_shared<Delimited>(std::move(delimiter), header, header_lines);
+  return std::make_shared<Delimited>(std::move(delimiter), header, header_lines, decompresses);
 }
 
-FramingPtr lines_framing(uint64_t header, uint64_t header_lines) {
-  return std::make_shared<Lines>(header, header_lines);
+FramingPtr lines_framing(uint64_t header, uint64_t header_lines, bool decompresses) {
+  return std::make_shared<TextLines>(header, header_lines, decompresses);
 }
 
 FramingPtr listed_framing(std::span<const int64_t> offsets, std::span<const int64_t> lengths) {

@@ -49,7 +49,8 @@ class Plain final : public Indexer {
 // Damage to the stream ends it, after one error.
 class Inflated final : public Indexer {
  public:
-  Inflated(Scroll file, const Stop& stop) : scan_(std::move(file), Compression::kGzip, stop) {}
+  Inflated(Scroll file, Compression compression, const Stop& stop)
+      : scan_(std::move(file), compression, stop) {}
 
   uint64_t position() const override { return scan_.position(); }
   bool at_end() override {
@@ -204,8 +205,9 @@ class TarFraming final : public Framing {
  public:
   IndexPtr scan(Scroll file, bool skip, const Stop& stop) const override {
     const Bytes head = file.at(0, kBlock);
-    if (!is_header(head) && sniff_compression(head) == Compression::kGzip) {
-      Inflated tape(std::move(file), stop);
+    if (const Compression found = sniff_compression(head);
+        !is_header(head) && (found == Compression::kGzip || found == Compression::kZstd)) {
+      Inflated tape(std::move(file), found, stop);
       return Scanner(tape, skip).run(stop);
     }
     Plain tape(std::move(file));

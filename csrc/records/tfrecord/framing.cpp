@@ -9,14 +9,14 @@ namespace batchmill::tfrecord {
 namespace {
 
 std::string_view name_of(Compression compression) {
-  return std::array{"not compressed", "GZIP", "ZLIB"}[static_cast<size_t>(compression)];
+  return std::array{"not compressed", "GZIP", "ZLIB", "zstd"}[static_cast<size_t>(compression)];
 }
 
 // A plain file whose first header is damaged may start like a compressed one.
 bool inflates(const Scroll& file, Compression compression) {
   try {
     uint8_t first = 0;
-    InflateStream(file, compression).read({&first, 1});
+    open_stream(file, compression)->read({&first, 1}, false);
     return true;
   } catch (const CorruptData&) {
     return false;
@@ -26,7 +26,7 @@ bool inflates(const Scroll& file, Compression compression) {
 std::string explain_foreign(const Scroll& file) {
   return message("record 0 at offset 0: ",
                  file.size() < kHeader ? "the file is cut inside the record's header" : kBadHeader,
-                 ". The file is damaged, or it is not TFRecord (plain, GZIP or ZLIB)");
+                 ". The file is damaged, or it is not TFRecord (plain, GZIP, ZLIB or zstd)");
 }
 
 }  // namespace

@@ -21,16 +21,18 @@ _WAITING_THREADS = 32
 _stop: ContextVar[_core.Stop | None] = ContextVar("stop", default=None)
 
 
-def with_progress(items: Iterable[T], total: int, description: str) -> Iterator[T]:
+def with_progress(
+    items: Iterable[T], total: int, description: str, unit: str = "file"
+) -> Iterator[T]:
     """The items, and a bar on standard error once they have taken a while."""
     deadline = time.monotonic() + QUIET_SECONDS
     rest = iter(items)
     for done, item in enumerate(rest, 1):
         yield item
-        if done < total and time.monotonic() > deadline:
+        if done != total and time.monotonic() > deadline:
             from tqdm import tqdm
 
-            yield from tqdm(rest, description, total, leave=False, initial=done, unit="file")
+            yield from tqdm(rest, description, total or None, leave=False, initial=done, unit=unit)
 
 
 def map_files(

@@ -17,8 +17,8 @@ from batchmill.sources.records.indexing import index_files
 from batchmill.sources.records.source import IndexedFile
 from batchmill.sources.source import Skipped
 from batchmill.storage import manifest
-from batchmill.storage.access import Access, Found, file_at, is_remote
-from batchmill.storage.drafts import PRIVATE, mode_for_derived, write_whole
+from batchmill.storage.access import Access, Found, file_at
+from batchmill.storage.drafts import mode_for_derived, write_whole
 from batchmill.storage.files import OpenFile, as_remote, cost_of, edges_of
 from batchmill.storage.manifest import Entry, Records
 from batchmill.storage.published import FOLDER, as_folder, read_manifests
@@ -143,8 +143,6 @@ def _write(data: BinaryIO, place: str, named: dict[str, str]) -> None:
         root, key = address_of(place)
         return run(client_for(root, {}).put, key, shown(place), data)
     os.makedirs(folder := os.path.dirname(place), exist_ok=True)
-    mode = (
-        PRIVATE if any(map(is_remote, named.values())) else mode_for_derived(named.values(), folder)
-    )
+    mode = mode_for_derived(named.values(), folder)
     data.seek(0)
     write_whole(place, iter(lambda: data.read(1 << 20), b""), mode)

@@ -14,6 +14,7 @@ from batchmill.formats.hdf5.checks import check_hdf5, file_tree
 from batchmill.formats.hdf5.file import opened
 from batchmill.formats.hdf5.source import HDF5
 from batchmill.formats.hdf5.tree import HDF5Tree
+from batchmill.formats.json import source as json_source
 from batchmill.formats.numpy.checks import check_arrays
 from batchmill.formats.pandas.source import PandasHDF, describe_frame, frame_keys
 from batchmill.formats.tables.arrow import ArrowFile
@@ -124,6 +125,8 @@ def _frames_in(file: _core.File, key: str | None) -> Contents:
 
 _EXAMPLES = Framed("TFRecord", "", lambda: _core.tfrecord_framing(None, True), {"raw": True})
 _SAMPLES = Framed("Tar", manifest.TAR, _core.tar_framing, {"columns": ["__key__"]})
+
+_LINES = Framed("JSONLines", json_source.TAG, _core.json_lines_framing, {})
 _HDF5 = Format(HDF5, check_hdf5, "datasets", _within_hdf5, tree=file_tree, contents=_datasets_in)
 _FRAMES = Format(PandasHDF, check_hdf5, contents=_frames_in)
 _CELLS = Format(AnnData, check_hdf5, contents=_datasets_in)
@@ -140,6 +143,13 @@ FORMATS = {
     "Zarr": Format(Zarr, check_store, "arrays", _within_zarr, store_paths, tree=store_tree),
     "Parquet": Format(
         Parquet, ParquetFile.check, extensions=PARQUET_EXTENSIONS, entry=ParquetFile.publish
+    ),
+    "JSONLines": Format(
+        json_source.JSONLines,
+        _LINES.check,
+        within=lambda *_: None,  # Among files of another source, it is about them.
+        extensions=json_source.JSON_EXTENSIONS,
+        framed=_LINES,
     ),
     "Arrow": Format(Arrow, ArrowFile.check, extensions=ARROW_EXTENSIONS, entry=ArrowFile.publish),
 }

@@ -65,8 +65,9 @@ def find_format(
     kind = format_of(files, options)
     if kind.extensions:
         # A table of labels may lie beside the images that it is about.
-        is_named = files == given
-        return (kind, files) if is_named else (_below(given, access) or kind, whole)
+        if files == given:
+            return kind, files
+        return _stores(whole, access, options) or _below(given, access) or kind, whole
     first = file_at(files[0])
     is_unknown = kind is _UNMARKED and not any(each.reader for each in formats_of(first))
     if (is_unknown or files[0].endswith(".zip")) and (found := _stores(whole, access, options)):

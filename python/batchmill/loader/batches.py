@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import os
 import weakref
 from collections import Counter
@@ -124,6 +125,11 @@ class Batches(Root):
     def make_feed(self) -> Feed:
         return Feed(self.settings)
 
+    def whole(self) -> Batches:
+        alone = copy.copy(self)
+        alone._rank, alone._world_size, alone.epochs = 0, 1, Epochs(lockstep=False)
+        return alone
+
     def unshared(self) -> str:
         """What is wrong, if there are other ranks and this loader has not been told of them."""
         world_size = (group_ranks() or launcher_ranks())[1]
@@ -186,6 +192,9 @@ class Batches(Root):
     def fingerprint(self) -> str:
         numberings = [source.categories for source in self.settings.sources]
         return digest(self.engine().feed.identity.fingerprint, numberings)
+
+    def paths(self) -> list[str]:
+        return [path for source in self.settings.sources for path in source._paths() if path]
 
     def rows_per_item(self) -> int:
         sizes = self.settings.batch_size

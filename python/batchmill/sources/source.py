@@ -294,13 +294,20 @@ class Source(abc.ABC):
         return self._naming(named, lambda base: Patches(base, shape, stride, random, cut, pad))
 
     def pack(
-        self, columns: str | Iterable[str], length: int, *, split: bool = False, fill: Any = 0
+        self,
+        columns: str | Iterable[str],
+        length: int,
+        *,
+        split: bool = False,
+        fill: Any = 0,
+        too_long: str | None = None,
     ) -> Source:
         """A view whose rows are `length` long, and made of whole lists of these columns.
 
-        Lists are packed by best fit, and a longer one is cut into full pieces and a remainder.
-        `split=True` joins them end to end and cuts. `fill` is a value, or `{column: value}`. It
-        adds `segments` (from 1; 0 is padding) and `positions` (from 0 in each segment).
+        Lists are packed by best fit; `split=True` joins them end to end and cuts. `too_long` says
+        whether to `"cut"` a longer list into pieces, as one column's are by default, to
+        `"truncate"` it or to `"drop"` it. `fill` is a value, or `{column: value}`. It adds
+        `segments` (from 1; 0 is padding) and `positions` (from 0 in each segment).
 
         >>> packed = documents.pack(["tokens", "labels"], 2048, fill={"labels": -100})
         """
@@ -308,14 +315,8 @@ class Source(abc.ABC):
         if lists._draws():
             raise ValueError("packs are planned once, so their lists cannot be random. Pack first")
         in_files = None not in lists._paths() and not lists._slow_paths(list(lists._schema))
-        view = Packs(
-            lists,
-            length,
-            split,
-            fill,
-            digest(lists._identity(), lists._fingerprint) if in_files else None,
-        )
-        return Derived(view, [lists])
+        known_as = digest(lists._identity(), lists._fingerprint) if in_files else None
+        return Derived(Packs(lists, length, split, fill, too_long, known_as), [lists])
 
     def with_index(self, name: str = "index") -> Source:
         """Adds each row's number in this source as an int64 column."""

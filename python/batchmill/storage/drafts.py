@@ -73,7 +73,10 @@ def mode_for_derived(paths: Iterable[str], folder: str) -> int:
     own = os.stat(folder)
     group = own.st_gid if own.st_mode & stat.S_ISGID else os.getegid()
     mode = 0o666
-    for status in map(os.stat, paths):
+    for path in paths:
+        if not os.path.exists(path):  # It is remote, and who may read it is not known.
+            return PRIVATE
+        status = os.stat(path)
         is_for_group = status.st_gid == group or status.st_mode & stat.S_IROTH
         mode &= status.st_mode & (0o777 if is_for_group else ~stat.S_IRWXG)
     return mode | PRIVATE

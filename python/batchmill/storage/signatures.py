@@ -1,8 +1,6 @@
 """Telling well-known formats by their first bytes, so that an intact file is not called damaged."""
 
-import contextlib
 import re
-import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,6 +10,7 @@ from batchmill.errors import UnsupportedError
 from batchmill.storage.files import OpenFile, as_remote, cost_of
 
 _HEAD = 4096
+_ZSTD_BLOCK = 136 << 10  # Nothing comes out of one until all of it has gone in.
 _HDF5_MARK = b"\x89HDF\r\n\x1a\n"
 
 
@@ -34,7 +33,7 @@ def _loaded_by(start: bytes, what: str, library: str) -> Signature:
 
 
 _USE_ARRAYS = "Use bm.Arrays or bm.open"
-_USE_LINES = "Read its lines with bm.Records and bm.Delimited(text=True)"
+
 _REWRITE = "Read it with its own library, and write the records with bm.TFRecordWriter"
 _UNPACK = "Unpack it first"
 _DECODE = "Read such files with bm.Files, or give their folder to bm.open"
@@ -47,8 +46,19 @@ _TAR = Signature(rb".{257}ustar(\x0000|  \0)", "a tar archive", "Use bm.Tar or b
 
 _PARQUET = Signature(rb"PAR[1E]", "a Parquet file", "Use bm.Parquet or bm.open", "Parquet")
 _ARROW = Signature(rb"ARROW1|FEA1", "an Arrow (Feather) file", "Use bm.Arrow or bm.open", "Arrow")
+_JSON = Signature(
+    _TEXT + rb'(\{\s*["}]|\[\s*[-\d"\[\]{])',
+    "JSON text",
+    "Use bm.JSONLines or bm.open",
+    "JSONLines",
+)
+_GZIP = _compressed(rb"\x1f\x8b\x08", "gzip")
+_ZSTD = _compressed(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", "zstd")
+# Its two bytes mean nothing unless a known format is found inside.
+_ZLIB = _compressed(b"", "zlib")
+LAYERS = (_GZIP, _ZSTD)  # Records are read through these.
 # By the tag that a published index has for them.
-_PUBLISHED = {"": _TFRECORD, "tar": _TAR, "parquet": _PARQUET, "arrow": _ARROW}
+_PUBLISHED = {"": _TFRECORD, "tar": _TAR, "parquet": _PARQUET, "arrow": _ARROW, "jsonl": _JSON}
 # The first that matches names the file. None may match the first bytes of a cut or damaged file of
 # a format that is read, such as the length of a TFRecord frame.
 _SIGNATURES = (
@@ -74,7 +84,6 @@ _SIGNATURES = (
         wrapper=True,
     ),
     Signature(rb"/annex/objects/", "a git-annex pointer", "Fetch the data with `git annex get`"),
-    _compressed(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18\x04\0\0\0", "zstd"),
     _compressed(rb"BZh[1-9]1AY&SY", "bzip2"),
     _compressed(rb"\xfd7zXZ\0", "xz"),
     _compressed(rb"\x5d\0\0..\xff{8}", "lzma"),
@@ -126,16 +135,13 @@ _SIGNATURES = (
         "an HTML or XML page",
         "If a download left it, fetch the file again",
     ),
-    Signature(_TEXT + rb'(\{\s*["}]|\[\s*[-\d"\[\]{])', "JSON text", _USE_LINES),
+    _JSON,
     Signature(
         _TEXT + rb"[^\r\n]*[,;\t][^\r\n]*[\r\n]+[^\r\n]*[,;\t]",
         "CSV or TSV text",
         "Use a library made for it: bm.Arrow(polars.read_csv(path))",
     ),
 )
-_GZIP = _compressed(rb"\x1f\x8b\x08", "gzip")
-# Its two bytes mean nothing unless a known format is found inside.
-_ZLIB = _compressed(b"", "zlib")
 
 
 def formats_of(file: _core.File) -> Iterator[Signature]:
@@ -145,9 +151,11 @@ def formats_of(file: _core.File) -> Iterator[Signature]:
     with OpenFile(file) as data:
         head = data.at(0, _HEAD)
         yield from _starting_with(head)
-        packing = _GZIP if re.match(_GZIP.start, head) else _ZLIB
-        for inner in _starting_with(_inflated(head)):
-            if inner is _TFRECORD or (inner is _TAR and packing is _GZIP):
+        packing = next((layer for layer in LAYERS if _matches(layer, head)), _ZLIB)
+        for inner in _starting_with(
+            _inflated(data.at(0, _ZSTD_BLOCK) if packing is _ZSTD else head)
+        ):
+            if inner is _TFRECORD or (inner in (_TAR, _JSON) and packing in LAYERS):
                 yield inner
             else:
                 then = "" if inner.reader else f". {inner.advice}"
@@ -158,16 +166,18 @@ def formats_of(file: _core.File) -> Iterator[Signature]:
         for power in range(9, file.size.bit_length()):
             if data.at(1 << power, len(_HDF5_MARK)) == _HDF5_MARK and not _matches(_TAR, head):
                 yield _HDF5
-        if packing is _GZIP:
-            yield _GZIP
+        if packing in LAYERS:
+            yield packing
 
 
 def other_format(file: _core.File, expected: str) -> str | None:
     """What the file is and what to do, if it is of a well-known format that `expected` lacks."""
     first = None
     for found in formats_of(file):
-        # Whatever gzip hides may be frames, the first of which is damaged.
-        hides_frames = found is _GZIP and expected in ("TFRecord", "Tar") and not first
+        # Whatever a layer hides may be records, the first of which is damaged.
+        hides_frames = (
+            found in LAYERS and expected in ("TFRecord", "Tar", "JSONLines") and not first
+        )
         if found.reader == expected or hides_frames:
             return None
         if first is None or (found.reader and not first.reader):
@@ -184,7 +194,8 @@ def refuse_other_format(file: _core.File, expected: str) -> None:
 def refuse_binary_format(file: _core.File) -> None:
     """Raises for a well-known format that is no text."""
     with OpenFile(file) as data:
-        is_text = re.match(_TEXT, data.at(0, _HEAD))
+        head = data.at(0, _ZSTD_BLOCK if wrapper_of(file) is _ZSTD else _HEAD)
+    is_text = re.match(_TEXT, _inflated(head) if wrapper_of(file) in LAYERS else head)
     if not is_text and (found := next(formats_of(file), None)):
         raise UnsupportedError(f"{file.path}: it is {found.what}. {found.advice}")
 
@@ -203,7 +214,7 @@ def wrapper_of(file: _core.File) -> Signature | None:
     """What packs the file's data or stands for it, if anything does."""
     with OpenFile(file) as data:
         head = data.at(0, 64)
-    return next((f for f in (_GZIP, *_SIGNATURES) if f.wrapper and _matches(f, head)), None)
+    return next((f for f in (*LAYERS, *_SIGNATURES) if f.wrapper and _matches(f, head)), None)
 
 
 def is_media(head: bytes) -> bool:
@@ -231,7 +242,5 @@ def _matches(found: Signature, head: bytes) -> bool:
 
 
 def _inflated(head: bytes) -> bytes:
-    """The start of the data, if this is the start of a gzip or zlib stream."""
-    with contextlib.suppress(zlib.error):
-        return zlib.decompressobj(32 + zlib.MAX_WBITS).decompress(head, 512)
-    return b""
+    """The start of the data, if this is the start of a compressed stream."""
+    return _core.decoded_start(head, 512)

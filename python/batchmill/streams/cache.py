@@ -115,6 +115,10 @@ class FileCache(_Cache):
     def ingredients(self) -> list[object]:
         return [] if self._has_key else super().ingredients()
 
+    def identity(self) -> str:
+        """Of the whole stream."""
+        return hashlib.sha256(self._digest("")).hexdigest()[:32]
+
     def _digest(self, share: str) -> bytes:
         if share not in self._digests:
             contents = recipe_of([self.root.fingerprint(), self.ingredients()])
@@ -155,7 +159,7 @@ class FileCache(_Cache):
             raise
 
     def _writer(self, share: str) -> _Writer:
-        return CacheWriter(self._path + share, self._digest(share))
+        return CacheWriter(self._path + share, self._digest(share), self.root.paths())
 
 
 def _digest(value: object) -> bytes:

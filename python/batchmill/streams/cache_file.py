@@ -23,7 +23,7 @@ from typing import Any
 
 from batchmill import _core
 from batchmill.errors import CorruptDataError, UnsupportedError
-from batchmill.storage.drafts import Draft, hidden_prefix
+from batchmill.storage.drafts import Draft, hidden_prefix, mode_for_derived
 from batchmill.streams.encoding import Part, decode, encode
 
 MAGIC = b"batchmill cache\0"
@@ -98,10 +98,10 @@ class CacheReader:
 class CacheWriter:
     """Writes beside `path`, where the file appears whole at `commit`, or never."""
 
-    def __init__(self, path: str, digest: bytes) -> None:
-        os.makedirs(os.path.dirname(path), exist_ok=True)
+    def __init__(self, path: str, digest: bytes, sources: list[str]) -> None:
+        os.makedirs(folder := os.path.dirname(path), exist_ok=True)
         _remove_orphans(hidden_prefix(path))
-        self._draft = Draft(path)
+        self._draft = Draft(path, mode_for_derived(sources, folder))
         try:
             with suppress(OSError):  # Without locks, orphans are merely never removed.
                 fcntl.flock(self._draft.file, fcntl.LOCK_EX)

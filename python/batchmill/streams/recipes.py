@@ -38,7 +38,7 @@ def recipe_of(value: object) -> bytes:
         return _Walk().digest(value)
     except (TypeError, RecursionError, RuntimeError, NotImplementedError, PicklingError) as error:
         raise ValueError(
-            f"cache(path) cannot tell whether what is upstream has changed: {error}. Pass key=, "
+            f"there is no telling whether what is upstream has changed: {error}. Pass key=, "
             "and change that whenever a function or the iterable does"
         ) from None
 

@@ -7,6 +7,7 @@ ahead never counts as received.
 
 from __future__ import annotations
 
+import copy
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Generator
@@ -63,6 +64,10 @@ class Stage(ABC):
         """The batch size to report to a trainer."""
         return 1
 
+    def whole(self) -> Stage:
+        """The same stream as one process alone would read it."""
+        return self
+
     def settle(self) -> None:  # noqa: B027
         """Called on the caller's thread as a pass begins. `items` may run on another."""
 
@@ -84,6 +89,10 @@ class Root(Stage):
     def fingerprint(self) -> str:
         """Of the data, if that is a source."""
         return ""
+
+    def paths(self) -> list[str]:
+        """Of the data, if that is in files."""
+        return []
 
     def check_caller(self) -> None:
         """Raises if the code that is driving this stream would misuse it."""
@@ -128,3 +137,8 @@ class Follower(Stage):
 
     def settle(self) -> None:
         self.upstream.settle()
+
+    def whole(self) -> Stage:
+        alone = copy.copy(self)
+        alone.upstream = self.upstream.whole()
+        return alone

@@ -9,6 +9,7 @@ from typing import Any
 
 from batchmill.base.arguments import as_count, as_seed
 from batchmill.base.threads import default_threads
+from batchmill.sources.source import Source
 from batchmill.streams.background import AUTOTUNE, Prefetch
 from batchmill.streams.counting import Repeat, Take
 from batchmill.streams.epochs import Epochs
@@ -154,6 +155,21 @@ class Stream:
         stage = MemoryCache(upstream) if path is None else FileCache(upstream, path, key)
         stage.stuck = (upstream.shuffled or upstream.stuck) and not frozen
         return self._then(stage)
+
+    def save(self, folder: str | os.PathLike[str], key: object = None) -> Source:
+        """Runs a stream of batches once, into Arrow files, and gives `bm.Arrow(folder)`.
+
+        A folder that has the same stream already is reused, as `cache` reuses a file. Ranks share
+        the work, and each gets the whole. A loader's run that was killed goes on where it was.
+
+        Example:
+            >>> saved = bm.Loader(bm.Arrays({"x": np.arange(5)}), 2).save(tempfile.mkdtemp())
+            >>> saved[:]
+            {'x': array([0, 1, 2, 3, 4])}
+        """
+        from batchmill.streams.saving import save
+
+        return save(self._stage, os.fsdecode(folder), key)
 
     def rows(self, *names: str) -> Stream:
         """Splits batches into rows: dicts, or tuples of the named columns.

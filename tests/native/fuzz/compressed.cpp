@@ -5,6 +5,7 @@
 
 #include <zlib-ng.h>
 
+#include "codec/inflate_stream.h"
 #include "fuzz/read_back.h"
 #include "records/tfrecord/frame.h"
 
@@ -104,7 +105,7 @@ void try_points(Bytes file, Compression compression, Bytes stream) {
     require(point.out <= stream.size(), "a point lies in the stream");
     InflateStream resumed(file, compression, point, window.data());
     count = 0;
-    accepts([&] { count = resumed.read({piece.data(), piece.size()}); });
+    accepts([&] { count = resumed.read({piece.data(), piece.size()}, false); });
     count = std::min(count, stream.size() - point.out);
     require(same(piece.bytes().first(count), stream.subspan(point.out, count)),
             "decoding resumes at a point");

@@ -52,7 +52,7 @@ def mutate(payload, rng):
 
 
 def replay(path, payload):
-    writer = CacheWriter(str(path), bytes(32))
+    writer = CacheWriter(str(path), bytes(32), [])
     writer._write([payload])
     writer.commit()
     writer.close()

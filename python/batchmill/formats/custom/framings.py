@@ -17,24 +17,35 @@ from batchmill.sources.records.frames import index_frames
 from batchmill.sources.records.indexing import index_files
 from batchmill.storage.access import Access
 from batchmill.storage.files import OpenFile
-from batchmill.storage.signatures import refuse_binary_format, wrapper_of
+from batchmill.storage.signatures import LAYERS, refuse_binary_format, wrapper_of
 
 FramingFunction: TypeAlias = Callable[[NDArray[np.uint8]], tuple[Any, Any]]
 
 LARGEST_RECORD = 2**31 - 1
-_COMPRESSED_NAMES = (".gz", ".gzip", ".tgz", ".zst", ".bz2", ".xz", ".lz4", ".zip")
+_COMPRESSED_NAMES = (".gz", ".gzip", ".tgz", ".zst", ".zstd", ".bz2", ".xz", ".lz4", ".zip")
 
 
 class Framing(abc.ABC):
     """Finds the records of files."""
 
     @abc.abstractmethod
-    def _native(self) -> _core.Framing: ...
+    def _native(self, decompresses: bool = False) -> _core.Framing: ...
 
-    @abc.abstractmethod
     def _index(
         self, files: list[_core.File], skip: bool, access: Access
-    ) -> list[_core.RecordIndex]: ...
+    ) -> list[_core.RecordIndex]:
+        packed = dict.fromkeys(file for file in files if self._is_compressed(file))
+        plain = [file for file in files if file not in packed]
+        found = [*index_files([*packed], self._native(True), self, skip), *self._plain(plain, skip)]
+        indexes = dict(zip([*packed, *plain], found, strict=True))
+        return [indexes[file] for file in files]
+
+    def _plain(self, files: list[_core.File], skip: bool) -> list[_core.RecordIndex]:
+        return index_files(files, self._native(), self, skip)
+
+    def _is_compressed(self, file: _core.File) -> bool:
+        """Binary records may start like a compressed stream by chance, so the name must agree."""
+        return file.path.lower().endswith(_COMPRESSED_NAMES) and _has_layer(file)
 
     def _keep_count(self, name: str, minimum: int = 0) -> None:
         object.__setattr__(self, name, as_count(getattr(self, name), name, minimum))
@@ -42,7 +53,7 @@ class Framing(abc.ABC):
 
 @dataclass(frozen=True)
 class FixedSize(Framing):
-    """Records of `size` bytes each, after `header` bytes. It needs no scan and no index.
+    """Records of `size` bytes each, after `header` bytes. Uncompressed, it needs no index.
 
     >>> bm.Records("data_batch_*.bin", bm.FixedSize(3073))
     """
@@ -58,13 +69,10 @@ class FixedSize(Framing):
         if self.size > LARGEST_RECORD:
             raise ValueError(f"size must be below 2 GiB, not {self.size}")
 
-    def _native(self) -> _core.Framing:
-        return _core.fixed_size_framing(self.size, self.header)
+    def _native(self, decompresses: bool = False) -> _core.Framing:
+        return _core.fixed_size_framing(self.size, self.header, decompresses)
 
-    def _index(
-        self, files: list[_core.File], skip: bool, access: Access
-    ) -> list[_core.RecordIndex]:
-        _refuse_compressed(files)
+    def _plain(self, files: list[_core.File], skip: bool) -> list[_core.RecordIndex]:
         framing, stop = self._native(), _core.Stop()
         return [_core.scan(file, framing, skip, stop) for file in files]
 
@@ -93,15 +101,11 @@ class LengthPrefixed(Framing):
                 f"{self.format!r}. For another kind of length, pass a function as the framing"
             )
 
-    def _native(self) -> _core.Framing:
+    def _native(self, decompresses: bool = False) -> _core.Framing:
         width, big_endian = struct.calcsize(self.format), self.format[0] in ">!"
-        return _core.length_prefixed_framing(width, big_endian, self.format.islower(), self.header)
-
-    def _index(
-        self, files: list[_core.File], skip: bool, access: Access
-    ) -> list[_core.RecordIndex]:
-        _refuse_compressed(files)
-        return index_files(files, self._native(), self, skip)
+        return _core.length_prefixed_framing(
+            width, big_endian, self.format.islower(), self.header, decompresses
+        )
 
 
 @dataclass(frozen=True)
@@ -134,18 +138,17 @@ class Delimited(Framing):
         if self.text and self.delimiter != b"\n":
             raise ValueError("text=True finds every kind of line end, so it takes no delimiter")
 
-    def _native(self) -> _core.Framing:
+    def _native(self, decompresses: bool = False) -> _core.Framing:
         if self.text:
-            return _core.lines_framing(self.header, self.header_lines)
-        return _core.delimited_framing(self.delimiter, self.header, self.header_lines)
+            return _core.lines_framing(self.header, self.header_lines, decompresses)
+        return _core.delimited_framing(self.delimiter, self.header, self.header_lines, decompresses)
 
-    def _index(
-        self, files: list[_core.File], skip: bool, access: Access
-    ) -> list[_core.RecordIndex]:
-        _refuse_compressed(files, whatever_the_name=not self.header)
-        for file in () if self.header else files:
-            refuse_binary_format(file)
-        return index_files(files, self._native(), self, skip)
+    def _is_compressed(self, file: _core.File) -> bool:
+        if self.header:
+            return super()._is_compressed(file)
+        has_layer = _has_layer(file)
+        refuse_binary_format(file)
+        return has_layer
 
 
 @dataclass(frozen=True)
@@ -157,7 +160,7 @@ class TFRecordFraming(Framing):
 
     __module__ = "batchmill"
 
-    def _native(self) -> _core.Framing:
+    def _native(self, decompresses: bool = False) -> _core.Framing:
         return _core.tfrecord_framing(None, True)
 
     def _index(
@@ -172,7 +175,7 @@ class FoundBy(Framing):
 
     function: FramingFunction
 
-    def _native(self) -> _core.Framing:
+    def _native(self, decompresses: bool = False) -> _core.Framing:
         return _core.listed_framing(np.zeros(0, np.int64), np.zeros(0, np.int64))
 
     def _index(
@@ -221,12 +224,10 @@ def as_framing(framing: Any) -> Framing:
     return FoundBy(framing)
 
 
-def _refuse_compressed(files: list[_core.File], whatever_the_name: bool = False) -> None:
-    """Binary records may start like a compressed stream by chance, so there the name must agree."""
-    for file in files:
-        suspect = whatever_the_name or file.path.lower().endswith(_COMPRESSED_NAMES)
-        if suspect and (found := wrapper_of(file)):
-            raise UnsupportedError(
-                f"{file.path}: it is {found.what} and this framing reads the bytes as they are. "
-                f"{found.advice}"
-            )
+def _has_layer(file: _core.File) -> bool:
+    """Raises for any other wrapper."""
+    if (found := wrapper_of(file)) and found not in LAYERS:
+        raise UnsupportedError(
+            f"{file.path}: it is {found.what}, and only gzip and zstd are undone. {found.advice}"
+        )
+    return found is not None

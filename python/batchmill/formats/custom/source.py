@@ -93,6 +93,8 @@ class Records(RecordSource):
         frames, parser = self._frames, self._parser
         if not isinstance(frames, FixedSize) or not isinstance(parser, DtypeParser):
             return []
+        if any(file.index.blocks for file in self._record_files):
+            return []
         name, field = next(iter(parser.fields.items()))
         if len(parser.fields) > 1 or field.item.itemsize != frames.size or field.is_text:
             return []

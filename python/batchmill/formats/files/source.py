@@ -173,9 +173,9 @@ def sniff_below(given: list[str], access: Access) -> str | None:
     and videos, unless that is one file."""
     with contextlib.suppress(OSError, ValueError):
         found, objects = trees(given, access)
-        paths = (path for tree in found for path in tree.paths if not is_document(path))
+        first = [*itertools.islice((p for tree in found for p in tree.paths), _MOST_ASKED**2)]
         votes = Counter[str | None]()
-        for path in itertools.islice(paths, _MOST_ASKED):
+        for path in ([path for path in first if not is_document(path)] or first)[:_MOST_ASKED]:
             file = _file_at(path, objects, access)
             readers = filter(None, (kind.reader for kind in formats_of(file)))
             votes.update(["Files"] if _is_media(file) else itertools.islice(readers, 1))

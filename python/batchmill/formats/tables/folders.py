@@ -53,7 +53,10 @@ def table_files(paths: Paths, split: str | None, access: Access, usual: str) -> 
             found[path] = _in_folder(roots[-1], split, access, usual)
             in_folders.update(found[path])
     if not found:
-        files = expand_paths(given, access, apart=split is not None)
+        is_text = bool(re.fullmatch(usual, "json"))
+        files = expand_paths(given, access, apart=split is not None, text_is_data=is_text)
+        data = set(_without_documents(files)) | set(given)
+        files = [path for path in files if path in data]
         root = os.path.commonpath(
             [_fixed_part(shown(path)) for path in given]
             if len({p[:1] == "/" for p in given}) == 1
@@ -124,7 +127,7 @@ def _data_in(root: str, access: Access, usual: str) -> tuple[list[str], dict[str
             errno.ENOENT, "state.json lists it, but it is missing", f"{shown(root)}/{name}"
         )
     data = [name for name in names if os.path.basename(name) not in _ABOUT]
-    data = [name for name in data if not is_document(name)] or data
+    data = _without_documents(data)
     typical = [name for name in data if re.search(rf"(?i)\.({usual})$|(^|/)[^./]+$", name)]
     files = [names[name] for name in saved or typical or data]
     if not files:
@@ -142,6 +145,18 @@ def _in_folder(root: str, split: str | None, access: Access, usual: str) -> list
     _check_one_configuration(root, files, access)
     check_shards(dict.fromkeys(files, "*"))
     return files
+
+
+def _without_documents(names: list[str]) -> list[str]:
+    """JSON is data among files that are named like it, or that are compressed JSON."""
+
+    def marks(name: str) -> set[str]:
+        stem, _, extensions = os.path.basename(name).partition(".")
+        return {re.sub(r"\d+", "0", stem), *["."] * ("json" in extensions.split("."))}
+
+    sure = {mark for name in names if not is_document(name) for mark in marks(name)}
+    kept = [n for n in names if not is_document(n) or (n.endswith(".json") and marks(n) & sure)]
+    return kept or names
 
 
 def _read(path: str) -> bytes:

@@ -1,7 +1,6 @@
 """What `Parquet` and `Arrow` have in common: files whose columns are matched by name."""
 
 import contextlib
-import copy
 import itertools
 import os
 from collections.abc import Callable, Sequence
@@ -23,12 +22,11 @@ from batchmill.formats.tables.types import Storage, Stored, pyarrow
 from batchmill.schema import DType
 from batchmill.sources.handover import array_handover
 from batchmill.sources.meanings import NOTHING, Agreed, Meaning, agreed
-from batchmill.sources.source import Skipped, Source, Way
+from batchmill.sources.source import Skipped, Way
 from batchmill.sources.stored import StoredSource
-from batchmill.sources.tables.choice import Choice, Columns, named_columns
+from batchmill.sources.tables.choice import Choice, Chosen, Columns, named_columns
 from batchmill.sources.tables.leaves import Leaf, nested, reconciled
 from batchmill.sources.tables.outputs import Output, flag_output
-from batchmill.sources.views.select import Casts
 from batchmill.storage.access import Access, file_at
 from batchmill.storage.files import as_remote, cost_of
 from batchmill.storage.manifest import Entry
@@ -38,7 +36,7 @@ from batchmill.storage.signatures import stray_files
 _SAMPLED_FILES, _SAMPLED_ROWS = 4, 100_000
 
 
-class TableSource(StoredSource):
+class TableSource(Chosen, StoredSource):
     def __init__(
         self,
         tables: Sequence[TableFile],
@@ -174,16 +172,6 @@ class TableSource(StoredSource):
             if self._choice.leaves.get(name.removesuffix("path") + "bytes", Leaf(None)).missing:
                 found[name] = Meaning(folder=self._folder)
         return found
-
-    def _including(self, casts: Casts) -> Source:
-        if (choice := self._choice.including(casts)) is self._choice:
-            return self
-        wider = copy.copy(self)
-        wider._choice, wider._schema = choice, choice.schema
-        return wider
-
-    def _left_out(self) -> dict[str, str]:
-        return self._choice.left_out()
 
     def _samples(self) -> list[Any]:
         """Files of other partitions may have the same bytes."""

@@ -24,7 +24,7 @@ _SAMPLED_ROWS = 32
 
 
 class Tar(RecordSource):
-    """WebDataset shards, plain or gzipped. Nothing is extracted.
+    """WebDataset shards, plain, gzip or zstd. Nothing is extracted.
 
     Neighbouring members that share a name up to the first dot of its last part are one row, with
     that name as `__key__`. Each extension is a column of `Bytes`, except that `cls` is int64 and

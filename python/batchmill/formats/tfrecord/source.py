@@ -15,7 +15,7 @@ from batchmill.storage.paths import Paths, expand_paths
 
 
 class TFRecord(RecordSource):
-    """TFRecord files, plain, GZIP or ZLIB, read as one run of rows.
+    """TFRecord files, plain, GZIP, ZLIB or zstd, read as one run of rows.
 
     `features` is a list of names, or a mapping from names to `Fixed`, `VarLen`, `Sequence` or
     None. What it leaves open is inferred from a sample. `raw=True` parses nothing and gives the
@@ -46,7 +46,7 @@ class TFRecord(RecordSource):
     ) -> None:
         if raw and features is not None:
             raise ValueError("raw=True gives the records unparsed, so it takes no features")
-        self._compression = compression_name(compression, "auto")
+        self._compression = compression_name(compression, "auto", "zstd")
         self._raw = raw
         self._optional = {optional} if isinstance(optional, str) else set(optional)
         self._verify = bool(verify)

@@ -1,5 +1,6 @@
 """Which columns a source has of its table's leaves."""
 
+import copy
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Self, TypeAlias
@@ -10,6 +11,7 @@ from batchmill import _core
 from batchmill.base.messages import nearest_names
 from batchmill.errors import SchemaError, UnsupportedError
 from batchmill.schema import Fixed, Sequence, Spec, VarLen, as_dtype, has_nan, with_dtype
+from batchmill.sources.source import Source
 from batchmill.sources.tables.leaves import Leaf, flag_name, nested
 from batchmill.sources.tables.outputs import Output, flag_output, value_output
 from batchmill.sources.views.select import Casts
@@ -115,6 +117,22 @@ class Choice:
             made.append(name)
         has, wanted = ({name: self.schema[name] for name in each} for each in (made, names))
         return arranged(_core.zip(parts), has, wanted)
+
+
+class Chosen(Source):
+    """A source whose columns are a choice of leaves."""
+
+    _choice: Choice
+
+    def _including(self, casts: Casts) -> Source:
+        if (choice := self._choice.including(casts)) is self._choice:
+            return self
+        wider = copy.copy(self)
+        wider._choice, wider._schema = choice, choice.schema
+        return wider
+
+    def _left_out(self) -> dict[str, str]:
+        return self._choice.left_out()
 
 
 def _whole(leaves: dict[str, Leaf]) -> dict[str, Spec]:

@@ -30,12 +30,21 @@ _FEWEST_CACHED = 4096
 
 class Packs(View):
     def __init__(
-        self, base: Base, length: int, split: bool, fill: Any, known_as: str | None
+        self,
+        base: Base,
+        length: int,
+        split: bool,
+        fill: Any,
+        too_long: str | None,
+        known_as: str | None,
     ) -> None:
         """It packs all the base's columns. `known_as` is their identity, if they lie in files."""
         self._length, self._split = as_count(length, "length"), bool(split)
         if self._length > _LONGEST:
             raise ValueError(f"length must be below 2**31, not {length}")
+        if too_long not in (None, "cut", "truncate", "drop"):
+            raise ValueError(f'too_long must be "cut", "truncate" or "drop", not {too_long!r}')
+        self._of_long = {"truncate": self._length, "drop": 0}.get(too_long or "")
         fills = fill if isinstance(fill, Mapping) else dict.fromkeys(base._schema, fill)
         if strays := fills.keys() - base._schema.keys():
             raise ValueError(f"fill names {min(strays)!r}, which is not a column to pack")
@@ -47,17 +56,24 @@ class Packs(View):
         known_as = known_as if len(base) >= _FEWEST_CACHED else None
         if known_as and (cached := load_derived("lengths", known_as)):
             self._lengths = np.frombuffer(cached, np.uint32)
-            return
-        self._lengths = _common_lengths(lists, list(base._schema))
-        if known_as:
-            store_derived("lengths", known_as, self._lengths.tobytes())
+        else:
+            self._lengths = _common_lengths(lists, list(base._schema))
+            if known_as:
+                store_derived("lengths", known_as, self._lengths.tobytes())
+        if len(base._schema) > 1 and not (too_long or split):
+            for row in np.flatnonzero(self._lengths > self._length)[:1]:
+                raise SchemaError(
+                    f"{lists.locate(row)}: it has {self._lengths[row]} items, and a pack "
+                    f"{self._length}. A cut would part an answer from its prompt, so choose "
+                    'too_long="truncate", "drop" or "cut"'
+                )
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "_plan"}
 
     @cached_property
     def _plan(self) -> _core.Packing:
-        return _core.Packing(self._lengths, self._blocks, self._length, self._split)
+        return _core.Packing(self._lengths, self._blocks, self._length, self._split, self._of_long)
 
     def schema(self, bases: Sequence[Base]) -> dict[str, Spec]:
         specs = bases[0]._schema
@@ -78,7 +94,8 @@ class Packs(View):
 
     def key(self, keys: list[str]) -> str:
         blocks = None if self._split else self._blocks
-        return digest("packs", *keys, self._length, self._lengths, blocks)
+        rule = [] if self._of_long is None else [self._of_long]
+        return digest("packs", *keys, self._length, self._lengths, blocks, *rule)
 
     def kin(self, bases: Sequence[Base], rows: int, numbers: Numbers) -> Int64s:
         packs, lists = self._plan.pieces()
