@@ -23,7 +23,7 @@ Leaf leaf_from(py::handle given) {
   return leaf;
 }
 
-// Each column is its output, its storage, its conversion and its pieces.
+// Each column is its output, its storage, and the rest of a TableColumn.
 SourcePtr table_from(const std::vector<std::pair<std::string, uint64_t>>& named,
                      const py::list& given) {
   std::vector<TableFile> files;
@@ -31,9 +31,9 @@ SourcePtr table_from(const std::vector<std::pair<std::string, uint64_t>>& named,
   for (const auto& [path, rows] : named) files.push_back({path, rows});
   std::vector<TableColumn> columns;
   for (const py::handle each : given) {
-    const auto [output, storage, conversion, pieces] =
-        each.cast<std::tuple<py::object, py::object, Conversion, std::vector<PiecesPtr>>>();
-    columns.push_back({output_from(output), leaf_from(storage), conversion, pieces});
+    const auto [output, storage, conversion, may_fail, pieces] =
+        each.cast<std::tuple<py::object, py::object, Conversion, bool, std::vector<PiecesPtr>>>();
+    columns.push_back({output_from(output), leaf_from(storage), conversion, may_fail, pieces});
   }
   return table_source(std::move(files), std::move(columns));
 }

@@ -5,7 +5,7 @@ namespace {
 
 Order make_order(const std::vector<SourcePtr>& pools, OrderOptions options) {
   std::vector<Layout> layouts;
-  Needs everything(Needs::Detail::kBytes);
+  Needs everything(Needs::Detail::kBytes, options.shuffles_blocks());
   uint64_t mapped_bytes = 0;
   for (const SourcePtr& pool : pools) {
     const Range all{0, pool->size()};

@@ -56,10 +56,11 @@ std::optional<PlannedStep> Planner::next() {
 
   const Range loads = at.pass->loads(at.in_pass);
   const bool holds_all = feed_.order().fits() && !feed_.traits().remote;
-  uint64_t room = holds_all ? UINT64_MAX : feed_.order().block_budget();
+  uint64_t room = holds_all ? UINT64_MAX : feed_.order().step_budget();
   for (uint64_t load = loads.first; load < loads.end() && planned.prepared; ++load) {
     std::shared_ptr<Lease>& lease = current_[at.pool];
-    if (!lease || lease->pass != at.pass || lease->number != load) {
+    if (!lease || lease->pass != at.pass || lease->number != load ||
+        (!lease->whole && lease->room < room)) {
       lease = make_lease(at, load, room, planned.new_bytes);
     }
     planned.leases.push_back(lease);
@@ -73,7 +74,8 @@ std::optional<PlannedStep> Planner::next() {
 std::shared_ptr<Lease> Planner::make_lease(const Step& step, uint64_t load, uint64_t room,
                                            uint64_t& new_bytes) {
   const bool remote = feed_.pool(step.pool).traits().remote;
-  Needs needs(remote ? Needs::Detail::kExtents : Needs::Detail::kBlocks);
+  Needs needs(remote ? Needs::Detail::kExtents : Needs::Detail::kBlocks,
+              feed_.order().options().shuffles_blocks());
   feed_.pool(step.pool).needs(step.pass->rows_of_load(load), needs);
   if (loads_.size() >= sweep_at_) {
     std::erase_if(loads_, [](const auto& entry) { return entry.second.expired(); });
@@ -83,6 +85,7 @@ std::shared_ptr<Lease> Planner::make_lease(const Step& step, uint64_t load, uint
   auto lease = std::make_shared<Lease>();
   lease->pass = step.pass;
   lease->number = load;
+  lease->room = room;
   std::vector<Load*> to_fetch;
   for (const Needs::Wanted& wanted : needs.blocks()) {
     const uint64_t size = wanted.block.size();

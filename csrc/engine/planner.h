@@ -42,7 +42,8 @@ struct Load {
 struct Lease {
   std::vector<std::shared_ptr<Load>> loads;
   uint64_t bytes = 0;
-  bool whole = true;  // False if the window needs more than may be held.
+  uint64_t room = 0;
+  bool whole = true;  // False if the window needs more than that.
   std::shared_ptr<const Pass> pass;
   uint64_t number = 0;  // Among the loads of the pass.
   Fetches fetches;      // Of its remote extents.

@@ -27,6 +27,17 @@ void enter(Lease& lease, const Load& load) {
   if (load.wanted && load.decoded) lease.decoded[load.wanted->block.key()] = load.decoded.get();
 }
 
+// Those that the lease has by now.
+Inputs::Decoded helpers_of(Block block, const Lease& lease) {
+  std::vector<uint64_t> keys;
+  block.store->add_helpers(block.index, keys);
+  Inputs::Decoded helpers;
+  for (const uint64_t key : keys) {
+    if (const Buffer* const* const found = lease.decoded.find(key)) helpers[key] = *found;
+  }
+  return helpers;
+}
+
 bool has_windows(const Feed& feed) {
   return feed.traits().compressed || feed.traits().remote || feed.order().options().window_given;
 }
@@ -337,8 +348,11 @@ void Reader::load(Lock& lock) {
   dispatch();
 
   const Setting told = setting();
+  const auto holder = load->waiting.empty() ? nullptr : load->waiting.front().lock();
+  const Inputs::Decoded helpers =
+      holder && load->wanted ? helpers_of(load->wanted->block, *holder) : Inputs::Decoded();
   lock.unlock();
-  Loaded loaded = run_load(feed_, *load, told);
+  Loaded loaded = run_load(feed_, *load, helpers, told);
   load->fetches = {};
   lock.lock();
   note(loaded);

@@ -136,7 +136,8 @@ Filled fill_batch(const Feed& feed, const PlannedStep& planned, const Batch::Siz
   return filled;
 }
 
-Loaded run_load(Feed& feed, const Load& load, const Setting& setting) {
+Loaded run_load(Feed& feed, const Load& load, const Inputs::Decoded& helpers,
+                const Setting& setting) {
   const int64_t start = now_ns();
   Loaded loaded;
   for (const FetchPtr& fetch : load.fetches.all()) {
@@ -150,6 +151,7 @@ Loaded run_load(Feed& feed, const Load& load, const Setting& setting) {
     DiskMeter disk(setting.cold);
     Inputs inputs(setting.heed);
     inputs.use(load.fetches);
+    inputs.use(helpers);
     inputs.run(
         [&] { decoded = std::make_shared<Buffer>(block.store->decode(block.index, inputs)); });
     feed.offer(*load.wanted, decoded);

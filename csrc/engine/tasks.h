@@ -44,7 +44,8 @@ struct Loaded : Report {
 
 // Never throws. What cannot be fetched or decoded is left out, so the first batch that really needs
 // it tries again and raises the error.
-Loaded run_load(Feed& feed, const Load& load, const Setting& setting);
+Loaded run_load(Feed& feed, const Load& load, const Inputs::Decoded& helpers,
+                const Setting& setting);
 
 // Reads rows on this thread, with nothing decoded beforehand. It calls `heed` every so often, which
 // may throw to end the read. Without `draws`, a source that draws does so afresh.

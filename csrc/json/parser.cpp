@@ -13,6 +13,8 @@
 namespace batchmill::json {
 namespace {
 
+constexpr size_t kFetchedAhead = 8 << 10;
+
 // A place in the objects that some column's path passes.
 struct Waypoint {
   size_t level = 0;              // How many lists it lies in.
@@ -113,6 +115,8 @@ class JsonParser final : public Parser {
     Document document;
     Row row{std::vector<yyjson_val*>(waypoints_.size()), std::vector<Column>(columns_.size()), out};
     for (at = 0; at < records.size(); ++at) {
+      if (at + 1 < records.size())
+        prefetch(records[at + 1].data(), std::min(records[at + 1].size(), kFetchedAhead));
       visit(waypoints_.front(), document.parse(records[at]), row);
       for (size_t i = 0; i < columns_.size(); ++i) {
         if (const auto& shaping = columns_[i].output.shaping) {

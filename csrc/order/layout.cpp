@@ -59,6 +59,7 @@ void Layout::append(const Layout& next) {
   side_bytes += next.side_bytes;
   side_reach += next.side_reach;
   compressed = compressed || (next.compressed && next.rows() > 0);
+  is_lean = is_lean || next.is_lean;
 }
 
 void Layout::scale_costs(uint64_t base_blocks) {

@@ -31,6 +31,8 @@ struct Layout {
   uint64_t side_bytes = 0;
   uint64_t side_reach = 0;
   bool compressed = false;
+  // The window is for the blocks that are decoded ahead too, and so mixes fewer.
+  bool is_lean = false;
   bool remote = false;  // Set by the feed; like compressed data, it is read in windows.
   // Overlapping rows tie a block to the next one: it needs `overlap` bytes of that one's too.
   // `tied` has a flag for each block, or none if there is no overlap.

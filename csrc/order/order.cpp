@@ -11,11 +11,14 @@ namespace {
 // Reading in order gains nothing from holding more than this, or twice that over a network.
 constexpr uint64_t kInOrderLoad = uint64_t{2} << 20;
 constexpr uint64_t kInOrderWindow = uint64_t{32} << 20;
+// A default window that has had to grow this far needs all of it for mixing.
+constexpr uint64_t kWidestDefault = uint64_t{4} << 30;
 
 }  // namespace
 
 Order::Order(std::vector<Layout> layouts, OrderOptions options)
     : layouts_(std::move(layouts)), options_(std::move(options)) {
+  is_lean_ = options_.window_given || options_.window_bytes < kWidestDefault;
   uint64_t windowed = 0;
   for (Layout& layout : layouts_) {
     if (!has_windows(layout)) continue;
@@ -24,6 +27,7 @@ Order::Order(std::vector<Layout> layouts, OrderOptions options)
                      std::min<uint64_t>(pools(), options_.max_active.value_or(pools())));
     ++windowed;
     remote_ = remote_ || layout.remote;
+    is_lean_ = is_lean_ && layout.is_lean;
     block_bytes_ =
         std::max(block_bytes_, ceil_div(layout.bytes + layout.side_reach, layout.blocks()));
   }
@@ -49,6 +53,7 @@ Mixing Order::choose_mixing(const Layout& layout, uint64_t share) const {
 
   if (options_.scattered) return {.load_bytes = 1};  // Each step loads its own blocks.
 
+  if (is_lean_) share /= 2;
   // Side blocks are counted either for each block that touches them, or once for all.
   const uint64_t apart = scaled(share, layout.blocks(), layout.bytes + layout.side_reach);
   const uint64_t together =
@@ -57,8 +62,13 @@ Mixing Order::choose_mixing(const Layout& layout, uint64_t share) const {
   return mixing;
 }
 
+uint64_t Order::step_budget() const {
+  return block_budget() * (is_lean_ && options_.shuffle ? 2 : 1);
+}
+
 uint64_t Order::block_budget() const {
   uint64_t window = options_.window_bytes;
+  if (is_lean_ && std::ranges::any_of(mixings_, &Mixing::window_blocks)) window /= 2;
   if (!options_.shuffle) window = std::min(window, sharers_ * kInOrderWindow * (remote_ ? 2 : 1));
   window = std::max(window, block_bytes_);
   return (2 * window) + (window / 4);  // Blocks vary in size, and two windows must still fit.

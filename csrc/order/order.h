@@ -29,6 +29,8 @@ struct OrderOptions {
   std::vector<double> weights;  // By pool, or empty.
   std::optional<uint64_t> steps;
   bool carry_over = false;  // Pools that restart go on, in the next epoch, where they were.
+
+  bool shuffles_blocks() const { return shuffle && !scattered; }
 };
 
 // All that decides which rows make which batch, but for the epoch and how it is dealt. A lone
@@ -53,6 +55,8 @@ class Order {
 
   // How many decoded bytes a reader may hold: the windows in use and the next ones.
   uint64_t block_budget() const;
+  // What one step may hold, if its blocks happen to be the largest.
+  uint64_t step_budget() const;
 
  private:
   bool has_windows(const Layout& layout) const;
@@ -65,6 +69,7 @@ class Order {
   uint64_t sharers_;  // Of the window.
   uint64_t block_bytes_ = 1;
   bool remote_ = false;
+  bool is_lean_ = false;
 };
 
 }  // namespace batchmill

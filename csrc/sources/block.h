@@ -27,6 +27,9 @@ class BlockStore {
   // Appends the extents that `decode` is expected to read.
   virtual void add_stored(uint64_t index, std::vector<Extent>& extents) const = 0;
 
+  // Appends the keys of blocks that `decode` reads, and that are named before it in the needs.
+  virtual void add_helpers(uint64_t /*index*/, std::vector<uint64_t>& /*keys*/) const {}
+
   // Gives about decoded_size(index) bytes, or throws an Error that names the file and the place.
   virtual Buffer decode(uint64_t index, Inputs& inputs) const = 0;
 

@@ -74,6 +74,9 @@ class Inputs {
   uint64_t fetch(const Needs& needs);
   void forget_fetched() { own_.clear(); }
 
+  // Whether it is decoded already.
+  bool has(Block block) const;
+
   // Starts the fetches and waits for them all.
   void wait_for(const Fetches& fetches);
 
@@ -132,7 +135,6 @@ class Inputs {
   bool hold_mapping(const File& file, bool briefly);
   Bytes hold_block(Block block);
   Bytes hold(std::shared_ptr<const Buffer> buffer);
-  bool has(Block block) const;
 
   std::vector<const Decoded*> decoded_;
   std::vector<const Fetches*> fetched_;

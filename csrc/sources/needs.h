@@ -20,7 +20,7 @@ class Needs {
   // What it keeps. Each has what those before it have.
   enum class Detail : uint8_t { kBytes, kBlocks, kExtents };
 
-  explicit Needs(Detail detail) : detail_(detail) {}
+  explicit Needs(Detail detail, bool shuffled = false) : detail_(detail), shuffled_(shuffled) {}
   // The second round: `first` holds what the rows needed in the first, and sources report only the
   // extents that those bytes refer to.
   explicit Needs(Inputs& first) : detail_(Detail::kExtents), first_(&first) {}
@@ -57,6 +57,8 @@ class Needs {
 
   // Blocks that are not compressed have no say in the order, which is all that kBytes is for.
   bool wants_plain_blocks() const { return detail_ >= Detail::kBlocks; }
+  // Whether all these rows will be read, one by one in any order.
+  bool shuffled() const { return shuffled_; }
   Inputs* first_round() const { return first_; }  // Null in the first round.
   bool wants_extents() const { return detail_ == Detail::kExtents; }
   const std::vector<Wanted>& blocks() const { return blocks_; }
@@ -65,6 +67,7 @@ class Needs {
 
  private:
   Detail detail_;
+  bool shuffled_ = false;
   Inputs* first_ = nullptr;
   int side_depth_ = 0;
   uint64_t bytes_ = 0;

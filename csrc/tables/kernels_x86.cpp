@@ -50,28 +50,25 @@ constexpr auto kLanes = [] {
   }
 }
 
+// The indices are checked a vector at a time. The gather instructions are slower than plain loads
+// on most processors.
 template <size_t kBytes>
 [[gnu::target("avx2")]] bool gather_avx2(const uint8_t* items, uint32_t size,
                                          const uint8_t* indices, size_t count, uint8_t* to) {
+  constexpr size_t kAtOnce = 16;
   const __m256i last = _mm256_set1_epi32(static_cast<int32_t>(size - 1));
-  __m256i wrong = _mm256_setzero_si256();
-  for (; count >= 8 && size <= INT32_MAX; count -= 8, indices += 32, to += 8 * kBytes) {
-    const __m256i given = vector_at(indices);
-    const __m256i safe = _mm256_min_epu32(given, last);
-    wrong = _mm256_or_si256(wrong, _mm256_xor_si256(given, safe));
-    auto* const out = reinterpret_cast<__m256i*>(to);
-    if constexpr (kBytes == 4) {
-      _mm256_storeu_si256(out,
-                          _mm256_i32gather_epi32(reinterpret_cast<const int*>(items), safe, 4));
-    } else {
-      const auto* const wide = reinterpret_cast<const long long*>(items);
-      _mm256_storeu_si256(out, _mm256_i32gather_epi64(wide, _mm256_castsi256_si128(safe), 8));
-      _mm256_storeu_si256(out + 1,
-                          _mm256_i32gather_epi64(wide, _mm256_extracti128_si256(safe, 1), 8));
+  for (; count >= kAtOnce; count -= kAtOnce, indices += 4 * kAtOnce, to += kAtOnce * kBytes) {
+    __builtin_prefetch(indices + (8 * kCacheLine));
+    const __m256i largest = _mm256_max_epu32(vector_at(indices), vector_at(indices + 32));
+    if (_mm256_movemask_epi8(_mm256_cmpeq_epi32(_mm256_max_epu32(largest, last), last)) != -1)
+      return false;
+#pragma GCC unroll 16
+    for (size_t i = 0; i < kAtOnce; ++i) {
+      std::memcpy(to + (i * kBytes), items + (load<uint32_t>(indices + (4 * i)) * kBytes), kBytes);
     }
   }
   const auto rest = kBytes == 4 ? kPortableKernels.gather4 : kPortableKernels.gather8;
-  return _mm256_testz_si256(wrong, wrong) != 0 && rest(items, size, indices, count, to);
+  return rest(items, size, indices, count, to);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -65,6 +66,8 @@ class Pieces {
   virtual bool remote() const = 0;
   virtual Cost cost(size_t piece) const = 0;
   virtual void needs(size_t piece, Needs& needs) const = 0;
+  // The one among those that it shares with its neighbours, if that is one block.
+  virtual std::optional<Block> shared(size_t /*piece*/) const { return std::nullopt; }
   // Sets all of `opened` that its leaf has. Errors name the file and the place.
   virtual void open(size_t piece, Inputs& inputs, Opened& opened) const = 0;
   // Such as `row group 3, page 17`.

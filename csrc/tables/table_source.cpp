@@ -4,6 +4,7 @@
 
 #include "tables/blocks.h"
 #include "tables/gather.h"
+#include "tables/row_tiles.h"
 
 namespace batchmill::tables {
 namespace {
@@ -51,7 +52,7 @@ class TableSource final : public Source {
   }
 
   Layout layout() const override {
-    Layout layout;
+    Layout layout{.is_lean = true};
     for (size_t file = 0; file < files_.size(); ++file) {
       layout.append(blocks_of(leaves_of(file), files_[file].rows));
     }
@@ -94,6 +95,19 @@ class TableSource final : public Source {
   std::string locate(uint64_t row) const override {
     const auto [file, own] = place_of(row);
     return message(files_[file].path, ", row ", own);
+  }
+
+  // For rows of one file.
+  std::vector<Block> shared_by(Range rows) const {
+    std::vector<Block> blocks;
+    const auto [file, first] = place_of(rows.first);
+    for (const Pieces* const pieces : leaves_of(file)) {
+      for (size_t piece = part_of(pieces->bounds(), first);
+           pieces->bounds()[piece] < first + rows.count; ++piece) {
+        if (const auto block = pieces->shared(piece)) blocks.push_back(*block);
+      }
+    }
+    return blocks;
   }
 
  private:
@@ -213,7 +227,24 @@ class TableSource final : public Source {
 SourcePtr table_source(std::vector<TableFile> files, std::vector<TableColumn> columns) {
   uint64_t rows = 0;
   for (const TableFile& file : files) rows += file.rows;
-  return std::make_shared<TableSource>(std::move(files), std::move(columns), rows);
+  constexpr size_t kFewestTiled = 4;
+  Tiling tiling;
+  std::array<std::vector<TableColumn>, 2> others_and_narrow;
+  for (const TableColumn& column : columns) {
+    const ColumnType& type = column.output.type;
+    tiling.is_narrow.push_back(type.depth == 0 && type.shape.empty() && type.item_bytes() <= 8 &&
+                               !column.may_fail && !column.pieces.empty() &&
+                               std::ranges::all_of(column.pieces, &Pieces::in_blocks));
+    others_and_narrow.at(tiling.is_narrow.back() ? 1 : 0).push_back(column);
+  }
+  tiling.whole = std::make_shared<TableSource>(files, std::move(columns), rows);
+  if (others_and_narrow[1].size() < kFewestTiled) return tiling.whole;
+  const auto narrow = std::make_shared<TableSource>(files, std::move(others_and_narrow[1]), rows);
+  tiling.narrow = narrow;
+  tiling.others =
+      std::make_shared<TableSource>(std::move(files), std::move(others_and_narrow[0]), rows);
+  tiling.shared = [narrow](Range some) { return narrow->shared_by(some); };
+  return in_row_tiles(std::move(tiling));
 }
 
 }  // namespace batchmill::tables

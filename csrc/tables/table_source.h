@@ -20,6 +20,7 @@ struct TableColumn {
   Output output;
   Leaf leaf;
   Conversion conversion;
+  bool may_fail;                  // Whether sound data could have a row that cannot be read.
   std::vector<PiecesPtr> pieces;  // For each file. None, if they lack the leaf.
 };
 

@@ -429,7 +429,8 @@ class ArrowBatches:
 def find_pages(file: File, footer: ParquetFooter, leaf: int, stop: Stop) -> bytes: ...
 def find_messages(file: File, stop: Stop) -> bytes: ...
 def table(
-    files: Sequence[tuple[bytes, int]], columns: list[tuple[Any, Any, Conversion, list[Pieces]]]
+    files: Sequence[tuple[bytes, int]],
+    columns: list[tuple[Any, Any, Conversion, bool, list[Pieces]]],
 ) -> Source: ...
 
 # json

@@ -13,6 +13,7 @@ import h5py
 import numpy as np
 import pytest
 import torch
+import zstandard
 
 import batchmill as bm
 from batchmill import _core
@@ -44,14 +45,13 @@ FOREIGN = [
     (bz2.compress(NPY), "bzip2"),
     (lzma.compress(NPY), "xz"),
     (lzma.compress(NPY, lzma.FORMAT_ALONE), "lzma"),
-    (b"\x28\xb5\x2f\xfd" + bytes(20), "zstd"),
+    (zstandard.compress(b"a,b\n1,2\n"), "CSV or TSV text, compressed with zstd"),
     *[(pickle.dumps(data, n), "pickle") for n in range(6) for data in [np.arange(3)]],
     *[(pickle.dumps({"x": [1]}, n), "pickle") for n in range(6)],
     (zlib.compress(pickle.dumps([1, 2])), "pickle, compressed with zlib"),
     (b"\x89PNG\r\n\x1a\n" + bytes(20), "PNG"),
     (b"\xff\xd8\xff\xe0\0\x10JFIF\0", "JPEG"),
-    (b'\xef\xbb\xbf{"a": 1}\n{"a": 2}\n', r"JSON.*bm\.Records"),
-    (gzip.compress(b'{"a": 1}\n'), "JSON text, compressed with gzip"),
+    (gzip.compress(b"a,b\n1,2\n"), "CSV or TSV text, compressed with gzip"),
     (b"a;b\r\n1;2\r\n", "CSV"),
     (b"<!DOCTYPE html><p>Not found", "HTML"),
     (b"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f" + bytes(56), "Riegeli"),

@@ -136,7 +136,7 @@ def test_another_function_closure_argument_or_iterable_rebuilds_the_file(tmp_pat
         (0,): bm.from_generator(range, [1]),
     }
     assert [tuple(stream.cache(tmp_path / "c")) for stream in streams.values()] == list(streams)
-    with pytest.raises(ValueError, match="cannot tell.*key="):
+    with pytest.raises(ValueError, match="no telling.*key="):
         list(bm.Stream(n for n in range(2)).cache(tmp_path / "c"))
 
 

@@ -32,9 +32,13 @@ Pieces::Cost Pages::cost(size_t piece) const {
           run.group};
 }
 
-void Pages::needs(size_t piece, Needs& needs) const {
+std::optional<Block> Pages::shared(size_t piece) const {
   const PageRun& run = runs_[pieces_[piece]];
-  if (run.has_indices != 0) needs.add(Block{this, firsts_[run.group]});
+  return run.has_indices != 0 ? std::optional(Block{this, firsts_[run.group]}) : std::nullopt;
+}
+
+void Pages::needs(size_t piece, Needs& needs) const {
+  if (const auto dictionary = shared(piece)) needs.add(*dictionary);
   needs.add(Block{this, pieces_[piece]});
 }
 

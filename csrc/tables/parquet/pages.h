@@ -15,6 +15,7 @@ class Pages final : public Pieces, public BlockStore {
   bool remote() const override { return file_->remote(); }
   Cost cost(size_t piece) const override;
   void needs(size_t piece, Needs& needs) const override;
+  std::optional<Block> shared(size_t piece) const override;
   void open(size_t piece, Inputs& inputs, Opened& opened) const override;
   std::string place(size_t piece) const override { return place_of(pieces_[piece]); }
 

@@ -52,7 +52,7 @@ def scan_bits(
 ) -> np.ndarray:
     """A bit for each row, in whole words: what the predicate says of it."""
     row_bytes = source.layout().bytes // max(source.size, 1) + 1
-    size = int(np.clip((2 << 20) // row_bytes // 64, 1, 4096)) * 64
+    size = int(np.clip((2 << 20) // row_bytes // 64, 1, 1024)) * 64
     bits = np.zeros(-(-source.size // 64) * 8, np.uint8)
     for first, batch in zip(range(0, source.size, size), scan(source, handover, size), strict=True):
         kept, count = np.asarray(predicate(batch)), min(size, source.size - first)

@@ -1,6 +1,5 @@
 import bz2
 import gc
-import gzip
 import lzma
 import pickle
 import struct
@@ -137,8 +136,8 @@ def test_a_record_outside_the_file_is_an_error_or_left_out(tmp_path, framing, da
     assert [entry.path for entry in source.skipped] == [str(path)]
 
 
-@pytest.mark.parametrize("module", [gzip, bz2, lzma])
-def test_compressed_files_are_refused_and_not_misread(tmp_path, module):
+@pytest.mark.parametrize("module", [bz2, lzma])
+def test_other_compressions_are_refused_and_not_misread(tmp_path, module):
     data = module.compress(b"one\ntwo\n")
     with pytest.raises(bm.UnsupportedError, match="is compressed with .* Decompress it"):
         bm.Records(write(tmp_path / "lines", data), bm.Delimited())

@@ -151,3 +151,17 @@ def test_a_table_in_memory_is_shared_and_kept_alive():
     values[3] = -1
     del values
     assert source[3]["x"] == -1
+
+
+@pytest.mark.parametrize("window", [None, "1MB"])
+def test_many_narrow_columns_shuffle_row_by_row(window, tmp_path):
+    ids = np.arange(60_000)
+    kinds = ["i1", "i2", "f4", "i8", "f8", "bool"]
+    narrow = {kind: pa.array((ids % 101).astype(kind), mask=ids % 7 == 0) for kind in kinds}
+    table = pa.table({"id": ids, "word": (ids % 5).astype(str), **narrow})
+    pq.write_table(table, tmp_path / "a.parquet", 25_000, data_page_size=9000)
+    source, seen = bm.Parquet(tmp_path / "a.parquet"), []
+    for batch in bm.Loader(source, 999, shuffle=True, shuffle_window=window):
+        assert values_of(batch) == values_of(source[batch["id"]])
+        seen += batch["id"].tolist()
+    assert sorted(seen) == ids.tolist()

@@ -36,7 +36,7 @@ def test_partition_folders_are_columns(tmp_path):
         "year": [-3, 2020, 2020, None],
         "zip": [b"a/b", *[b"007"] * 2, b"8"],
     }
-    for source in (bm.open(tmp_path), bm.Parquet(tmp_path / "**/*.parquet")):
+    for source in (bm.open(tmp_path), bm.open(tmp_path / "**/*.parquet")):
         assert values_of(source[:]) == expected
     assert main(["verify", str(tmp_path)]) == main(["index", str(tmp_path), "--publish"]) == 0
     assert values_of(bm.open(tmp_path)[:]) == expected

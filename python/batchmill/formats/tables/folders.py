@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from batchmill.base.messages import listing
 from batchmill.errors import CorruptDataError, UnsupportedError
-from batchmill.storage.access import Access, file_at
+from batchmill.storage.access import Access, file_at, is_remote
 from batchmill.storage.files import OpenFile
 from batchmill.storage.names import is_document, spelled_out
 from batchmill.storage.paths import Paths, expand_paths, is_folder, listed
@@ -44,12 +44,12 @@ class Listed(NamedTuple):
 
 def table_files(paths: Paths, split: str | None, access: Access, usual: str) -> Listed:
     """Folders are searched to any depth. `usual` matches the extensions of the format's files."""
-    given = listed(paths)
+    given = [path if is_remote(path) else getattr(path, "url", path) for path in listed(paths)]
     found: dict[str, list[str]] = {}
     roots, in_folders = [], set()
     for path in given if len(given) < 100 else ():  # More are files, and are looked up at once.
-        if is_folder(url := getattr(path, "url", path), access):
-            roots.append(os.path.expanduser(url).rstrip("/"))
+        if not is_remote(path) and is_folder(path, access):
+            roots.append(os.path.expanduser(path).rstrip("/"))
             found[path] = _in_folder(roots[-1], split, access, usual)
             in_folders.update(found[path])
     if not found:
@@ -75,10 +75,10 @@ def all_files(paths: list[str], access: Access, usual: str) -> list[str]:
     """Those of every split, for work on each file by itself."""
     found = []
     for path in paths:
-        if is_folder(url := getattr(path, "url", path), access):
+        if not is_remote(path) and is_folder(url := getattr(path, "url", path), access):
             found += _data_in(os.path.expanduser(url).rstrip("/"), access, usual)[0]
         else:
-            found += expand_paths(url, access, apart=True, copies=True)
+            found += expand_paths(getattr(path, "url", path), access, apart=True, copies=True)
     return found
 
 

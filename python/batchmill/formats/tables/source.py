@@ -144,7 +144,9 @@ class TableSource(Chosen, StoredSource):
             conversion = _core.Conversion(
                 own.kind, own.scalar, factor, own.scale, name in self._choice.cast
             )
-            columns.append((output, own.storage, conversion, pieces))
+            is_exact = common.dtype == own.leaf.dtype and not common.is_decimal
+            may_fail = (common.missing and any(output.required)) or name in self._choice.cast
+            columns.append((output, own.storage, conversion, may_fail or not is_exact, pieces))
         return _core.table([(os.fsencode(held[0].path), held[0].rows) for held, _ in run], columns)
 
     def _agreed(self, names: list[str]) -> dict[str, Agreed]:
