@@ -39,6 +39,8 @@ list(FILTER core_sources EXCLUDE REGEX "/csrc/bindings/")
 add_library(batchmill_core STATIC ${core_sources})
 target_include_directories(batchmill_core PUBLIC csrc python/batchmill/include)
 target_compile_options(batchmill_core PUBLIC -Wall -Wextra)
+# Nothing reads the flags of floating-point exceptions, and so loops that choose can be vectorised.
+target_compile_options(batchmill_core PRIVATE -fno-trapping-math)
 target_link_libraries(batchmill_core PUBLIC batchmill_codecs Threads::Threads)
 include(cmake/Images.cmake)
 compile_by_folder(batchmill_core)

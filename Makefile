@@ -5,7 +5,7 @@ BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
 CPP_FILES = $(shell find csrc tests examples benchmarks python -name '*.cpp' -o -name '*.h')
-FUZZERS ?= frames example compressed filters index published tar images
+FUZZERS ?= frames example compressed filters index published tar images tables json audio
 FUZZ_SECONDS ?= 600
 # The tests and the benchmarks run the codecs that a wheel has.
 BUILD_OPTIONS = -C cmake.define.BATCHMILL_PROBES=ON -C cmake.define.BATCHMILL_SYSTEM_CODECS=OFF

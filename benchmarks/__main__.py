@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 from benchmarks import capped, report, suite, workloads
-from benchmarks.cases import cold, remote
+from benchmarks.cases import remote
 from benchmarks.checksum import Rows
 from benchmarks.comparison import Run
 from benchmarks.datasets import Dataset, Setup, datasets
@@ -28,7 +28,7 @@ def _arguments() -> argparse.Namespace:
     add("--quick", action="store_true", help="a tenth of the data and short timings: a rough check")
     add("--only", default="", metavar="PATTERN", help="rerun the comparisons that a regex finds")
     add("--rounds", type=int, metavar="N", help="how often to measure everything (3; quick: 1)")
-    add("--large", action="store_true", help="also write and read a file larger than the memory")
+
     add("--list", action="store_true", help="print the comparisons' names, and run nothing")
     add("--data", type=Path, default=_BUILD / "bench-data", metavar="DIR", help="for the workloads")
     add("--out", type=Path, metavar="DIR", help="for the results (build/bench, build/bench-quick)")
@@ -87,8 +87,7 @@ def main(servers: contextlib.ExitStack) -> int:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:_CORES])
     _write_workloads(setup)
     os.environ["BATCHMILL_CACHE"] = str(setup.derived("indexes"))
-    if args.large:
-        cold.large_file(setup)
+
     if any(one.name.startswith("Link/") for one in chosen):
         servers.enter_context(remote.serving([datasets(setup)[n] for n in suite.IN_A_BUCKET]))
     document["machine"] = report.machine()

@@ -10,13 +10,25 @@ from typing import Any
 
 import batchmill as bm
 from batchmill import images
-from benchmarks.workloads import TICK
 
 FRAME_COLUMNS = {"labels": ["label"], "variables": [f"v{i}" for i in range(20)]}
 EPISODE_WINDOWS = {"obs/object": [-1, 0], "obs/robot": [-1, 0], "actions": range(16)}
 PACK_LENGTH = 2048
 TRAINING = [images.RandomResizedCrop(224), images.RandomHorizontalFlip()]
-EVALUATION = [images.Resize(256), images.CenterCrop(224)]
+
+
+DEIT = [
+    images.RandomResizedCrop(224, interpolation="bicubic"),
+    images.RandomHorizontalFlip(),
+    images.RandAugment(interpolation="bicubic"),
+    images.RandomErasing(0.25),
+]
+SIMCLR = [
+    *TRAINING,
+    images.RandomApply([images.ColorJitter(0.8, 0.8, 0.8, 0.2)], 0.8),
+    images.RandomGrayscale(0.2),
+    images.RandomApply([images.GaussianBlur(23)]),
+]
 
 
 @dataclass(frozen=True)
@@ -105,14 +117,6 @@ def _pools(paths: list[Path]) -> Any:
     return bm.Pools.from_files(paths)
 
 
-def _arrays(paths: list[Path]) -> Any:
-    return bm.Arrays(paths)
-
-
-def _ticks(paths: list[Path]) -> Any:
-    return bm.Records(paths, bm.FixedSize(TICK.itemsize), TICK)
-
-
 def _tar(paths: list[Path]) -> Any:
     return bm.Tar(paths).select({"image": "jpg", "label": "cls"})
 
@@ -141,10 +145,6 @@ def _molecules(paths: list[Path]) -> Any:
     return bm.HDF5(paths, ["numbers", "positions", "@energy"], groups="*", axis=None)
 
 
-def _cells(paths: list[Path]) -> Any:
-    return bm.AnnData(paths, "X")
-
-
 def _store(paths: list[Path]) -> Any:
     return bm.Zarr(paths[0].parent)
 
@@ -155,6 +155,18 @@ def _opened(paths: list[Path]) -> Any:
 
 def _image_tables(paths: list[Path]) -> Any:
     return bm.Parquet(paths).select({"image": "image/bytes", "label": "label"})
+
+
+def _clips(paths: list[Path]) -> Any:
+    return bm.Files(paths[0].parent).select(["data"]).audio("data")
+
+
+def _crops(paths: list[Path]) -> Any:
+    return (
+        bm.Files(paths[0].parent)
+        .select(["data"])
+        .audio("data", rate=16_000, seconds=2, random=True)
+    )
 
 
 def datasets(setup: Setup) -> dict[str, Dataset]:
@@ -171,10 +183,7 @@ def datasets(setup: Setup) -> dict[str, Dataset]:
         Dataset(setup, "img-auto", "img-auto.h5", _images, 256, window_mb=64),
         Dataset(setup, "fixed", "frame-*.h5", _frames, 1024),
         Dataset(setup, "table", "table-*.h5", _frames, 1024, window_mb=32),
-        Dataset(setup, "plain-table", "plain-table-*.h5", _frames, 1024),
         Dataset(setup, "pools", "pools/*.pt", _pools, 256),
-        Dataset(setup, "one-pool", "one-pool.pt", _arrays, 256),
-        Dataset(setup, "ticks", "day-*.ticks", _ticks, 1024),
         Dataset(setup, "jpegs", "jpegs-*.tfrecord", _records, 256),
         Dataset(setup, "tar", "jpegs-*.tar", _tar, 256),
         Dataset(setup, "folder", "jpegs/*/*.jpg", _files, 256),
@@ -183,7 +192,6 @@ def datasets(setup: Setup) -> dict[str, Dataset]:
         Dataset(setup, "simulations", "simulations.h5", _simulations, 16, window_mb=128),
         Dataset(setup, "volumes", "volume-*.h5", _volumes, 8, window_mb=160),
         Dataset(setup, "molecules", "molecules.h5", _molecules, 256),
-        Dataset(setup, "cells", "cells.h5ad", _cells, 256),
         Dataset(setup, "zarr", "fields.zarr/zarr.json", _store, 256, window_mb=64),
         Dataset(setup, "clicks", "clicks-*.parquet", _opened, 1024, window_mb=256),
         Dataset(setup, "token-lists", "tokens-*.parquet", _opened, 256, window_mb=256),
@@ -191,6 +199,8 @@ def datasets(setup: Setup) -> dict[str, Dataset]:
         Dataset(setup, "duckdb", "duckdb.parquet", _opened, 1024, window_mb=256),
         Dataset(setup, "image-tables", "jpegs-*.parquet", _image_tables, 64, window_mb=100),
         Dataset(setup, "arrow", "clicks-*.arrow", _opened, 1024),
+        Dataset(setup, "clips", "flac/*", _clips, 16),
+        Dataset(setup, "crops", "wav/*", _crops, 32),
         Dataset(setup, "json", "texts-*.jsonl", _opened, 256),
         Dataset(setup, "json-zstd", "texts-*.jsonl.zst", _opened, 256, window_mb=256),
     ]

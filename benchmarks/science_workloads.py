@@ -56,16 +56,6 @@ def molecules(folder: Path, scale: float) -> None:
             group.attrs["energy"] = rng.random()
 
 
-def cells(folder: Path, scale: float) -> None:
-    """100,000 cells by 2,000 genes as CSR, a tenth of them not zero."""
-    import anndata
-    from scipy import sparse
-
-    matrix = sparse.random(int(100_000 * scale), 2000, 0.1, "csr", "f4", np.random.default_rng(0))
-    with anndata.settings.override(allow_write_nullable_strings=True):
-        anndata.AnnData(matrix).write_h5ad(folder / "cells.h5ad")
-
-
 def store(folder: Path, scale: float) -> None:
     """20,000 fields of 64x64 in Zarr's default zstd, 32 to a chunk and 2,048 to a shard."""
     import zarr
@@ -75,4 +65,4 @@ def store(folder: Path, scale: float) -> None:
     zarr.create_array(folder / "fields.zarr", data=x, overwrite=True, **grid)
 
 
-WRITERS = (episodes, simulations, volumes, molecules, cells, store)
+WRITERS = (episodes, simulations, volumes, molecules, store)

@@ -12,14 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import science_workloads, table_workloads
+from benchmarks import audio_workloads, science_workloads, table_workloads
 
 SHARDS = 4
 QUICK_SCALE = 0.1
 Row = Mapping[str, Any]
 
 # The format that examples/cython_parser reads.
-TICK = np.dtype([("time", "<i8"), ("symbol", "<u4"), ("prices", "<f4", (13,))])
 
 
 def _example(row: Row) -> bytes:
@@ -138,7 +137,7 @@ def frames(folder: Path, scale: float) -> None:
         frame = pd.DataFrame(rng.standard_normal((count, 30)).round(3)).add_prefix("v")
         frame = frame.assign(label=rng.integers(2, size=count), weight=rng.random(count, "f4"))
         frame.to_hdf(folder / f"frame-{number}.h5", key="df", mode="w")
-        frame.to_hdf(folder / f"plain-table-{number}.h5", key="df", mode="w", format="table")
+
         table = {"format": "table", "complib": "blosc:lz4", "complevel": 5}
         frame.to_hdf(folder / f"table-{number}.h5", key="df", mode="w", **table)
 
@@ -175,23 +174,6 @@ def pools(folder: Path, scale: float) -> None:
         x, y = rng.standard_normal((count, width), np.float32), rng.integers(10, size=count)
         pool = {"x": torch.from_numpy(x), "y": torch.from_numpy(y)}
         torch.save(pool, folder / "pools" / f"pool-{number:03}.pt")
-
-    # The same number of rows and of bytes in one file, to compare the pools with.
-    count = int(shapes[:, 0].sum())
-    x = rng.standard_normal((count, round(shapes.prod(axis=1).sum() / count)), np.float32)
-    merged = {"x": torch.from_numpy(x), "y": torch.from_numpy(rng.integers(10, size=count))}
-    torch.save(merged, folder / "one-pool.pt")
-
-
-def ticks(folder: Path, scale: float) -> None:
-    """A binary format of the user's own: 2,000,000 records of 64 bytes."""
-    for shard in range(SHARDS):
-        rng = np.random.default_rng(shard)
-        records = np.empty(_per_shard(2_000_000, scale), TICK)
-        records["time"] = rng.integers(1000, size=len(records)).cumsum()
-        records["symbol"] = rng.integers(5000, size=len(records))
-        records["prices"] = rng.random((len(records), 13), np.float32)
-        records.tofile(folder / f"day-{shard}.ticks")
 
 
 def jpegs(folder: Path, scale: float) -> None:
@@ -233,10 +215,10 @@ _ALL = (
     frames,
     images,
     pools,
-    ticks,
     jpegs,
     *science_workloads.WRITERS,
     *table_workloads.WRITERS,
+    *audio_workloads.WRITERS,
 )
 WRITERS = {writer.__name__: writer for writer in _ALL}
 

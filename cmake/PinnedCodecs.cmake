@@ -76,6 +76,43 @@ function(link_pinned_yyjson)
   link_compiled(yyjson -O2)
 endfunction()
 
+# miniaudio holds dr_wav, dr_flac and dr_mp3, but declares them only where it defines them. Their
+# parts are cut out of it, to have a header.
+function(link_pinned_audio_decoders)
+  fetch_source(source miniaudio miniaudio)
+  set(made "${PROJECT_BINARY_DIR}/audio_decoders")
+  file(READ "${source}/miniaudio.h" whole)
+  set(header "#pragma once\n#include \"miniaudio.h\"\n#define STB_VORBIS_HEADER_ONLY\n")
+  string(APPEND header "#include \"stb_vorbis.c\"\n")
+  foreach(codec wav flac mp3)
+    string(FIND "${whole}" "/* dr_${codec}_h begin */" first)
+    string(FIND "${whole}" "/* dr_${codec}_h end */" end)
+    math(EXPR length "${end} - ${first}")
+    string(SUBSTRING "${whole}" ${first} ${length} part)
+    string(APPEND header "${part}\n")
+  endforeach()
+  file(WRITE "${made}/new.h" "${header}")
+  configure_file("${made}/new.h" "${made}/audio_decoders.h" COPYONLY)
+  file(CONFIGURE OUTPUT "${made}/miniaudio.c" CONTENT
+       "#define MINIAUDIO_IMPLEMENTATION\n#include \"miniaudio.h\"\n")
+  add_library(audio_decoders STATIC "${made}/miniaudio.c" "${source}/stb_vorbis.c")
+  target_include_directories(audio_decoders PUBLIC "${source}" "${made}")
+  foreach(part DEVICE_IO THREADING ENGINE NODE_GRAPH RESOURCE_MANAGER GENERATION ENCODING)
+    target_compile_definitions(audio_decoders PUBLIC MA_NO_${part})
+  endforeach()
+  target_compile_definitions(audio_decoders PUBLIC MA_DR_MP3_FLOAT_OUTPUT MA_DR_FLAC_NO_OGG
+                                                   STB_VORBIS_NO_STDIO STB_VORBIS_NO_PUSHDATA_API)
+  link_compiled(audio_decoders -O3)
+endfunction()
+
+function(link_pinned_opus)
+  fetch_source(source opuslib-next-bundled vendor/opus)
+  set(OPUS_INSTALL_PKG_CONFIG_MODULE OFF)
+  set(OPUS_INSTALL_CMAKE_CONFIG_MODULE OFF)
+  add_subdirectory("${source}" opus EXCLUDE_FROM_ALL SYSTEM)
+  link_compiled(opus -O2)
+endfunction()
+
 # c-blosc2 comes compiled, in the blosc2 wheel. Its archive also holds a zlib-ng, a zstd and an LZ4,
 # without headers. Linking it into one object that shows only c-blosc2's names keeps those to
 # itself: the linker could otherwise put one codec together from parts of two releases.

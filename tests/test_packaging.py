@@ -18,6 +18,7 @@ pytestmark = pytest.mark.integration
 
 LINKED = ["c-blosc2", "zlib-ng", "zstd", "lz4", "libdeflate", "dlpack", "pybind11"]
 LINKED += ["libjpeg-turbo", "libpng", "libwebp", "snappy", "brotli", "yyjson"]
+LINKED += ["miniaudio", "stb_vorbis", "opus"]
 # Each codec's name for pkg-config, and that of its shared library.
 SHARED = {
     "zlib-ng": "libz-ng",

@@ -1,4 +1,4 @@
-"""Other readers of episodes, fields, volumes, molecules, cells and Zarr."""
+"""Other readers of episodes, fields, volumes and Zarr, and the time to open many groups."""
 
 import functools
 import os
@@ -10,11 +10,10 @@ from typing import Any
 import h5py
 import numpy as np
 import torch
-from torch.utils.data import DataLoader, default_collate
+from torch.utils.data import DataLoader
 
 import batchmill as bm
-from benchmarks.capped import Figures, private_bytes, require
-from benchmarks.checksum import Lists
+from benchmarks.capped import Figures, require
 from benchmarks.datasets import EPISODE_WINDOWS, Dataset
 from benchmarks.timing import time_best
 
@@ -85,47 +84,19 @@ def volumes(data: Dataset) -> Figures:
     return figures
 
 
-def molecules(data: Dataset) -> Figures:
-    file = _file(data.paths[0])
-
-    def read(index: int) -> Any:
-        group = file[f"m{index}"]
-        return group["numbers"][()], group["positions"][()], group.attrs["energy"]
-
-    def collate(rows: list[Any]) -> Any:
-        numbers, positions, energies = zip(*rows, strict=True)
-        ends = torch.from_numpy(np.cumsum([0, *map(len, numbers)]))
-        lists = (Lists(torch.from_numpy(np.concatenate(c)), ends) for c in (numbers, positions))
-        batch: dict[str, Any] = dict(zip(("numbers", "positions"), lists, strict=True))
-        return batch | {"@energy": default_collate(energies)}
-
-    samples = _Samples(len(file), read)
-    return _best(data, samples, batch_size=data.batch_size, shuffle=True, collate_fn=collate)
-
-
-def opening_groups(data: Dataset, pattern: str) -> Figures:
-    """Microseconds and bytes for each group: at first, and from the index cache."""
+def opening_groups(data: Dataset) -> Figures:
+    """Microseconds for each group: at first, and from the index cache."""
     figures = {}
     with tempfile.TemporaryDirectory(dir=data.setup.derived("")) as os.environ["BATCHMILL_CACHE"]:
         for name in ("first", "again"):
-            start, before = time.perf_counter(), private_bytes()
-            source = bm.HDF5(data.paths, "positions", groups=pattern, axis=None)
-            figures[name] = 1e6 * (time.perf_counter() - start) / len(source)
-            figures.setdefault("bytes", (private_bytes() - before) / len(source))
-            del source
+            start = time.perf_counter()
+            groups = len(bm.HDF5(data.paths, "positions", groups="m*", axis=None))
+            figures[name] = 1e6 * (time.perf_counter() - start) / groups
     return figures
 
 
-def cells(data: Dataset) -> Figures:
-    matrix = require("anndata").read_h5ad(data.paths[0], backed="r").X
-    order = np.random.default_rng(0).permutation(matrix.shape[0])
-    batches = np.array_split(order, len(order) // data.batch_size)
-    samples = _Samples(len(batches), lambda n: {"X": matrix[np.sort(batches[n])].toarray()})
-    return _best(data, samples, batch_size=None)
-
-
-def tensorstore(data: Dataset, shuffle: bool) -> Figures:
-    """Four batches are in flight, and its chunk cache is as large as our window."""
+def zarr(data: Dataset) -> Figures:
+    """By tensorstore. Four batches are in flight, and its chunk cache is as large as our window."""
     spec = {"driver": "zarr3", "kvstore": f"file://{data.paths[0].parent}/"}
     spec |= {"context": {"cache_pool": {"total_bytes_limit": data.window}}}
     array = require("tensorstore").open(spec | {"recheck_cached_data": "open"}).result()
@@ -134,7 +105,7 @@ def tensorstore(data: Dataset, shuffle: bool) -> Figures:
         count, size, reads = array.shape[0], data.batch_size, []
         order = np.random.default_rng().permutation(count)
         for at in range(0, count, size):
-            rows = np.sort(order[at : at + size]) if shuffle else slice(at, min(at + size, count))
+            rows = np.sort(order[at : at + size])
             reads.append(array[rows].read())
             while len(reads) > (4 if at + size < count else 0):
                 yield {"data": torch.from_numpy(reads.pop(0).result())}

@@ -6,16 +6,15 @@ from typing import Any
 
 import pandas as pd
 import torch
-from torch.utils.data import DataLoader, StackDataset
 
 from benchmarks.capped import Figures
 from benchmarks.cases.pools import indexed_batches
 from benchmarks.datasets import FRAME_COLUMNS, Dataset
-from benchmarks.timing import time_best, time_epochs
+from benchmarks.timing import time_epochs
 
 
-def _files(data: Dataset, shuffle: bool) -> Iterator[dict[str, torch.Tensor]]:
-    for path in random.sample(data.paths, len(data.paths)) if shuffle else data.paths:
+def _files(data: Dataset) -> Iterator[dict[str, torch.Tensor]]:
+    for path in random.sample(data.paths, len(data.paths)):
         frame = pd.read_hdf(path, "df")
         yield {
             name: torch.from_numpy(frame[labels].to_numpy().astype("float32", order="C"))
@@ -23,21 +22,11 @@ def _files(data: Dataset, shuffle: bool) -> Iterator[dict[str, torch.Tensor]]:
         }
 
 
-def rows_collated(data: Dataset, shuffle: bool) -> Figures:
-    """`read_hdf`, then a DataLoader that takes the rows one by one."""
-
-    def epoch() -> Iterator[Any]:
-        for columns in _files(data, shuffle):
-            yield from DataLoader(StackDataset(**columns), data.batch_size, shuffle)
-
-    return time_best({"one process": epoch}, data.setup.seconds)
-
-
-def tensors_indexed(data: Dataset, shuffle: bool) -> Figures:
+def tensors_indexed(data: Dataset) -> Figures:
     """`read_hdf`, then each batch as one index into the file's tensors."""
 
     def epoch() -> Iterator[Any]:
-        for columns in _files(data, shuffle):
-            yield from indexed_batches(columns, data.batch_size, shuffle)
+        for columns in _files(data):
+            yield from indexed_batches(columns, data.batch_size)
 
     return time_epochs(epoch, data.setup.seconds, check_seconds=0.3)

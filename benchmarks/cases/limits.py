@@ -13,6 +13,7 @@ from batchmill_probes import decode_chunks, inflate_stream
 
 from benchmarks.capped import Figures
 from benchmarks.cases.tfrecord import FRAME_BYTES, frames
+from benchmarks.checksum import count_rows
 from benchmarks.datasets import Dataset, Setup
 from benchmarks.timing import calls_a_second
 
@@ -37,22 +38,20 @@ def passes_a_second(tasks: Sequence[Callable[[], object]], threads: int, seconds
         return calls_a_second(one_pass, seconds)
 
 
-def _time_spans(
-    setup: Setup, name: str, spans: np.ndarray, batch: int, shuffle: bool, threads: int
-) -> float:
+def _time_spans(data: Dataset, name: str, spans: np.ndarray, threads: int) -> float:
     """Passes a second over (address, size) pairs. Their order is drawn beforehand."""
-    function = _compiled(setup, name)
+    function, batch = _compiled(data.setup, name), data.batch_size
 
     def task(share: np.ndarray, out: np.ndarray) -> None:
         if function(share.ctypes.data, len(share), batch, out.ctypes.data) != len(share):
             raise RuntimeError("a record does not match its CRC")
 
-    spans = spans[np.random.default_rng(0).permutation(len(spans))] if shuffle else spans
+    spans = spans[np.random.default_rng(0).permutation(len(spans))]
     tasks = [
         functools.partial(task, share, np.empty(batch * spans[:, 1].max(), np.uint8))
         for share in np.array_split(spans, threads)
     ]
-    return passes_a_second(tasks, threads, setup.seconds)
+    return passes_a_second(tasks, threads, data.setup.seconds)
 
 
 def record_spans(paths: Sequence[Path]) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -65,34 +64,19 @@ def record_spans(paths: Sequence[Path]) -> tuple[np.ndarray, list[np.ndarray]]:
     return np.concatenate(spans), maps
 
 
-def crc_and_copy(data: Dataset, shuffle: bool, threads: int) -> Figures:
+def crc_and_copy(data: Dataset, threads: int) -> Figures:
     spans, _maps = record_spans(data.paths)
-    rate = _time_spans(data.setup, "check_and_copy", spans, data.batch_size, shuffle, threads)
-    return {"rate": rate * len(spans)}
+    return {"rate": len(spans) * _time_spans(data, "check_and_copy", spans, threads)}
 
 
-def crc_and_copy_file(setup: Setup, path: Path) -> float:
-    """Passes a second of one thread over a file of TFRecord frames, each a batch."""
-    spans, _maps = record_spans([path])
-    return _time_spans(setup, "check_and_copy", spans, 12, False, 1)
-
-
-def copy(data: Dataset, shuffle: bool, threads: int) -> Figures:
-    """Cuts the files into as many equal spans as they have rows, and gathers those.
-
-    In order, a batch is one span.
-    """
-    loader = data.loader()
-    for _ in loader:
-        pass
-    rows = loader.stats()["rows"]
+def copy(data: Dataset, threads: int) -> Figures:
+    """Cuts the files into as many equal spans as they have rows, and gathers those."""
+    rows = sum(map(count_rows, data.loader()))
     maps = [np.memmap(path, mode="r") for path in data.paths]
-    together = 1 if shuffle else data.batch_size
-    size = sum(map(len, maps)) // rows * together
+    size = sum(map(len, maps)) // rows
     starts = np.concatenate([m.ctypes.data + np.arange(len(m) // size) * size for m in maps])
     spans = np.stack([starts, np.full_like(starts, size)], axis=1)
-    rate = _time_spans(data.setup, "copy", spans, data.batch_size // together, shuffle, threads)
-    return {"rate": rate * len(spans) * together}
+    return {"rate": len(spans) * _time_spans(data, "copy", spans, threads)}
 
 
 def _padded(path: Path) -> bytes:

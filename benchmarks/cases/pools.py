@@ -5,16 +5,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import torch
-from torch.utils.data import DataLoader, StackDataset
 
 from benchmarks.capped import Figures
 from benchmarks.datasets import Dataset
-from benchmarks.timing import time_best, time_epochs, warm_calls_a_second
+from benchmarks.timing import time_epochs, warm_calls_a_second
 
 
-def indexed_batches(columns: Mapping[str, torch.Tensor], size: int, shuffle: bool) -> Iterator[Any]:
+def indexed_batches(columns: Mapping[str, torch.Tensor], size: int) -> Iterator[Any]:
     count = len(next(iter(columns.values())))
-    for rows in (torch.randperm(count) if shuffle else torch.arange(count)).split(size):
+    for rows in torch.randperm(count).split(size):
         yield {name: column.index_select(0, rows) for name, column in columns.items()}
 
 
@@ -27,22 +26,13 @@ def _round_robin(loaders: Mapping[str, Iterable[Any]]) -> Iterator[Any]:
             yield key, batch
 
 
-def dataloader_per_pool(data: Dataset, shuffle: bool) -> Figures:
-    """Each pool loaded beforehand, behind a DataLoader of its own."""
-    loaders = {
-        str(path): DataLoader(StackDataset(**torch.load(path)), data.batch_size, shuffle)
-        for path in data.paths
-    }
-    return time_best({"one process": lambda: _round_robin(loaders)}, data.setup.seconds)
-
-
-def mapped_and_indexed(data: Dataset, shuffle: bool) -> Figures:
+def mapped_and_indexed(data: Dataset) -> Figures:
     """Each pool mapped beforehand, and each batch as one index into its tensors."""
     pools = {str(path): torch.load(path, mmap=True) for path in data.paths}
 
     def epoch() -> Iterator[Any]:
         size = data.batch_size
-        return _round_robin({key: indexed_batches(p, size, shuffle) for key, p in pools.items()})
+        return _round_robin({key: indexed_batches(p, size) for key, p in pools.items()})
 
     variants = []
     for threads, name in {1: "one torch thread", 2: "two torch threads"}.items():

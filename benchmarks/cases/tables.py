@@ -17,7 +17,7 @@ from benchmarks.capped import Figures, require
 from benchmarks.cases.limits import passes_a_second
 from benchmarks.checksum import Lists, count_rows
 from benchmarks.datasets import Dataset, Setup
-from benchmarks.timing import calls_a_second, drain, sampled_rate, time_best, time_epochs
+from benchmarks.timing import Reader, calls_a_second, drain, sampled_rate, time_best, time_epochs
 
 _READ_AT_ONCE = 65_536
 
@@ -74,7 +74,7 @@ def in_order(data: Dataset) -> Figures:
     return _fastest({"pyarrow": by_pyarrow, "polars": by_polars}, data)
 
 
-def taken(data: Dataset) -> Figures:
+def taken_reader(data: Dataset) -> Reader:
     """Each row group is read, and then taken in a random order."""
     files = [_pyarrow().ParquetFile(path) for path in data.paths]
     groups = [(file, number) for file in files for number in range(file.num_row_groups)]
@@ -84,7 +84,11 @@ def taken(data: Dataset) -> Figures:
             table = file.read_row_group(number)
             yield from table.take(np.random.default_rng().permutation(len(table))).to_batches()
 
-    return time_epochs(lambda: _batches(pieces(), data.batch_size), data.setup.seconds)
+    return lambda: _batches(pieces(), data.batch_size)
+
+
+def taken(data: Dataset) -> Figures:
+    return time_epochs(taken_reader(data), data.setup.seconds)
 
 
 def _as_lists(batch: dict[str, Any]) -> dict[str, Any]:
@@ -119,7 +123,7 @@ def mapped(data: Dataset) -> Figures:
     return time_best(variants, data.setup.seconds)
 
 
-def codec(data: Dataset) -> Figures:
+def codec(data: Dataset, threads: int) -> Figures:
     """Decompresses every page with batchmill's own decoder. Each thread has all of them to do, as
     one column may be nearly everything."""
     chunks, rows = [], 0
@@ -132,8 +136,8 @@ def codec(data: Dataset) -> Figures:
             pages = stored[start : start + chunk.total_compressed_size]
 
             chunks.append(functools.partial(decompress_pages, pages, chunk.compression == "SNAPPY"))
-    tasks = [lambda: [chunk() for chunk in chunks]] * 2
-    return {"rate": 2 * rows * passes_a_second(tasks, 2, data.setup.seconds)}
+    tasks = [lambda: [chunk() for chunk in chunks]] * threads
+    return {"rate": threads * rows * passes_a_second(tasks, threads, data.setup.seconds)}
 
 
 def filtering(setup: Setup, filters: bool) -> Figures:

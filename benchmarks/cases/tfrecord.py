@@ -1,7 +1,6 @@
 """Other readers of TFRecord files."""
 
 import functools
-import itertools
 import mmap
 import struct
 from collections.abc import Iterator
@@ -104,63 +103,6 @@ def dali_index(data: Dataset, path: Path) -> str:
     if not index.exists() or index.stat().st_mtime < path.stat().st_mtime:
         index.write_text("".join(f"{start} {size}\n" for start, size in frames(path).tolist()))
     return str(index)
-
-
-def dali(data: Dataset, shuffle: bool) -> Figures:
-    """NVIDIA DALI's reader on the CPU, its indexes made beforehand. It checks no CRC."""
-    dali, specs = require("nvidia.dali"), require("nvidia.dali.tfrecord")
-    features, ragged = {}, set()
-    for name, (kind, shape) in _FEATURES[data.name].items():
-        default = {"float32": 0.0, "int64": 0, "string": ""}[kind]
-        if shape is None:
-            features[name] = specs.VarLenFeature(getattr(specs, kind), default)
-        else:
-            features[name] = specs.FixedLenFeature(shape, getattr(specs, kind), default)
-        if shape is None or kind == "string":
-            ragged.add(name)
-    indexes = [dali_index(data, path) for path in data.paths]
-
-    def graph(shard: int, shards: int) -> tuple[Any, ...]:
-        read = dali.fn.readers.tfrecord(
-            path=list(map(str, data.paths)),
-            index_path=indexes,
-            features=features,
-            random_shuffle=shuffle,
-            initial_fill=_shuffle_buffer(data),
-            tensor_init_bytes=1024,
-            prefetch_queue_depth=2,
-            shard_id=shard,
-            num_shards=shards,
-            stick_to_shard=True,
-            name="reader",
-        )
-        return *(read[name] for name in features), *(read[name].shape() for name in ragged)
-
-    def to_torch(outputs: Any) -> dict[str, Any]:
-        lengths = dict(zip(ragged, outputs[len(features) :], strict=True))
-        batch: dict[str, Any] = {}
-        for name, output in zip(features, outputs, strict=False):
-            if name in ragged:
-                offsets = np.concatenate([[0], lengths[name].as_array().cumsum()])
-                values = torch.from_dlpack(output.as_reshaped_tensor([offsets[-1]]))
-                batch[name] = Lists(values, torch.from_numpy(offsets))
-            else:
-                batch[name] = torch.from_dlpack(output.as_tensor())
-        return batch
-
-    def endless(shards: int, threads: int) -> Iterator[Any]:
-        options = {"batch_size": data.batch_size, "num_threads": threads, "device_id": None}
-        pipelines = [dali.pipeline_def(graph, **options)(i, shards) for i in range(shards)]
-        for pipeline in itertools.cycle(pipelines):
-            yield to_torch(pipeline.run())
-
-    variants = {
-        "two threads": functools.partial(endless, 1, 2),
-        "two sharded pipelines": functools.partial(endless, 2, 1),
-    }
-    # Its shuffle buffer carries rows over from one epoch to the next, so check within the first.
-    rows = sum(Path(index).read_bytes().count(b"\n") for index in indexes)
-    return time_best(variants, data.setup.seconds, checked=max(1, rows // data.batch_size // 4))
 
 
 def tfrecord_package(data: Dataset, shuffle: bool) -> Figures:

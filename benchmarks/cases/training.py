@@ -10,7 +10,7 @@ from torch import nn
 from torch.nn import functional
 
 from benchmarks.capped import Figures
-from benchmarks.cases import images, sampling, tfrecord
+from benchmarks.cases import images, sampling, tables, text, tfrecord
 from benchmarks.datasets import Dataset
 from benchmarks.timing import Reader
 
@@ -63,9 +63,37 @@ class Bigrams(nn.Module):
         return functional.cross_entropy(logits.flatten(0, 1), targets.flatten())
 
 
+class Wide(nn.Module):
+    """The dense columns and the embedded ids of a table of clicks predict its first category."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.bag = nn.EmbeddingBag(1 << 14, 8, mode="sum", include_last_offset=True)
+        self.head = nn.Sequential(nn.Linear(8 + 13, 32), nn.ReLU(), nn.Linear(32, 10))
+
+    def forward(self, batch: Batch) -> torch.Tensor:
+        ids, dense = batch["ids"], [batch[f"dense_{n}"][:, None] for n in range(13)]
+        embedded = self.bag(ids.values % self.bag.num_embeddings, ids.offsets)
+        return functional.cross_entropy(self.head(torch.cat([embedded, *dense], 1)), batch["cat_0"])
+
+
+class Words(nn.Module):
+    """Predicts which of 16 classes the next token is in, over a batch's texts end to end."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(nn.Embedding(30_001, 8), nn.Linear(8, 16))
+
+    def forward(self, batch: Batch) -> torch.Tensor:
+        tokens = torch.as_tensor(batch["input_ids"].values).long()
+        return functional.cross_entropy(self.layers(tokens[:-1]), tokens[1:] % 16)
+
+
 _WORK = {
     "sparse": (Clicks, lambda data: tfrecord.tf_data_readers(data, shuffle=True)),
-    "decoded": (Classifier, lambda data: images.dali_readers(data, "training")),
+    "decoded": (Classifier, images.dali_readers),
+    "clicks": (Wide, lambda data: {"": tables.taken_reader(data)}),
+    "json": (Words, text.tokenised_by_workers),
     "packed": (Bigrams, sampling.grain_readers),
 }
 
@@ -98,12 +126,13 @@ def steps(data: Dataset, feeder: str) -> Figures:
     """`feeder` is "batchmill", "peer", or "nothing" for one batch over and over."""
     torch.set_num_threads(1)
     model, peers = _WORK[data.name]
+    own = text.tokenised(data) if model is Words else data.loader(shuffle=True).__iter__
     if feeder == "peer":
         readers = peers(data)
     elif feeder == "batchmill":
-        readers = {"": data.loader(shuffle=True).__iter__}
+        readers = {"": own}
     else:
-        batch = next(iter(data.loader(shuffle=True, read_ahead=1)))
+        batch = next(iter(own()))
         readers = {"": lambda: itertools.repeat(batch)}
     tried = [
         _train(model(), reader, 3 * data.setup.seconds) | {"variant": name}

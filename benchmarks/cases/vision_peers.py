@@ -3,136 +3,106 @@
 python vision_peers.py READER '[FOLDER, SECONDS, ...]'
 """
 
+import functools
 import glob
 import io
 import itertools
 import json
 import os
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import numpy as np
 import torch
 import torchvision
-import webdataset
 from PIL import Image
 from torchvision.transforms import v2
 
-os.environ["LITDATA_DISABLE_VERSION_CHECK"] = "1"
-
 TRAINING = v2.Compose([v2.RandomResizedCrop(224), v2.RandomHorizontalFlip()])
+_DEIT = [
+    v2.RandomResizedCrop(224, interpolation=Image.BICUBIC),
+    v2.RandomHorizontalFlip(),
+    v2.RandAugment(interpolation=Image.BICUBIC),
+]
+_SIMCLR = [
+    TRAINING,
+    v2.RandomApply([v2.ColorJitter(0.8, 0.8, 0.8, 0.2)], 0.8),
+    v2.RandomGrayscale(0.2),
+    v2.RandomApply([v2.GaussianBlur(23)]),
+]
+_VIEWS = {
+    "training": [[TRAINING, v2.ToImage()]],
+    "deit": [[*_DEIT, v2.ToImage(), v2.RandomErasing(0.25)]],
+    "simclr": [[*_SIMCLR, v2.ToImage()]] * 2,
+}
 _BATCH = 256
 
 
-def by_pillow(data: bytes) -> torch.Tensor:
-    return v2.functional.pil_to_tensor(TRAINING(Image.open(io.BytesIO(data)).convert("RGB")))
+def _by_pillow(data: bytes) -> Any:
+    return Image.open(io.BytesIO(data)).convert("RGB")
 
 
-def by_torchvision(data: bytes) -> torch.Tensor:
-    encoded = torch.frombuffer(bytearray(data), dtype=torch.uint8)
-    return TRAINING(torchvision.io.decode_image(encoded, "RGB"))
+def _by_torchvision(data: bytes) -> Any:
+    return torchvision.io.decode_image(torch.frombuffer(bytearray(data), dtype=torch.uint8), "RGB")
 
 
-_DECODERS = {"Pillow": by_pillow, "decode_image": by_torchvision}
+def _views(decode: Any, chains: list[Any], data: bytes) -> list[torch.Tensor]:
+    image = decode(data)
+    return [chain(image).as_subclass(torch.Tensor) for chain in chains]
 
 
-def _loader(rows: Any, **options: Any) -> Any:
-    return torch.utils.data.DataLoader(rows, _BATCH, num_workers=2, **options)
-
-
-def _steady(loader: Iterable[Any], seconds: float) -> float:
+def _steady(rows: Any, seconds: float) -> float:
     """Over whole turns of the two workers, after their first."""
-    batches = itertools.chain.from_iterable(itertools.repeat(loader))
-    next(batches), next(batches)
-    start, rows = time.perf_counter(), 0
+    loader = torch.utils.data.DataLoader(rows, _BATCH, True, num_workers=2, persistent_workers=True)
+    batches: Iterable[Any] = itertools.chain.from_iterable(itertools.repeat(loader))
+    labels = (label for _, label in batches)
+    next(labels), next(labels)
+    start, count = time.perf_counter(), 0
     while (elapsed := time.perf_counter() - start) < seconds:
-        rows += len(next(batches)[0]) + len(next(batches)[0])
-    return rows / elapsed
+        count += len(next(labels)) + len(next(labels))
+    return count / elapsed
 
 
-def _best(rate_with: Callable[[Any], float]) -> dict[str, Any]:
-    rates = {name: rate_with(decode) for name, decode in _DECODERS.items()}
+def _best(rows_with: Callable[[Any], Any], recipe: str, seconds: float) -> dict[str, Any]:
+    chains = list(map(v2.Compose, _VIEWS[recipe]))
+    rates = {
+        name: _steady(rows_with(functools.partial(_views, decode, chains)), seconds)
+        for name, decode in {"Pillow": _by_pillow, "decode_image": _by_torchvision}.items()
+        if name == "Pillow" or recipe != "deit"  # Tensors have no bicubic warp.
+    }
     best = max(rates, key=rates.__getitem__)
     return {"rate": rates[best], "variant": best, "variants": rates}
 
 
-def _first_epoch(make_loader: Callable[[], Iterable[Any]]) -> float:
-    start = time.perf_counter()
-    return sum(len(batch[0]) for batch in make_loader()) / (time.perf_counter() - start)
-
-
-def _shards(urls: list[str], decode: Any) -> Any:
-    rows = webdataset.WebDataset(urls, shardshuffle=len(urls)).shuffle(1000)
-    return _loader(rows.to_tuple("jpg", "cls").map_tuple(decode, int), persistent_workers=True)
-
-
-def image_folder(folder: str, seconds: float) -> dict[str, Any]:
+def image_folder(folder: str, seconds: float, recipe: str) -> dict[str, Any]:
     def read(path: str) -> bytes:
         with open(path, "rb") as file:
             return file.read()
 
-    def rate_with(decode: Any) -> float:
-        rows = torchvision.datasets.ImageFolder(f"{folder}/jpegs", decode, loader=read)
-        return _steady(_loader(rows, shuffle=True, persistent_workers=True), seconds)
-
-    return _best(rate_with)
+    files = functools.partial(torchvision.datasets.ImageFolder, f"{folder}/jpegs", loader=read)
+    return _best(files, recipe, seconds)
 
 
-def local_webdataset(folder: str, seconds: float) -> dict[str, Any]:
-    return _best(lambda decode: _steady(_shards(glob.glob(f"{folder}/*.tar"), decode), seconds))
+def hugging_face(folder: str, seconds: float) -> dict[str, Any]:
+    """The Parquet files are converted to Arrow first, which is not timed."""
+    os.environ.update(HF_HOME=f"{folder}/derived/hub", HF_HUB_OFFLINE="1")
+    import datasets
 
-
-def webdataset_first_epoch(folder: str, seconds: float, urls: list[str]) -> dict[str, Any]:
-    return _best(lambda decode: _first_epoch(lambda: _shards(urls, decode)))
-
-
-def small_arrays(folder: str, seconds: float) -> dict[str, Any]:
-    """As torchvision's CIFAR10 reads."""
-    x = np.random.default_rng(0).integers(256, size=(50_000, 32, 32, 3), dtype=np.uint8)
-    steps = v2.Compose([v2.RandomCrop(32, padding=4), v2.RandomHorizontalFlip(), v2.PILToTensor()])
+    table = datasets.Dataset.from_parquet(sorted(glob.glob(f"{folder}/jpegs-*.parquet")))
 
     class Rows(torch.utils.data.Dataset[Any]):
+        def __init__(self, views: Any) -> None:
+            self._views = views
+
         def __len__(self) -> int:
-            return len(x)
+            return len(table)
 
-        def __getitem__(self, row: int) -> Any:
-            return steps(Image.fromarray(x[row])), row
+        def __getitems__(self, rows: list[int]) -> list[Any]:
+            images, labels = table[rows].values()
+            return [(self._views(i["bytes"]), n) for i, n in zip(images, labels, strict=True)]
 
-    return {"rate": _steady(_loader(Rows(), shuffle=True, persistent_workers=True), seconds)}
-
-
-def convert_for_litdata(folder: str, seconds: float, out: str) -> dict[str, Any]:
-    from litdata.streaming import Cache
-
-    writer = Cache(out, chunk_bytes="64MB")
-    rows = webdataset.WebDataset(sorted(glob.glob(f"{folder}/*.tar")), shardshuffle=False)
-    for number, row in enumerate(rows):
-        writer[number] = (row["jpg"], int(row["cls"]))
-    writer.done()
-    writer.merge()
-    return {}
-
-
-def litdata_first_epoch(folder: str, seconds: float, url: str) -> dict[str, Any]:
-    import litdata
-
-    # Its fastest client has no public way to allow the loopback server's plain HTTP.
-    litdata.streaming.downloader._OBSTORE_CLIENT_OPTIONS["allow_http"] = True
-
-    def rate_with(decode: Any) -> float:
-        def make_loader() -> Any:
-            rows = litdata.StreamingDataset(
-                url, cache_dir=cache, shuffle=True, transform=lambda row: (decode(row[0]), row[1])
-            )
-            return litdata.StreamingDataLoader(rows, batch_size=_BATCH, num_workers=2)
-
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
-            return _first_epoch(make_loader)
-
-    return _best(rate_with)
+    return _best(Rows, "training", seconds)
 
 
 if __name__ == "__main__":

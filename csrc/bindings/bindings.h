@@ -17,6 +17,7 @@ void bind_records(py::module_& module);
 void bind_custom(py::module_& module);
 void bind_containers(py::module_& module);
 void bind_json(py::module_& module);
+void bind_audio(py::module_& module);
 void bind_command(py::module_& module);
 void bind_order(py::module_& module);
 void bind_engine(py::module_& module);

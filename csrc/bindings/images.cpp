@@ -7,12 +7,12 @@
 namespace batchmill::images {
 namespace {
 
-// `decode(bytes, max_pixels, as_stored)` gives pixels [height, width, channels] and their
-// orientation, or the cause of its failure.
+// `decode(bytes, max_pixels, as_stored, keeps_wide)` gives pixels [height, width, channels] and
+// their orientation, or the cause of its failure.
 Open through_python(const py::function& decode) {
   return [decode](Bytes image, const DecodeOptions& options) {
-    const py::object result =
-        decode(py::bytes(as_text(image)), options.max_pixels, options.as_stored);
+    const py::object result = decode(py::bytes(as_text(image)), options.max_pixels,
+                                     options.as_stored, options.keeps_wide);
     if (py::isinstance<py::str>(result)) throw CorruptData(result.cast<std::string>());
     const auto [array, orientation] = result.cast<std::pair<py::array, int>>();
     Buffer pixels;
@@ -25,43 +25,64 @@ Open through_python(const py::function& decode) {
   };
 }
 
-void bind_steps(py::module_& module) {
-  py::enum_<Step::Kind>(module, "StepKind")
-      .value("resize", Step::Kind::kResize)
-      .value("center_crop", Step::Kind::kCenterCrop)
-      .value("random_crop", Step::Kind::kRandomCrop)
-      .value("random_resized_crop", Step::Kind::kRandomResizedCrop)
-      .value("flip", Step::Kind::kFlip);
-  py::enum_<Padding>(module, "ImagePadding")
-      .value("constant", Padding::kConstant)
-      .value("edge", Padding::kEdge)
-      .value("reflect", Padding::kReflect)
-      .value("symmetric", Padding::kSymmetric);
-  py::enum_<Axis>(module, "Axis").value("y", kY).value("x", kX);
-
-  py::class_<Step>(module, "Step")
-      .def(py::init<Step::Kind>())
-      .def_readwrite("size", &Step::size)
-      .def_readwrite("shorter", &Step::shorter)
-      .def_readwrite("max_size", &Step::max_size)
-      .def_readwrite("pad_before", &Step::pad_before)
-      .def_readwrite("pad_after", &Step::pad_after)
-      .def_readwrite("pad_if_needed", &Step::pad_if_needed)
-      .def_readwrite("padding", &Step::padding)
-      .def_readwrite("fill", &Step::fill)
-      .def_readwrite("scale", &Step::scale)
-      .def_readwrite("ratio", &Step::ratio)
-      .def_readwrite("axis", &Step::axis)
-      .def_readwrite("chance", &Step::chance);
-  module.def("sides_after", [](const std::vector<Step>& steps, std::optional<Sides> sides) {
-    return sides_after(steps, sides);
-  });
+// Each is an images.plan.Plan, which names its choices by their numbers here.
+std::vector<ImageStep> steps_from(const py::list& plans) {
+  std::vector<ImageStep> steps;
+  for (const py::handle plan : plans) {
+    const auto take = [&]<typename T>(T& member, const char* name) {
+      member = static_cast<T>(field<std::conditional_t<std::is_enum_v<T>, uint8_t, T>>(plan, name));
+    };
+    ImageStep& step = steps.emplace_back();
+    take(step.kind, "kind");
+    take(step.chance, "chance");
+    take(step.count, "number");
+    take(step.size, "size");
+    take(step.shorter, "shorter");
+    take(step.max_size, "max_size");
+    take(step.filter, "filter");
+    take(step.pad_before, "pad_before");
+    take(step.pad_after, "pad_after");
+    take(step.pad_if_needed, "pad_if_needed");
+    take(step.border, "border");
+    take(step.fill, "fill");
+    take(step.axis, "axis");
+    take(step.translation, "translation");
+    take(step.centre, "centre");
+    take(step.expands, "expands");
+    take(step.magnitude, "magnitude");
+    take(step.magnitudes, "magnitudes");
+    take(step.values, "values");
+    take(step.noise, "noise");
+    take(step.is_last, "is_last");
+    const auto bounds = field<std::vector<Bounds>>(plan, "bounds");
+    std::copy_n(bounds.begin(), std::min(bounds.size(), step.bounds.size()), step.bounds.begin());
+  }
+  return steps;
 }
 
 }  // namespace
 
 void bind(py::module_& module) {
-  bind_steps(module);
+  using Kind = ImageStep::Kind;
+  py::enum_<Kind>(module, "StepKind")
+      .value("resize", Kind::kResize)
+      .value("center_crop", Kind::kCenterCrop)
+      .value("random_crop", Kind::kRandomCrop)
+      .value("random_resized_crop", Kind::kRandomResizedCrop)
+      .value("flip", Kind::kFlip)
+      .value("pad", Kind::kPad)
+      .value("affine", Kind::kAffine)
+      .value("jitter", Kind::kJitter)
+      .value("grey", Kind::kGrey)
+      .value("blur", Kind::kBlur)
+      .value("solarize", Kind::kSolarize)
+      .value("rand_augment", Kind::kRandAugment)
+      .value("trivial_augment", Kind::kTrivialAugment)
+      .value("erase", Kind::kErase)
+      .value("group", Kind::kGroup);
+  module.def("sides_after", [](const py::list& plans, std::optional<Sides> sides) {
+    return sides_after(steps_from(plans), sides);
+  });
 
   py::class_<Format>(module, "PixelFormat")
       .def(py::init<size_t, bool>(), py::arg("channels"), py::arg("planar"))
@@ -69,8 +90,14 @@ void bind(py::module_& module) {
                        std::string_view scalar, bool planar) {
              return Format(means, deviations, scalar_named(scalar), planar);
            }),
-           py::arg("means"), py::arg("deviations"), py::arg("scalar"), py::arg("planar"));
-  py::class_<Variant>(module, "Variant").def(py::init<std::vector<Step>, Format, uint64_t>());
+           py::arg("means"), py::arg("deviations"), py::arg("scalar"), py::arg("planar"))
+      .def_static("wide", [](double mean, double deviation, std::string_view scalar) {
+        return Format::wide(mean, deviation, scalar_named(scalar));
+      });
+  py::class_<Variant>(module, "Variant")
+      .def(py::init([](const py::list& plans, const Format& format, uint64_t salt) {
+        return Variant{steps_from(plans), format, salt};
+      }));
 
   py::enum_<BoxFormat::Kind>(module, "BoxKind")
       .value("corners", BoxFormat::Kind::kCorners)
@@ -85,12 +112,13 @@ void bind(py::module_& module) {
       [](const SourcePtr& base, Schema schema, std::vector<Variant> variants, size_t masks,
          size_t boxes, BoxFormat box_format, uint64_t max_pixels, bool exif, bool fast, bool zeros,
          bool refuses_turned, const py::function& decode, bool calls_back) {
+        const bool is_wide = variants.at(0).format.is_wide();
         return image_source(base, std::move(schema),
                             {std::move(variants),
                              masks,
                              boxes,
                              box_format,
-                             {max_pixels, exif},
+                             {max_pixels, exif, false, is_wide},
                              fast,
                              zeros,
                              refuses_turned,

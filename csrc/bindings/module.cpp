@@ -51,6 +51,7 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   tables::bind(module);
   bind_json(module);
   images::bind(module);
+  bind_audio(module);
   bind_command(module);
   bind_engine(module);
 }

@@ -16,6 +16,7 @@ struct DecodeOptions {
   bool exif = false;  // Whether to look for the orientation.
   // For masks: a palette's indices and 16-bit values stay what they are.
   bool as_stored = false;
+  bool keeps_wide = false;  // Grey of 16 bits stays that.
 };
 
 struct Header {

@@ -1,6 +1,7 @@
 #include "images/geometry.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 namespace batchmill::images {
@@ -11,11 +12,11 @@ void count_up(Picks& picks, int32_t length) {
   std::iota(picks.begin(), picks.end(), 0);
 }
 
-int64_t brought_inside(int64_t at, int64_t length, Padding padding) {
+int64_t brought_inside(int64_t at, int64_t length, Border padding) {
   if (at >= 0 && at < length) return at;
-  if (padding == Padding::kConstant) return kOutside;
-  if (padding == Padding::kEdge || length == 1) return std::clamp<int64_t>(at, 0, length - 1);
-  const int64_t edge_twice = padding == Padding::kSymmetric ? 1 : 0;
+  if (padding == Border::kConstant) return kOutside;
+  if (padding == Border::kEdge || length == 1) return std::clamp<int64_t>(at, 0, length - 1);
+  const int64_t edge_twice = padding == Border::kSymmetric ? 1 : 0;
   const int64_t period = 2 * (length - 1 + edge_twice);
   at = ((at % period) + period) % period;
   return at < length ? at : period - edge_twice - at;
@@ -33,13 +34,22 @@ void pick_again(Picks& picks, int32_t length, From from) {
   picks.erase(picks.begin(), picks.begin() + static_cast<ptrdiff_t>(old));
 }
 
-void crop_or_flip(Picks& picks, const Move& move, Axis axis) {
+// A resize takes the nearest neighbours.
+void repick(Picks& picks, const Move& move, Axis axis) {
+  if (move.kind == Move::Kind::kResize) {
+    // A sum rather than a product, since that is what decides Pillow's ties.
+    const int64_t last = std::ssize(picks) - 1;
+    const double step = static_cast<double>(picks.size()) / move.sides[axis];
+    return pick_again(picks, move.sides[axis], [&, centre = step / 2](int32_t /*i*/) mutable {
+      return std::min(static_cast<int64_t>(std::exchange(centre, centre + step)), last);
+    });
+  }
   if (move.kind == Move::Kind::kFlip) {
     if (move.axis == axis) std::ranges::reverse(picks);
     return;
   }
   pick_again(picks, move.sides[axis], [&, length = std::ssize(picks)](int64_t i) {
-    return brought_inside(move.first[axis] + i, length, move.padding);
+    return brought_inside(move.first[axis] + i, length, move.border);
   });
 }
 
@@ -64,6 +74,7 @@ void resize(Stage::Line& line, int32_t length) {
 
 void start(Stage& stage, Sides sides) {
   stage.fill = 0;
+  stage.filter = Filter::kBilinear;
   for (const Axis axis : kAxes) {
     Stage::Line& line = stage.lines[axis];
     line.first = 0;
@@ -72,9 +83,27 @@ void start(Stage& stage, Sides sides) {
   }
 }
 
+bool blends(const Move& move) {
+  return move.kind == Move::Kind::kResize && move.filter != Filter::kNearest;
+}
+
+Box warped(const Box& box, const Warp& back) {
+  const double determinant = (back[0] * back[4]) - (back[1] * back[3]);
+  Box bounds{Bounds{HUGE_VAL, -HUGE_VAL}, Bounds{HUGE_VAL, -HUGE_VAL}};
+  for (size_t corner = 0; corner < 4; ++corner) {
+    const double x = box[kX][corner % 2] - back[2];
+    const double y = box[kY][corner / 2] - back[5];
+    const std::array to{((back[0] * y) - (back[3] * x)) / determinant,
+                        ((back[4] * x) - (back[1] * y)) / determinant};
+    for (const Axis axis : kAxes)
+      bounds[axis] = {std::min(bounds[axis][0], to[axis]), std::max(bounds[axis][1], to[axis])};
+  }
+  return bounds;
+}
+
 bool can_join(const Stage& stage, const Move& move) {
-  if (move.kind == Move::Kind::kResize) return std::ranges::all_of(stage.lines, is_plain);
-  return move.kind == Move::Kind::kFlip || move.fill == stage.fill ||
+  if (blends(move)) return std::ranges::all_of(stage.lines, is_plain);
+  return move.kind != Move::Kind::kCrop || move.fill == stage.fill ||
          std::ranges::none_of(stage.lines, is_padded);
 }
 
@@ -97,11 +126,12 @@ void fuse(Sides sides, std::span<const Move> moves, std::vector<Stage>& stages) 
     if (!can_join(stages.back(), move)) start(stages.emplace_back(), sides);
     Stage& stage = stages.back();
     if (move.kind == Move::Kind::kCrop) stage.fill = move.fill;
+    if (blends(move)) stage.filter = move.filter;
     for (const Axis axis : kAxes) {
-      if (move.kind == Move::Kind::kResize) {
+      if (blends(move)) {
         resize(stage.lines[axis], move.sides[axis]);
       } else {
-        crop_or_flip(stage.lines[axis].picks, move, axis);
+        repick(stage.lines[axis].picks, move, axis);
       }
     }
     sides = move.sides;
@@ -113,40 +143,32 @@ std::array<Picks, 2> nearest_picks(Sides sides, std::span<const Move> moves) {
   for (const Axis axis : kAxes) {
     Picks& picks = both[axis];
     count_up(picks, sides[axis]);
-    for (const Move& move : moves) {
-      if (move.kind != Move::Kind::kResize) {
-        crop_or_flip(picks, move, axis);
-        continue;
-      }
-      // A sum rather than a product, since that is what decides Pillow's ties.
-      const int64_t last = std::ssize(picks) - 1;
-      const double step = static_cast<double>(picks.size()) / move.sides[axis];
-      pick_again(picks, move.sides[axis], [&, centre = step / 2](int32_t /*i*/) mutable {
-        return std::min(static_cast<int64_t>(std::exchange(centre, centre + step)), last);
-      });
-    }
+    for (const Move& move : moves) repick(picks, move, axis);
   }
   return both;
 }
 
-double Shift::operator()(double at) const { return std::clamp((scale * at) + offset, low, high); }
-
-std::array<Shift, 2> shifts_of(Sides sides, std::span<const Move> moves) {
-  std::array<Shift, 2> both;
+Box moved(Box box, Sides sides, std::span<const Move> moves) {
   for (const Move& move : moves) {
+    // One that has left the image stays empty.
+    if (const bool is_empty = box[kX][0] == box[kX][1] || box[kY][0] == box[kY][1];
+        move.kind == Move::Kind::kWarp) {
+      box = warped(box, move.warp);
+      for (Bounds& ends : box) ends[1] = ends[is_empty ? 0 : 1];
+    }
     for (const Axis axis : kAxes) {
       const double length = move.sides[axis];
-      Shift next;
-      if (move.kind == Move::Kind::kCrop) next = {1, -1.0 * move.first[axis], 0, length};
-      if (move.kind == Move::Kind::kResize) next.scale = length / sides[axis];
-      if (move.kind == Move::Kind::kFlip && move.axis == axis) next = {-1, length};
-      Shift& shift = both[axis];
-      const auto [low, high] = std::minmax({next(shift.low), next(shift.high)});
-      shift = {next.scale * shift.scale, (next.scale * shift.offset) + next.offset, low, high};
+      if (move.kind == Move::Kind::kFlip && move.axis == axis)
+        box[axis] = {length - box[axis][1], length - box[axis][0]};
+      for (double& at : box[axis]) {
+        if (move.kind == Move::Kind::kResize) at *= length / sides[axis];
+        if (move.kind == Move::Kind::kCrop || move.kind == Move::Kind::kWarp)
+          at = std::clamp(at - move.first[axis], 0.0, length);
+      }
     }
     sides = move.sides;
   }
-  return both;
+  return box;
 }
 
 }  // namespace batchmill::images

@@ -1,7 +1,6 @@
-// What a list of moves does to pixels, to masks and to boxes. Every move treats the axes apart.
+// What the moves that treat the axes apart do to pixels and to masks, and what any does to boxes.
 #pragma once
 
-#include <limits>
 #include <span>
 #include <vector>
 
@@ -25,6 +24,7 @@ struct Stage {
 
   std::array<Line, 2> lines;
   uint32_t fill = 0;
+  Filter filter = Filter::kBilinear;
 
   bool resizes() const;
   Sides sides() const;
@@ -37,16 +37,10 @@ void fuse(Sides sides, std::span<const Move> moves, std::vector<Stage>& stages);
 // The same moves with the nearest neighbour in place of a blend, as Pillow finds it.
 std::array<Picks, 2> nearest_picks(Sides sides, std::span<const Move> moves);
 
-// Where a coordinate along one axis ends up.
-struct Shift {
-  double scale = 1;
-  double offset = 0;
-  double low = -std::numeric_limits<double>::infinity();
-  double high = std::numeric_limits<double>::infinity();
+// Along each axis, where it begins and ends.
+using Box = std::array<Bounds, 2>;
 
-  double operator()(double at) const;
-};
-
-std::array<Shift, 2> shifts_of(Sides sides, std::span<const Move> moves);
+// The smallest that holds what is left of it.
+Box moved(Box box, Sides sides, std::span<const Move> moves);
 
 }  // namespace batchmill::images

@@ -14,7 +14,7 @@ namespace batchmill::images {
 //
 // The source's columns are the image, masks and boxes for each variant, then with `zeros` whether
 // the row is valid, and then those passed on.
-struct Recipe {
+struct ImageOptions {
   std::vector<Variant> variants;
   size_t masks = 0;
   size_t boxes = 0;
@@ -27,6 +27,6 @@ struct Recipe {
   bool calls_back = false;      // Then it is for all.
 };
 
-SourcePtr image_source(const SourcePtr& base, Schema schema, Recipe recipe);
+SourcePtr image_source(const SourcePtr& base, Schema schema, ImageOptions options);
 
 }  // namespace batchmill::images

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <algorithm>
+
 #include "base/cpu.h"
 
 namespace batchmill::images {
@@ -18,7 +20,8 @@ void blend_rows(const uint8_t* first_row, size_t stride, std::span<const int16_t
       for (size_t i = 0; i < sums.size(); ++i) sums[i] += from[i] * weight;
       from += stride;
     }
-    for (size_t i = 0; i < sums.size(); ++i) to[at + i] = (sums[i] + kHalf) >> kWeightBits;
+    for (size_t i = 0; i < sums.size(); ++i)
+      to[at + i] = std::clamp((sums[i] + kHalf) >> kWeightBits, 0, 255);
   }
 }
 
@@ -32,7 +35,7 @@ void blend_columns(const uint8_t* row, size_t channels, const Taps& taps, uint32
       from += channels;
     }
     std::array<uint8_t, 4> pixel{};
-    for (size_t i = 0; i < sums.size(); ++i) pixel[i] = sums[i] >> kWeightBits;
+    for (size_t i = 0; i < sums.size(); ++i) pixel[i] = std::clamp(sums[i] >> kWeightBits, 0, 255);
     to[place] = load<uint32_t>(pixel.data());
   }
 }

@@ -4,13 +4,14 @@
 #include <vector>
 
 #include "images/decoder.h"
+#include "images/effects.h"
 #include "images/resample.h"
 
 namespace batchmill::images {
 
 // One of the results that are made of each image.
 struct Variant {
-  std::vector<Step> steps;
+  std::vector<ImageStep> steps;
   Format format;
   uint64_t salt = 0;  // Tells its draws from those of other variants and columns.
 };
@@ -22,16 +23,6 @@ struct BoxFormat {
   Kind kind = Kind::kCorners;
   bool y_first = false;
   bool relative = false;  // As shares of the image's sides.
-};
-
-// What one variant has done to one image, as far as boxes care.
-struct Placement {
-  Sides before{};  // As stored.
-  bool transposed = false;
-  std::array<Shift, 2> shifts;
-  Sides after{};
-
-  void move(std::span<float, 4> box, BoxFormat format) const;
 };
 
 // The sides of an image once its orientation is applied.
@@ -51,16 +42,22 @@ class Painter {
   // The same for a mask, which must be as large as the image.
   void paint_mask(Decoder& mask, std::span<uint8_t* const> to);
 
-  Placement placement(size_t variant) const;
+  void move_box(size_t variant, std::span<float, 4> box, BoxFormat format) const;
+  Sides sides(size_t variant) const;
+
+  // Whether any does more than crop, resize and flip.
+  static bool has_effects(std::span<const Variant> variants);
 
  private:
   struct Work {
     std::vector<Move> moves;
-    std::vector<Stage> stages;
+    std::vector<Stage> stages;  // Of the separable moves that come first.
     Resampler resampler;
   };
 
   int reduction() const;
+  void paint_variant(Work& work, Picture picture, const Format& format, uint8_t* to);
+  void paint_wide(Work& work, Picture picture, const Format& format, uint8_t* to);
   Picture read_upright(Decoder& decoder, Region wanted, int reduction);
 
   std::span<const Variant> variants_;
@@ -71,7 +68,9 @@ class Painter {
   Buffer decoded_;
   Buffer turned_;
   Buffer converted_;
+  Buffer widened_;
   std::array<Buffer, 2> between_;
+  Canvas canvas_;
 };
 
 }  // namespace batchmill::images

@@ -48,6 +48,13 @@ Picture with_channels(const Picture& picture, Region region, size_t channels, Bu
   return by_row(picture, region, {channels}, memory, converters.at(picture.type.channels - 1));
 }
 
+Picture widened(const Picture& picture, Region region, Buffer& memory) {
+  return by_row(picture, region, {1, 2}, memory,
+                [](const uint8_t* from, uint8_t* to, size_t count) {
+                  std::copy_n(from, count, reinterpret_cast<uint16_t*>(to));
+                });
+}
+
 Picture transposed(const Picture& picture, Region region, Buffer& memory) {
   constexpr int32_t kBand = 32;  // So many rows of the result stay in the cache.
   const Picture made = blank_picture(region.transposed(), picture.type, memory);

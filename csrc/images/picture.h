@@ -45,10 +45,13 @@ struct Picture {
 // Empties `memory` and makes room there for such a picture, whose rows have no gaps.
 Picture blank_picture(Region region, PixelType type, Buffer& memory);
 
-// These three write `region` of the picture to `memory`, which must not hold the picture itself.
+// These four write `region` of the picture to `memory`, which must not hold the picture itself.
 
 // With 1, 3 or 4 channels of one byte, as Pillow's `convert` makes them.
 Picture with_channels(const Picture& picture, Region region, size_t channels, Buffer& memory);
+// One channel, from one byte to two with the same value.
+Picture widened(const Picture& picture, Region region, Buffer& memory);
+
 Picture transposed(const Picture& picture, Region region, Buffer& memory);
 // Scales the colours of RGBA by their alpha, so that invisible pixels do not tint others in a
 // blend.

@@ -75,7 +75,10 @@ class Png final : public Decoder {
     });
     set_sides(png_get_image_height(png_, info_), png_get_image_width(png_, info_), options);
     escape_.guard("PNG", [&] {
-      if (options.as_stored) {
+      const bool is_wide = png_get_bit_depth(png_, info_) == 16 &&
+                           (png_get_color_type(png_, info_) & PNG_COLOR_MASK_COLOR) == 0;
+      if (options.keeps_wide && is_wide) png_set_strip_alpha(png_);
+      if (options.as_stored || (options.keeps_wide && is_wide)) {
         png_set_packing(png_);
         png_set_swap(png_);
       } else {

@@ -8,16 +8,27 @@ namespace {
 
 constexpr int32_t kOne = 1 << kWeightBits;
 
+double triangle(double distance) { return std::max(1 - distance, 1e-9); }
+
+// Catmull and Rom's.
+double cubic(double distance) {
+  if (distance < 1) return (((1.5 * distance) - 2.5) * distance * distance) + 1;
+  return distance < 2 ? (((((-0.5 * distance) + 2.5) * distance) - 4) * distance) + 2 : 0;
+}
+
 // Each weight is a difference of rounded sums, so that together they make exactly one.
-void weigh(double start, double step, std::span<int16_t> weights) {
+template <double (*kShape)(double)>
+void weigh(double start, double step, std::span<int16_t> weights, float* exact) {
   const auto share = [&](size_t i) {
-    return std::max(1 - std::abs(start + (step * static_cast<double>(i))), 1e-9);
+    return kShape(std::abs(start + (step * static_cast<double>(i))));
   };
   double total = 0;
   for (size_t i = 0; i < weights.size(); ++i) total += share(i);
   const double unit = kOne / total;
-  double sum = 0.5;
-  int32_t given = 0;
+  for (size_t i = 0; exact != nullptr && i < weights.size(); ++i)
+    exact[i] = static_cast<float>(share(i) / total);
+  double sum = kOne + 0.5;  // Never below 0, where a cast would round up.
+  int32_t given = kOne;
   for (size_t i = 0; i < weights.size(); ++i) {
     sum += share(i) * unit;
     weights[i] = static_cast<int16_t>(static_cast<int32_t>(sum) - given);
@@ -27,7 +38,7 @@ void weigh(double start, double step, std::span<int16_t> weights) {
 
 }  // namespace
 
-void Taps::plan(const Stage::Line& line, int reduction) {
+void Taps::plan(const Stage::Line& line, Filter filter, int reduction, bool keeps_exact) {
   places = line.picks.size();
   blends = line.length != line.resized || reduction > 1;
   const size_t rounded_up = ceil_div(places, kPlaceGroup) * kPlaceGroup;
@@ -36,7 +47,8 @@ void Taps::plan(const Stage::Line& line, int reduction) {
   padded.clear();
 
   const double scale = static_cast<double>(line.length) / line.resized / reduction;
-  const double reach = std::max(scale, 1.0);
+  const double stretch = std::max(scale, 1.0);
+  const double reach = stretch * (filter == Filter::kBicubic ? 2 : 1);
   const double origin = static_cast<double>(line.first) / reduction;
   const auto centre_of = [&](int32_t pick) { return origin + ((pick + 0.5) * scale); };
   const int32_t begin = line.first / reduction;
@@ -67,13 +79,17 @@ void Taps::plan(const Stage::Line& line, int reduction) {
 
   width = ceil_div(most, kWeightGroup) * kWeightGroup;
   weights.assign(rounded_up * width, 0);
+  exact.assign(keeps_exact ? weights.size() : 0, 1);
   for (size_t i = 0; i < places; ++i) {
     if (counts[i] == 0) continue;
     if (counts[i] == 1) {
       weights[i * width] = kOne;
     } else {
-      weigh((firsts[i] + 0.5 - centre_of(line.picks[i])) / reach, 1 / reach,
-            std::span(weights).subspan(i * width, counts[i]));
+      (filter == Filter::kBicubic
+           ? weigh<cubic>
+           : weigh<triangle>)((firsts[i] + 0.5 - centre_of(line.picks[i])) / stretch, 1 / stretch,
+                              std::span(weights).subspan(i * width, counts[i]),
+                              keeps_exact ? &exact[i * width] : nullptr);
     }
     firsts[i] -= low;
   }

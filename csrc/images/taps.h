@@ -13,10 +13,10 @@ inline constexpr size_t kWeightGroup = 4;
 inline constexpr size_t kPlaceGroup = 8;
 
 // Which places along an axis of the input are blended into each place of the result: a triangle
-// filter that widens as the image shrinks, as Pillow's bilinear one does.
+// or a cubic that widens as the image shrinks, as Pillow's filters do.
 struct Taps {
   // The input has been scaled down by `reduction` since the line was planned.
-  void plan(const Stage::Line& line, int reduction);
+  void plan(const Stage::Line& line, Filter filter, int reduction, bool keeps_exact = false);
 
   size_t places = 0;
   size_t width = 0;  // Weights for each place.
@@ -26,6 +26,7 @@ struct Taps {
   std::vector<int32_t> firsts;  // Counted from `low`.
   std::vector<int32_t> counts;  // 0 where the result is padding.
   std::vector<int16_t> weights;
+  std::vector<float> exact;     // The same before they were rounded, if that was asked for.
   std::vector<int32_t> padded;  // Those places.
 };
 

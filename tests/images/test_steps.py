@@ -200,7 +200,7 @@ def test_boxes_and_masks_stay_on_their_pixels(box_format, tmp_path):
     [
         (lambda: images.Resize(0), ValueError, "at least 1"),
         (lambda: images.Resize((1, 2, 3)), ValueError, "1 or 2"),
-        (lambda: images.Resize(8, "bicubic"), ValueError, "bilinear"),
+        (lambda: images.Resize(8, "lanczos"), ValueError, "bilinear"),
         (lambda: images.Resize((8, 8), max_size=9), ValueError, "max_size"),
         (lambda: images.CenterCrop(2.5), TypeError, "integer"),
         (lambda: images.RandomCrop(8, padding_mode="wrap"), ValueError, "padding_mode"),

@@ -6,6 +6,7 @@
 #include <tuple>
 #include <vector>
 
+#include "audio/clip.h"
 #include "codec/decompress.h"
 #include "codec/filters.h"
 #include "codec/inflate_stream.h"
@@ -56,6 +57,16 @@ void decompress_pages(std::string_view stored, bool is_snappy) {
   }
 }
 
+// Each is followed by kSlack bytes.
+void decode_clips(const std::vector<std::string_view>& clips) {
+  std::vector<float> out;
+  for (const std::string_view bytes : clips) {
+    const audio::ClipPtr clip = audio::open_clip(as_bytes(bytes).first(bytes.size() - kSlack));
+    out.resize(clip->frames() * clip->channels());
+    clip->read(clip->frames(), out.data());
+  }
+}
+
 // None if the stream is invalid.
 std::optional<py::bytes> lzf(std::string_view stream, size_t size, bool plain) {
   std::vector<uint8_t> out(size);
@@ -83,6 +94,7 @@ PYBIND11_MODULE(batchmill_probes, module, pybind11::mod_gil_not_used()) {
   module.def("decode_chunks", &decode_chunks, py::call_guard<py::gil_scoped_release>());
   module.def("inflate_stream", &inflate_stream, py::call_guard<py::gil_scoped_release>());
   module.def("decompress_pages", &decompress_pages, py::call_guard<py::gil_scoped_release>());
+  module.def("decode_clips", &decode_clips, py::call_guard<py::gil_scoped_release>());
   module.def("decode_lzf", &lzf);
   module.def("order_of", &order_of);
   module.def("work_of", [](const Epoch& epoch) { return epoch.work(); });

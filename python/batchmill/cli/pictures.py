@@ -1,4 +1,4 @@
-"""Finds a source's images, to draw them on a contact sheet or to decode them all."""
+"""Finds a source's images or clips, to decode them all or to draw a contact sheet."""
 
 import math
 import os
@@ -12,18 +12,18 @@ from batchmill.images import CenterCrop, Resize
 from batchmill.loader.loader import Loader
 from batchmill.schema import Fixed, is_string
 from batchmill.sources.source import Source
-from batchmill.storage.signatures import is_image
+from batchmill.storage.signatures import is_media
 
 _ROWS_ASKED = 64
 _TILE = 160
 _ROWS_AT_ONCE = 64
 
 
-def encoded_columns(source: Source) -> list[str]:
-    """Those with an image among their first rows."""
+def encoded_columns(source: Source, kind: str = "image") -> list[str]:
+    """Those with an "image", or "audio", among their first rows."""
     strings = [name for name, spec in source.schema.items() if is_string(spec)]
     first = source.select(_with_flags(source, strings))[:_ROWS_ASKED]
-    return [name for name in strings if any(is_image(row[:64]) for row in first[name])]
+    return [name for name in strings if any(is_media(row[:64], kind) for row in first[name])]
 
 
 def draw_sheet(source: Source, rows: int, path: str) -> tuple[list[str], list[str]]:
@@ -51,12 +51,17 @@ def draw_sheet(source: Source, rows: int, path: str) -> tuple[list[str], list[st
     return columns, problems
 
 
-def bad_images(source: Source) -> Iterator[str]:
-    """What is wrong with each, after decoding all of every one. A row may have none."""
-    for name in encoded_columns(source):
+def undecodable(source: Source, kind: str) -> Iterator[str]:
+    """What is wrong with each image or clip, after decoding all of it. A row may have none."""
+    for name in encoded_columns(source, kind):
         stored = source.select(_with_flags(source, [name]))
-        checked = stored.images(name, [Resize((1, 1))], on_error="zeros")
-        strict = stored.images(name)
+        if kind == "image":
+            checked = stored.images(name, [Resize((1, 1))], on_error="zeros")
+            strict = stored.images(name)
+        else:
+            checked, strict = (
+                stored.audio(name, rate=8000, on_error=e) for e in ("zeros", "raise")
+            )
         for step, batch in enumerate(Loader(checked, _ROWS_AT_ONCE, world_size=1)):
             for row in step * _ROWS_AT_ONCE + np.flatnonzero(~batch[f"{name}/valid"]):
                 try:

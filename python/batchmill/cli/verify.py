@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from batchmill import _core
 from batchmill.base.progress import REMOTE_WORK, map_files, with_progress
-from batchmill.cli.pictures import bad_images
+from batchmill.cli.pictures import undecodable
 from batchmill.cli.printing import Report, counted
 from batchmill.errors import Error
 from batchmill.formats.catalog import Format
@@ -35,6 +35,7 @@ _NEVER_EMPTY = (
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--images", action="store_true", help="also decode every image")
+    parser.add_argument("--audio", action="store_true", help="also decode every clip")
 
 
 def report(options: argparse.Namespace) -> Report:
@@ -53,8 +54,9 @@ def report(options: argparse.Namespace) -> Report:
             units += [(p, None) for p in expand_paths(given, access, apart=True, copies=True)]
     checked = map_files(_check, units, [_size(path) for path, _ in units], "Verifying")
     decoded = zip(units, checked, strict=True)
-    for unit, findings in with_progress(decoded, len(units), "Decoding") if options.images else ():
-        _decode(*unit, findings)
+    media = ["image"] * options.images + ["audio"] * options.audio
+    for unit, findings in with_progress(decoded, len(units), "Decoding") if media else ():
+        _decode(*unit, media, findings)
     files = [
         {"path": each.path, "faults": list(each.faults), "unchecked": list(each.unchecked)}
         for each in checked + absent
@@ -73,16 +75,17 @@ def _check(unit: tuple[str, Format | None], stop: _core.Stop) -> Findings:
     return found
 
 
-def _decode(path: str, kind: Format | None, found: Findings) -> None:
+def _decode(path: str, kind: Format | None, media: list[str], found: Findings) -> None:
     found.unchecked = {what: None for what in found.unchecked if not what.endswith(UNDECODED)}
     with warnings.catch_warnings(action="ignore"):
         try:
             source = (kind or format_of([path], {})).source([path], on_error="skip")
         except (Error, OSError) as error:
-            found.unchecked[f"the images of {error}"] = None
+            found.unchecked[f"the images or clips of {error}"] = None
             return
-        with found.going_on():
-            found.faults |= dict.fromkeys(bad_images(source))
+        for medium in media:
+            with found.going_on():
+                found.faults |= dict.fromkeys(undecodable(source, medium))
 
 
 def lines(report: Report) -> Iterator[str]:

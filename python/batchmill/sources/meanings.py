@@ -22,6 +22,7 @@ class Meaning:
     genes: Sequence[str] = ()
     units: str = ""
     box_format: str = ""
+    rate: int = 0  # Of audio samples.
     axes: tuple[str, ...] = ()
     # By axis: what reads its labels.
     coordinates: Mapping[str, Callable[[], Any]] = field(default_factory=dict, repr=False)
@@ -34,6 +35,7 @@ class Meaning:
             "genes": listing(self.genes[:3]) + f" of {len(self.genes):,}" * bool(self.genes),
             "units": self.units,
             "boxes as": self.box_format,
+            "rate": str(self.rate or ""),
             "axes": listing(self.axes),
         }
         return "; ".join(f"{aspect} {text}" for aspect, text in said.items() if text)
@@ -176,6 +178,7 @@ _DIFFERENCES: dict[str, Callable[[Any, Any], str]] = {
     "genes": _other_genes,
     "units": _other("units"),
     "box_format": _other("box format"),
+    "rate": _other("the rate"),
     "folder": _other("files in"),
     "axes": _other_axes,
     "coordinates": _other_coordinates,

@@ -21,8 +21,9 @@ from batchmill.sources.indices import Int64s, even_step, row_numbers
 from batchmill.sources.meanings import Meaning
 from batchmill.sources.scan import scan_bits, scan_values
 from batchmill.sources.splitting import Numbers, kin_by, split_rows
+from batchmill.sources.views.audio import Audio
 from batchmill.sources.views.hashed import Hashed
-from batchmill.sources.views.images import MAX_PIXELS, Images, Steps, names_of
+from batchmill.sources.views.images import MAX_PIXELS, Images, names_of
 from batchmill.sources.views.joins import Zip
 from batchmill.sources.views.packs import Packs
 from batchmill.sources.views.patches import Lengths, Patches
@@ -124,6 +125,12 @@ class Source(abc.ABC):
         meanings = self._meanings(list(self._schema)).values()
         return list(next((each.genes for each in meanings if each.genes), ()))
 
+    @property
+    def rate(self) -> int | None:
+        """The samples a second of its audio, if all of that has the same."""
+        rates = {each.rate for each in self._meanings(list(self._schema)).values() if each.rate}
+        return rates.pop() if len(rates) == 1 else None
+
     def __len__(self) -> int:
         return self._rows
 
@@ -169,7 +176,7 @@ class Source(abc.ABC):
     def images(
         self,
         column: str,
-        steps: Steps = (),
+        steps: Any = (),
         *,
         mode: str = "RGB",
         layout: str = "CHW",
@@ -185,8 +192,9 @@ class Source(abc.ABC):
 
         Args:
             column: Encoded images, or uint8 arrays `[height, width, channels]`.
-            steps: From `batchmill.images`. `{name: steps}` makes several columns of one decode.
-            mode: `"RGB"`, `"RGBA"` or `"L"`.
+            steps: A list from `batchmill.images`, or a torchvision `Compose` of those.
+                `{name: steps}` makes several columns of one decode.
+            mode: `"RGB"`, `"RGBA"`, `"L"`, or `"I;16"` for grey of 16 bits.
             layout: `"CHW"` or `"HWC"`.
             masks: Columns that get the same geometry, with the nearest neighbour's value.
             boxes: Columns of boxes that move with the pixels.
@@ -207,6 +215,34 @@ class Source(abc.ABC):
         return self._encoded(column, *masks)._naming(
             {name: {None} for name in (column, *masks, *boxes)},
             lambda base: Images(base, column, steps, masks, boxes, Images.Options(*options)),
+        )
+
+    def audio(
+        self,
+        column: str,
+        *,
+        rate: int | None = None,
+        mono: bool = True,
+        seconds: float | None = None,
+        random: bool = False,
+        on_error: str = "raise",
+    ) -> Source:
+        """A view in which WAV, FLAC, MP3, Vorbis or Opus bytes are float32 samples.
+
+        Args:
+            column: Encoded clips. Whole ones become `Ragged`.
+            rate: Resamples to this. Without it, all clips must have the rate of the first.
+            mono: Whether to take the mean of the channels. If not, they are the last axis.
+            seconds: Takes only so much, pads it with zeros, and adds `<column>/length`.
+            random: Whether that part starts anywhere, and not at the beginning.
+            on_error: `"zeros"` blanks a bad clip, and adds the column `<column>/valid`.
+
+        Example:
+            >>> speech = bm.Files("LibriSpeech", "flac").audio("data", rate=16_000)
+        """
+        return self._encoded(column)._naming(
+            {column: {None}},
+            lambda base: Audio(base, column, rate, mono, seconds, random, on_error),
         )
 
     def subset(self, indices: Any) -> Source:

@@ -126,8 +126,12 @@ _SIGNATURES = (
     Signature(rb"II[*+]\0(?!\0{4})....|MM\0[*+]", "a TIFF image", _DECODE),
     Signature(rb"BM....\0{4}....[\x0c\x28\x6c\x7c]\0\0\0", "a BMP image", _DECODE),
     Signature(rb"RIFF....WEBP", "a WebP image", _DECODE),
-    Signature(rb"RIFF....WAVE", "WAV audio", _DECODE),
-    Signature(rb"fLaC|OggS|ID3[\x02-\x04]", "FLAC, Ogg or MP3 audio", _DECODE),
+    Signature(rb"(RIFF|RIFX|RF64)....WAVE", "WAV audio", _DECODE),
+    Signature(
+        rb"fLaC|OggS|ID3[\x02-\x04]|\xff[\xe2\xe3\xf2\xf3\xfa\xfb][\x10-\xef].(?!\0{4}[^\0]).{40}",
+        "FLAC, Ogg or MP3 audio",
+        _DECODE,
+    ),
     Signature(rb"....ftyp|RIFF....AVI |\x1a\x45\xdf\xa3", "an MP4, AVI or Matroska file", _DECODE),
     Signature(rb"%PDF-", "a PDF document", "Leave it out of the paths"),
     Signature(
@@ -217,13 +221,10 @@ def wrapper_of(file: _core.File) -> Signature | None:
     return next((f for f in (*LAYERS, *_SIGNATURES) if f.wrapper and _matches(f, head)), None)
 
 
-def is_media(head: bytes) -> bool:
-    """Whether a file that starts so is an image, a sound or a video."""
-    return any(found.advice == _DECODE and _matches(found, head) for found in _SIGNATURES)
-
-
-def is_image(head: bytes) -> bool:
-    return any(found.what.endswith("image") and _matches(found, head) for found in _SIGNATURES)
+def is_media(head: bytes, kind: str = "") -> bool:
+    """Whether a file that starts so is an "image", "audio", or by default those or a video."""
+    media = (found for found in _SIGNATURES if found.advice == _DECODE)
+    return any(found.what.endswith(kind) and _matches(found, head) for found in media)
 
 
 def _starting_with(head: bytes) -> Iterator[Signature]:

@@ -12,21 +12,30 @@ using namespace images;
 
 constexpr uint64_t kMostPixels = 1 << 14;
 
-Step step_from(Input& input) {
+ImageStep step_from(Input& input) {
   const auto small = [&](int32_t most) { return static_cast<int32_t>(input.number()) % most; };
-  Step step{.kind = static_cast<Step::Kind>(small(5)), .scale = {0.01, 1}, .ratio = {0.2, 5}};
+  ImageStep step{.kind = static_cast<ImageStep::Kind>(small(14)),
+                 .bounds = {{{0.01, 1}, {0.2, 5}, {0, 2}, {0, 0.5}}}};
   const Sides size{1 + small(70), 1 + small(70)};
   const int32_t choice = small(8);
   step.pad_before = {small(9), choice};
   step.pad_after = {choice, small(9)};
-  step.padding = static_cast<Padding>(choice % 4);
+  step.border = static_cast<Border>(choice % 4);
+  step.filter = static_cast<Filter>(choice % 3);
   step.pad_if_needed = choice < 6;
   step.axis = choice % 2 == 0 ? kX : kY;
-  step.chance = 0.7;
-  if (step.kind == Step::Kind::kResize && choice < 3) {
+  step.count = step.magnitude = choice;
+  step.magnitudes = 8;
+  step.translation = {0.1 * choice, 0.3};
+  if (step.kind > ImageStep::Kind::kRandomResizedCrop && step.kind != ImageStep::Kind::kPad) {
+    step.chance = 0.7;
+    step.pad_before = step.pad_after = {};
+    if (step.kind == ImageStep::Kind::kAffine) step.bounds[0] = {-180, 180};
+    if (step.kind == ImageStep::Kind::kBlur) step.size = size;
+  } else if (step.kind == ImageStep::Kind::kResize && choice < 3) {
     step.shorter = size[kY];
     step.max_size = choice == 0 ? size[kY] + size[kX] : 0;
-  } else if (step.kind != Step::Kind::kFlip) {
+  } else if (step.kind != ImageStep::Kind::kPad) {
     step.size = size;
   }
   return step;
@@ -48,7 +57,7 @@ void try_input(Input input) {
     Painter painter({&variant, 1}, 4 * kMostPixels, (flags & 16) != 0);
     painter.draw(decoder->header(), key);
     const Sides sides = *sides_after(variant.steps, upright_sides(decoder->header()));
-    require(painter.placement(0).after == sides, "the size is known beforehand");
+    require(painter.sides(0) == sides, "the size is known beforehand");
 
     const size_t pixel = (flags & 8) != 0 ? decoder->header().type.bytes() : channels;
     std::vector<uint8_t> room(pixel * sides[kY] * sides[kX]);

@@ -169,8 +169,58 @@ def images():
             yield from (random.bytes(20) + out.getvalue() for _ in range(4))
 
 
+def tables():
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    words = [["a", None, "word" * n][: n % 4] if n % 5 else None for n in range(30)]
+    table = pa.table({"words": words, "n": range(30), "odd": [n % 2 == 1 for n in range(30)]})
+    encodings = {"words.list.element": "DELTA_BYTE_ARRAY", "n": "DELTA_BINARY_PACKED", "odd": "RLE"}
+    others = {"words.list.element": "DELTA_LENGTH_BYTE_ARRAY", "n": "BYTE_STREAM_SPLIT"}
+    for version in ("1.0", "2.0"):
+        for options in (
+            {},
+            {"use_dictionary": False, "write_page_index": True},
+            {"use_dictionary": False, "column_encoding": encodings},
+            {"use_dictionary": False, "column_encoding": others},
+            *({"compression": codec} for codec in ("snappy", "zstd", "lz4", "gzip", "brotli")),
+        ):
+            small = {"data_page_size": 40, "write_batch_size": 8, "store_schema": False}
+            options = {"compression": "none", "data_page_version": version} | small | options
+            pq.write_table(table, out := io.BytesIO(), **options)
+            yield out.getvalue()
+    for writer, codec in (
+        (pa.ipc.new_file, None),
+        (pa.ipc.new_stream, None),
+        (pa.ipc.new_file, "lz4"),
+    ):
+        options = pa.ipc.IpcWriteOptions(compression=codec)
+        with writer(out := io.BytesIO(), table.schema, options=options) as file:
+            file.write_table(table, 20)
+        yield out.getvalue()
+
+
+def json():
+    import zstandard
+
+    lines = b'{"a": "\\ud800\\u00e9", "b": [{"c": 1}, null]}\r\n\n{"a": [1e999, {}], "b": []}\n{'
+    yield from (lines, gzip.compress(lines), zstandard.compress(lines) * 2)
+
+
+def audio():
+    import numpy as np
+    import soundfile
+
+    kinds = [("WAV", "PCM_U8"), ("WAVEX", "PCM_24"), ("RF64", "FLOAT"), ("FLAC", "PCM_16")]
+    for container, kind in [*kinds, ("MP3", None), ("OGG", "VORBIS"), ("OGG", "OPUS")]:
+        samples = np.sin(np.arange(600) / 9).reshape(-1, 2)
+        soundfile.write(out := io.BytesIO(), samples, 16_000, kind, format=container)
+        yield b"\1\7\0\0\1" + out.getvalue()
+
+
 if __name__ == "__main__":
-    for target in frames, compressed, index, published, example, filters, tar, images:
+    records = frames, compressed, index, published, example, tar, json
+    for target in (*records, filters, images, tables, audio):
         folder = Path(sys.argv[1], target.__name__)
         folder.mkdir(parents=True, exist_ok=True)
         for number, seed in enumerate(target()):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,8 @@ from batchmill import _core, schema
 from batchmill.base.arguments import as_count
 from batchmill.base.digest import digest
 from batchmill.errors import CorruptDataError, SchemaError, UnsupportedError
-from batchmill.images import Normalize, _Step
+from batchmill.images.chains import Chain
+from batchmill.images.plan import CHANNELS
 from batchmill.schema import (
     Fixed,
     Spec,
@@ -27,12 +28,8 @@ from batchmill.sources.views import pillow
 from batchmill.sources.views.select import column_spec
 from batchmill.sources.views.view import Base, Build, View, arranged
 
-Chain: TypeAlias = _Step | Normalize | Iterable[_Step | Normalize]
-Steps: TypeAlias = Chain | Mapping[str, Chain]
-
 MAX_PIXELS = 1 << 28
 
-_CHANNELS = {"L": 1, "RGB": 3, "RGBA": 4}
 # What the numbers are, whether y comes first, and whether they are shares of the image's sides.
 _BOX_FORMATS = {
     "xyxy": ("corners", False, False),
@@ -48,8 +45,7 @@ _MASKS_TRIED = 16
 class _Variant(NamedTuple):
     """One result of each decode."""
 
-    moves: tuple[_Step, ...]
-    normalize: Normalize | None
+    chain: Chain
     outputs: list[str]  # The names of its image, masks and boxes.
 
 
@@ -67,7 +63,7 @@ class Images(View):
         self,
         base: Base,
         column: str,
-        steps: Steps,
+        steps: Any,
         masks: list[str],
         boxes: list[str],
         options: Options,
@@ -88,7 +84,7 @@ class Images(View):
             if twice := [name for name, count in Counter(names).items() if count > 1]:
                 raise ValueError(f"two columns would be {twice[0]!r}. Rename one with select()")
 
-        self._sides = _sides_of(column, column_spec(base, column))
+        self._sides = _sides_of(column, column_spec(base, column), options.mode)
         self._masks = [_mask_pixel(base, name) for name in masks]
         self._boxes = [_box_spec(name, column_spec(base, name)) for name in boxes]
         self._decodes = any(is_bytes(base._schema[name].dtype) for name in self._inputs)
@@ -147,7 +143,7 @@ class Images(View):
         return name not in self._inputs and name not in self._made
 
     def draws(self) -> bool:
-        return any(move._random for variant in self._variants for move in variant.moves)
+        return any(plan.is_random for each in self._variants for plan in each.chain.plans(None))
 
     def slow_paths(self, names: list[str]) -> list[str]:
         is_slow = self._is_slow() and not set(names).isdisjoint(self._made)
@@ -165,23 +161,18 @@ class Images(View):
     def _is_slow(self) -> bool:
         return self._decodes and pillow.decodes_all()
 
-    def _moves(self, variant: _Variant) -> list[_core.Step]:
-        return [move._native(_CHANNELS[self._options.mode]) for move in variant.moves]
-
     def _native(self, variant: _Variant) -> _core.Variant:
-        salt = int(digest(self._inputs[0], variant.outputs[0])[:16], 16)
-        return _core.Variant(self._moves(variant), self._format(variant), salt)
-
-    def _format(self, variant: _Variant) -> _core.PixelFormat:
-        make = variant.normalize._format if variant.normalize else _core.PixelFormat
-        return make(_CHANNELS[self._options.mode], self._options.layout == "CHW")
+        salt, mode = int(digest(self._inputs[0], variant.outputs[0])[:16], 16), self._options.mode
+        pixels = variant.chain.format(mode, self._options.layout == "CHW")
+        return _core.Variant(variant.chain.plans(mode), pixels, salt)
 
     def _specs(self, variant: _Variant) -> dict[str, Spec]:
-        self._format(variant)  # Checks it against the mode.
-        sides = _core.sides_after(self._moves(variant), self._sides) or (None, None)
-        channels = _CHANNELS[self._options.mode]
+        mode, normalize = self._options.mode, variant.chain.normalize
+        self._native(variant)  # Checks it against the mode.
+        sides = _core.sides_after(variant.chain.plans(mode), self._sides) or (None, None)
+        channels = CHANNELS[mode]
         image = dense_spec(
-            as_dtype(variant.normalize.dtype if variant.normalize else np.uint8),
+            as_dtype(normalize.dtype if normalize else np.uint16 if mode == "I;16" else np.uint8),
             (channels, *sides) if self._options.layout == "CHW" else (*sides, channels),
         )
         masks = [dense_spec(pixel.dtype, (*sides, *pixel.shape)) for pixel in self._masks]
@@ -203,7 +194,7 @@ def _box_format(base: Base, boxes: list[str]) -> str:
 
 def _checked(options: Images.Options) -> Images.Options:
     for name, allowed in {
-        "mode": [*_CHANNELS],
+        "mode": [*CHANNELS],
         "layout": ["CHW", "HWC"],
         "box_format": [*_BOX_FORMATS],
         "on_error": ["raise", "zeros"],
@@ -215,29 +206,15 @@ def _checked(options: Images.Options) -> Images.Options:
     return options
 
 
-def _variants(steps: Steps, inputs: list[str]) -> list[_Variant]:
+def _variants(steps: Any, inputs: list[str]) -> list[_Variant]:
     if not isinstance(steps, Mapping):
-        return [_variant(steps, inputs)]
+        return [_Variant(Chain.of(steps), inputs)]
     if not steps or not all(isinstance(name, str) for name in steps):
         raise ValueError(f"a mapping of steps needs the names of columns as keys, not {[*steps]}")
     return [
-        _variant(chain, [name, *(f"{name}/{other}" for other in inputs[1:])])
+        _Variant(Chain.of(chain), [name, *(f"{name}/{other}" for other in inputs[1:])])
         for name, chain in steps.items()
     ]
-
-
-def _variant(chain: Chain, outputs: list[str]) -> _Variant:
-    steps: list[Any] = list(chain) if isinstance(chain, Iterable) else [chain]
-    normalize = steps.pop() if steps and isinstance(steps[-1], Normalize) else None
-    for step in steps:
-        if isinstance(step, Normalize):
-            raise ValueError("Normalize must be the last step")
-        if not isinstance(step, _Step):
-            raise TypeError(
-                f"steps come from batchmill.images, and {step!r} does not. Apply other transforms "
-                "to the batch, on its device"
-            )
-    return _Variant(tuple(steps), normalize, outputs)
 
 
 def _is_picture(spec: Spec) -> bool:
@@ -245,16 +222,17 @@ def _is_picture(spec: Spec) -> bool:
     return is_array and len(shape := column_type("", spec).shape) in (2, 3) and all(shape)
 
 
-def _sides_of(name: str, spec: Spec) -> list[int] | None:
+def _sides_of(name: str, spec: Spec, mode: str) -> list[int] | None:
     """The height and the width, if all images have the same."""
     if is_string(spec):
         return None
     shape = column_type(name, spec).shape
-    if _is_picture(spec) and spec.dtype == np.uint8 and [*shape, 1][2] <= 4:
+    most = 4 if spec.dtype == np.uint8 else spec.dtype == np.uint16 and mode == "I;16"
+    if _is_picture(spec) and [*shape, 1][2] <= most:
         return shape[:2]
     raise SchemaError(
         f'{name!r} is {spec}, but images are bm.Fixed("bytes"), or uint8 arrays '
-        "[height, width, channels] with up to 4 channels"
+        "[height, width, channels] with up to 4 channels, or for mode='I;16' uint16 with one"
     )
 
 

@@ -33,7 +33,9 @@ def _warn_once() -> None:
     )
 
 
-def decode(data: bytes, max_pixels: int, as_stored: bool) -> tuple[np.ndarray, int] | str:
+def decode(
+    data: bytes, max_pixels: int, as_stored: bool, keeps_wide: bool
+) -> tuple[np.ndarray, int] | str:
     """Pixels [height, width, channels] and their orientation, or what is wrong with the image."""
     kind = "image"
     try:
@@ -47,7 +49,7 @@ def decode(data: bytes, max_pixels: int, as_stored: bool) -> tuple[np.ndarray, i
                 f"the image claims a height of {image.height} and a width of {image.width}, which "
                 f"is more than max_pixels={max_pixels}"
             )
-        pixels = _pixels(image, as_stored)
+        pixels = _pixels(image, as_stored, keeps_wide)
         # Pillow turns a TIFF as it loads it, and then drops the tag.
         orientation = image.getexif().get(_ORIENTATION)
     except MemoryError:
@@ -75,7 +77,7 @@ def _opened(data: bytes) -> Any:
     return None
 
 
-def _pixels(image: Any, as_stored: bool) -> np.ndarray | str:
+def _pixels(image: Any, as_stored: bool, keeps_wide: bool) -> np.ndarray | str:
     if image.mode == "F" or image.mode.startswith("I"):
         values = np.asarray(image)
         is_narrow = image.mode != "F" and (
@@ -87,7 +89,7 @@ def _pixels(image: Any, as_stored: bool) -> np.ndarray | str:
                 "arrays"
             )
         wide = values.astype(np.uint16)
-        return wide if as_stored else (wide >> 8).astype(np.uint8)
+        return wide if as_stored or keeps_wide else (wide >> 8).astype(np.uint8)
     if as_stored and image.mode in ("1", "L", "LA", "P", "RGB", "RGBA"):
         return np.asarray(image).astype(np.uint8)
     return np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))

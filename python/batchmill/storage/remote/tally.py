@@ -53,7 +53,7 @@ class _Sum:
         gaps[first:last] = rest
         if not gaps and self._crc != self._member.crc32:
             raise mismatch(self._member)
-        is_nearly_whole = (
-            first < last and len(gaps) == 1 and self._left <= min(_HEADER, self._member.size // 2)
-        )
+        # Every piece waits for the verdict from here on, also one that was counted before: the
+        # same piece of the next epoch may have come first.
+        is_nearly_whole = len(gaps) == 1 and self._left <= min(_HEADER, self._member.size // 2)
         return [(low, high - low) for low, high in gaps] if is_nearly_whole else []

@@ -1,0 +1,128 @@
+"""The view that decodes audio clips."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from batchmill import _core
+from batchmill.base.arguments import as_count
+from batchmill.base.digest import digest
+from batchmill.errors import CorruptDataError, SchemaError, UnsupportedError
+from batchmill.schema import Fixed, Spec, VarLen, column_type, is_string
+from batchmill.sources.handover import array_handover
+from batchmill.sources.meanings import Meaning
+from batchmill.sources.views.select import column_spec
+from batchmill.sources.views.view import Base, Build, View, arranged
+
+_CLIPS_TRIED = 256
+
+
+class Listening(NamedTuple):
+    """As `AudioOptions` in csrc/audio/audio_source.h."""
+
+    rate: int
+    resamples: bool
+    channels: int
+    samples: int
+    random: bool
+    salt: int
+    zeros: bool
+
+
+class Audio(View):
+    def __init__(
+        self,
+        base: Base,
+        column: str,
+        rate: int | None,
+        mono: bool,
+        seconds: float | None,
+        random: bool,
+        on_error: str,
+    ) -> None:
+        if not is_string(spec := column_spec(base, column)):
+            raise SchemaError(f'{column!r} is {spec}, but encoded clips are bm.Fixed("bytes")')
+        if on_error not in ("raise", "zeros"):
+            raise ValueError(f'on_error must be "raise" or "zeros", not {on_error!r}')
+        if rate is not None and as_count(rate, "rate") > _core.HIGHEST_RATE:
+            raise ValueError(f"rate must be at most {_core.HIGHEST_RATE}, not {rate}")
+        if random and seconds is None:
+            raise ValueError("random=True draws where a part starts, so it needs seconds=")
+        self._column, zeros = column, on_error == "zeros"
+        own_rate, channels = (0, 0) if rate and mono else _first_clip(base, column)
+        samples = (seconds or 0) * (rate or own_rate)
+        if seconds is not None and not (math.isfinite(samples) and 0.5 < samples < 2**31):
+            raise ValueError(f"seconds must come to between 1 and 2**31 samples, unlike {seconds}")
+        salt = int(digest(column)[:16], 16)
+        self._options = Listening(
+            int(rate or own_rate),
+            bool(rate),
+            channels * (not mono),
+            round(samples),
+            bool(random),
+            salt,
+            zeros,
+        )
+        frame = () if mono else (channels,)
+        self._made: dict[str, Spec] = {column: VarLen("float32", shape=frame)}
+        if seconds:
+            self._made[column] = Fixed("float32", (round(samples), *frame))
+            self._made[f"{column}/length"] = Fixed("int64")
+        if f"{column}/length" in self._made.keys() & base._schema.keys():
+            raise ValueError(
+                f"there is already a column '{column}/length'. Rename it with select()"
+            )
+        self._made |= {f"{column}/valid": Fixed("bool")} if zeros else {}
+
+    def schema(self, bases: Sequence[Base]) -> dict[str, Spec]:
+        return bases[0]._schema | self._made
+
+    def build(self, bases: Sequence[Base], schema: dict[str, Spec], build: Build) -> _core.Source:
+        (base,), inputs = bases, self.inputs(bases[0], list(schema))
+        if schema.keys().isdisjoint(self._made):
+            return build(base, inputs)
+        # Where the base marks a clip as missing, it is empty, and so is not valid here either.
+        flag = [name for name in self._made if name in base._schema and name not in inputs]
+        stored, taken = ({n: base._schema[n] for n in names} for names in (inputs + flag, inputs))
+        made = self._made | {name: stored[name] for name in inputs[1:]}
+        types = [column_type(name, spec) for name, spec in made.items()]
+        clips = arranged(build(base, list(stored)), stored, taken)
+        return arranged(_core.audio(clips, types, self._options), made, schema)
+
+    def key(self, keys: list[str]) -> str:
+        return keys[0]
+
+    def inputs(self, base: Base, names: list[str]) -> list[str]:
+        passed = [name for name in names if name not in self._made]
+        return passed if len(passed) == len(names) else [self._column, *passed]
+
+    def passes_on(self, name: str) -> bool:
+        return name not in self._made
+
+    def draws(self) -> bool:
+        return self._options.random
+
+    def choices(self) -> Any:
+        return self._column, self._options
+
+    def meanings(self, bases: Sequence[Base], names: list[str]) -> dict[str, Meaning]:
+        found = bases[0]._meanings([name for name in names if name not in self._made])
+        return found | {
+            name: Meaning(rate=self._options.rate) for name in names if name == self._column
+        }
+
+
+def _first_clip(base: Base, name: str) -> tuple[int, int]:
+    """The rate and the channels of the first that can be opened. Reading says why others cannot."""
+    names = [name, *[flag for flag in [f"{name}/valid"] if flag in base._schema]]
+    clips, handover = base._build(names), array_handover({n: base._schema[n] for n in names})
+    rows = min(len(base), _CLIPS_TRIED)
+    for row in range(rows):
+        try:
+            return _core.rate_and_channels(_core.read(clips, np.array([row]), handover)[name][0])
+        except (CorruptDataError, UnsupportedError) as error:
+            if row == rows - 1:
+                raise type(error)(f'{clips.locate(row)}: "{name}": {error}') from None
+    return 16_000, 1  # There are no rows for it to matter to.
