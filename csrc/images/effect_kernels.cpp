@@ -1,5 +1,6 @@
 #include "images/effect_kernels.h"
 
+#include <cstring>
 #include <utility>
 
 #include "base/cpu.h"
@@ -34,30 +35,33 @@ constexpr uint32_t kAlpha = 0xff000000;
   }
 }
 
-// Through hue, saturation and value of one byte each.
+// Through hue, saturation and value of one byte each. Signs serve as masks, since GCC does not
+// vectorise conditions that lead to doubles.
 [[gnu::always_inline]] inline void turn_hue(Pixels pixels, int32_t shift) {
   for (uint32_t& pixel : pixels) {
     const int32_t red = channel_of(pixel, 0);
     const int32_t green = channel_of(pixel, 1);
     const int32_t blue = channel_of(pixel, 2);
     const int32_t most = std::max(red, std::max(green, blue));
-    const auto range = static_cast<float>(most - std::min(red, std::min(green, blue)));
+    const int32_t range = most - std::min(red, std::min(green, blue));
     // The two channels that come after the largest, round the circle.
-    const int32_t sector = red == most ? 0 : green == most ? 2 : 4;
-    const int32_t next = sector == 0 ? green : sector == 2 ? blue : red;
+    const int32_t past_red = (red - most) >> 31;
+    const int32_t past_green = past_red & ((green - most) >> 31);
+    const int32_t sector = (past_red & 2) + (past_green & 2);
+    const int32_t next = green + (past_red & (blue - green)) + (past_green & (red - blue));
     const int32_t last = red + green + blue - most - next;
-    const float divisor = std::max(range, 1.0F);
+    const auto divisor = static_cast<float>(range - ((range - 1) >> 31));
     const auto sixths =
         static_cast<float>((sector + double{static_cast<float>(most - last) / divisor}) -
                            (static_cast<float>(most - next) / divisor));
     const double turns = (sixths / 6.0) + 1;
     const auto hue =
         static_cast<int32_t>(static_cast<float>(turns - static_cast<int32_t>(turns)) * 255.0);
-    const auto saturation =
-        static_cast<int32_t>(range / static_cast<float>(std::max(most, 1)) * 255.0);
+    const auto saturation = static_cast<int32_t>(
+        static_cast<float>(range) / static_cast<float>(most - ((most - 1) >> 31)) * 255.0);
 
     const int32_t turned = ((hue + shift) & 255) * 6;
-    const int32_t whole = (turned * 32897) >> 23;  // Over 255.
+    const auto whole = static_cast<int32_t>((static_cast<float>(turned) + 0.5F) * (1.0F / 255));
     const float part = static_cast<float>(turned - (255 * whole)) * (1.0F / 255);
     const float depth = static_cast<float>(most * saturation) * (1.0F / 255);
     const float top = static_cast<float>(most) + 0.5F;
@@ -96,9 +100,32 @@ constexpr uint32_t kAlpha = 0xff000000;
 using Floats = float __attribute__((vector_size(16)));
 using Integers = int32_t __attribute__((vector_size(16)));
 
-[[gnu::always_inline]] inline Floats channels_at(const uint32_t* pixel) {
-  const Integers same = Integers{} + static_cast<int32_t>(*pixel);
-  return __builtin_convertvector((same >> Integers{0, 8, 16, 24}) & 255, Floats);
+// Each channel of two neighbouring pixels, side by side.
+using PairOfFloats = float __attribute__((vector_size(32)));
+using PairOfIntegers = int32_t __attribute__((vector_size(32)));
+using Pairs = uint64_t __attribute__((vector_size(32)));
+
+template <size_t kTaps>
+[[gnu::always_inline]] inline Floats blend(const uint32_t* corner, size_t stride, Floats by_row,
+                                           Floats by_column) {
+  PairOfFloats sum{};
+#pragma GCC unroll 2
+  for (size_t column = 0; column < kTaps; column += 2) {
+    PairOfFloats down{};
+#pragma GCC unroll 4
+    for (size_t row = 0; row < kTaps; ++row) {
+      uint64_t pair = 0;
+      std::memcpy(&pair, corner + (row * stride) + column, sizeof pair);
+      const auto same = reinterpret_cast<PairOfIntegers>(Pairs{} + pair);
+      down += by_row[row] *
+              __builtin_convertvector((same >> PairOfIntegers{0, 0, 8, 8, 16, 16, 24, 24}) & 255,
+                                      PairOfFloats);
+    }
+    const float left = by_column[column];
+    const float right = by_column[column + 1];
+    sum += down * PairOfFloats{left, right, left, right, left, right, left, right};
+  }
+  return Floats{sum[0], sum[2], sum[4], sum[6]} + Floats{sum[1], sum[3], sum[5], sum[7]};
 }
 
 // Those of the pixels from one before to two after. Pillow's cubic here is sharper than in a
@@ -142,15 +169,8 @@ template <size_t kTaps>
                    std::clamp<int32_t>(left - kBefore + (i % kTaps), 0, width - 1)];
       }
     }
-    Floats sum = Floats{} + 1e-3F;  // Or an even colour could be cut to the value below.
-#pragma GCC unroll 4
-    for (size_t row = 0; row < kTaps; ++row) {
-      Floats line{};
-#pragma GCC unroll 4
-      for (size_t column = 0; column < kTaps; ++column)
-        line += by_column[column] * channels_at(corner + (row * stride) + column);
-      sum += by_row[row] * line;
-    }
+    // Without the last term, an even colour could be cut to the value below.
+    const Floats sum = blend<kTaps>(corner, stride, by_row, by_column) + 1e-3F;
     Integers values = __builtin_convertvector(sum, Integers);
     values = (values < 0 ? 0 : values > 255 ? 255 : values) << Integers{0, 8, 16, 24};
     to[x] = values[0] | values[1] | values[2] | values[3];
