@@ -7,6 +7,7 @@ export PATH := $(BIN):$(PATH)
 CPP_FILES = $(shell find csrc tests examples benchmarks python -name '*.cpp' -o -name '*.h')
 FUZZERS ?= frames example compressed filters index published tar images tables json audio
 FUZZ_SECONDS ?= 600
+STACKS ?= 0:30000
 # The tests and the benchmarks run the codecs that a wheel has.
 BUILD_OPTIONS = -C cmake.define.BATCHMILL_PROBES=ON -C cmake.define.BATCHMILL_SYSTEM_CODECS=OFF
 
@@ -30,6 +31,7 @@ CONDA_CREATE = $(firstword $(shell command -v micromamba || command -v mamba) co
   create --quiet --yes --channel conda-forge --prefix $(CURDIR)/$@
 
 .PHONY: test-native test-asan test-tsan test-aarch64 fuzz fuzz-cache build-asan build-tsan
+.PHONY: test-long test-stacks build-stacks
 .PHONY: demo demo-bucket test check test-versions lint bench docs install
 .PRECIOUS: .venv/has-% build/python-%
 
@@ -46,6 +48,9 @@ check: install .venv/has-check .venv/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/pytest --quiet $(CORE_TESTS) $(ARGS)
+
+# What takes too long for every change. Run it before a release.
+test-long: test-native test-versions test-stacks
 
 test-versions: $(VERSIONS:%=test-version-%)
 
@@ -81,6 +86,15 @@ test-asan: build-asan
 	for input in tests/native/fuzz/findings/*/*; do \
 	  build/asan/tests/native/fuzz_$$(basename $$(dirname $$input)) $$input || exit; done
 
+# Random stacks of views, with the extension itself under AddressSanitizer.
+test-stacks: build-stacks .venv/has-test
+	mkdir -p build/stacks/site
+	cp -R python/batchmill build/stacks/site
+	$(BIN)/cmake --install build/stacks --prefix build/stacks/site
+	PYTHONPATH=build/stacks/site:$$(echo .venv/lib/*/site-packages) ASAN_OPTIONS=detect_leaks=0 \
+	  LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
+	  STACKS=$(STACKS) $(BIN)/python -S -m pytest --quiet -s tests/sources/test_stacks.py
+
 # -S keeps the editable install, whose modules are not instrumented, off the path. The runtime is
 # GCC's, since that of clang 14 crashes when it is preloaded.
 test-tsan: build-tsan
@@ -108,8 +122,10 @@ fuzz-cache: install .venv/has-test
 
 build-asan: OPTIONS = -DBATCHMILL_SANITIZE=address,undefined,fuzzer-no-link -DBATCHMILL_EXTENSIONS=OFF
 build-tsan: OPTIONS = -DBATCHMILL_SANITIZE=thread
-build-asan build-tsan: build-%: .venv/has-native
-	CC=clang CXX=clang++ $(BIN)/cmake -S . -B build/$* -G Ninja -DPython_EXECUTABLE=$(BIN)/python \
+build-stacks: OPTIONS = -DBATCHMILL_SANITIZE=address -DBATCHMILL_TESTS=OFF
+build-asan build-tsan: COMPILERS = CC=clang CXX=clang++
+build-asan build-tsan build-stacks: build-%: .venv/has-native
+	$(COMPILERS) $(BIN)/cmake -S . -B build/$* -G Ninja -DPython_EXECUTABLE=$(BIN)/python \
 	  -DBATCHMILL_TESTS=ON $(OPTIONS)
 	$(BIN)/cmake --build build/$* --parallel "$$(getconf _NPROCESSORS_ONLN)"
 

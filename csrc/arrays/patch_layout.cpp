@@ -35,7 +35,8 @@ class BlockCutter {
     const bool shares_chunks = std::exchange(latest_, chunks) == chunks && filtered;
     if (bytes > kWholeRowBytes && (!filtered || leader.array().chunk_rows() == 1)) {
       split_row(first.run, leader.array(), bytes, end);
-    } else if (shares_chunks || (!filtered && open_bytes_ + bytes <= kWholeRowBytes)) {
+    } else if (shares_chunks ||
+               (!filtered && layout_.rows() > 0 && open_bytes_ + bytes <= kWholeRowBytes)) {
       layout_.bounds.back() = end;
       open_bytes_ += bytes;
       bytes_ += shares_chunks ? 0 : bytes;

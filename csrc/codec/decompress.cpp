@@ -127,8 +127,8 @@ std::optional<uint64_t> zstd_size(Bytes in) {
 
 void decode_snappy(Bytes in, std::span<uint8_t> out) {
   size_t size = out.size();
-  if (snappy_uncompress(as_text(in).data(), in.size(), reinterpret_cast<char*>(out.data()),
-                        &size) != SNAPPY_OK ||
+  if (snappy_uncompress(reinterpret_cast<const char*>(in.data()), in.size(),
+                        reinterpret_cast<char*>(out.data()), &size) != SNAPPY_OK ||
       size != out.size()) {
     throw CorruptData("its Snappy data is damaged");
   }

@@ -150,8 +150,10 @@ template <size_t kTaps>
     const double down = (w[3] * (x + 0.5)) + (w[4] * (y + 0.5)) + w[5];
     if (!(across >= 0 && across < width && down >= 0 && down < height))
       continue;  // NOLINT(readability-simplify-boolean-expr)
+    // NOLINTBEGIN(bugprone-incorrect-roundings): neither is negative, and lround is a call.
     const auto left = static_cast<int32_t>(across + 0.5) - 1;
     const auto top = static_cast<int32_t>(down + 0.5) - 1;
+    // NOLINTEND(bugprone-incorrect-roundings)
     const Floats by_column = weights_at<kTaps>(static_cast<float>(across - 0.5 - left));
     const Floats by_row = weights_at<kTaps>(static_cast<float>(down - 0.5 - top));
     std::array<uint32_t, kTaps * kTaps> near_edge;

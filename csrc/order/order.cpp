@@ -55,7 +55,8 @@ Mixing Order::choose_mixing(const Layout& layout, uint64_t share) const {
 
   if (is_lean_) share /= 2;
   // Side blocks are counted either for each block that touches them, or once for all.
-  const uint64_t apart = scaled(share, layout.blocks(), layout.bytes + layout.side_reach);
+  const uint64_t apart =
+      scaled(share, layout.blocks(), std::max<uint64_t>(1, layout.bytes + layout.side_reach));
   const uint64_t together =
       scaled(share - std::min(share, layout.side_bytes), layout.blocks(), layout.bytes + 1);
   mixing.window_blocks = std::clamp<uint64_t>(std::max(apart, together), 1, layout.blocks());

@@ -52,11 +52,11 @@ class Subset final : public Source {
 
   std::vector<uint64_t> seams() const override {
     std::vector<uint64_t> seams = cut_like(base_->seams());
-    const auto between_runs = std::ssize(seams);
+
     for (size_t i = 1; i < rows_.size(); ++i) {
       if (rows_[i] - rows_[i - 1] != step_) seams.push_back(i);
     }
-    std::ranges::inplace_merge(seams, seams.begin() + between_runs);
+    std::ranges::sort(seams);
     seams.erase(std::unique(seams.begin(), seams.end()), seams.end());
     return seams;
   }

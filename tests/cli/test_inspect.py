@@ -99,11 +99,7 @@ def test_what_stored_numbers_mean_is_shown(printed):
 
 
 def test_every_file_from_other_writers_is_described(reported, corpus):
-    paths = [
-        path
-        for path in corpus.glob("*/*")
-        if path.suffix != ".json"
-    ]
+    paths = [path for path in corpus.glob("*/*") if path.suffix != ".json"]
     assert len(paths) > 30
     for path in paths:
         report = reported("inspect", str(path))

@@ -203,3 +203,16 @@ def test_other_files_are_named(tmp_path):
         bm.Tar(tmp_path / "a.tar.xz")
     with pytest.raises(bm.UnsupportedError, match="tar archive.*bm.Tar"):
         bm.TFRecord(numbered(tmp_path / "a.tar", 1))
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("size", [5, 512, 1300])
+def test_bytes_after_the_end_are_passed_over_unless_an_archive_follows(tmp_path, pack, size):
+    with tarfile.open(fileobj=(archive := io.BytesIO()), mode="w") as tar:
+        (member := tarfile.TarInfo("a.txt")).size = 1
+        tar.addfile(member, io.BytesIO(b"x"))
+    (path := tmp_path / "a.tar").write_bytes(pack(archive.getvalue() + b"j" * size))
+    assert bm.Tar(path)[:]["txt"].decode() == ["x"]
+    path.write_bytes(pack(archive.getvalue() + b"j" * size + archive.getvalue()))
+    with pytest.raises(bm.CorruptDataError, match="header"):
+        bm.Tar(path)

@@ -57,7 +57,7 @@ class Client {
 SourcePtr remote_rows() {
   const auto file = std::make_shared<File>("url", kRows * kRowSize, 1);
   const auto index = std::make_shared<RecordIndex>(Span{0, kRowSize}, kRows);
-  const FramingPtr framing = fixed_size_framing(kRowSize, 0);
+  const FramingPtr framing = fixed_size_framing(kRowSize, 0, false);
   const auto records = std::make_shared<RecordFile>(file, index, framing->margins());
   return std::make_shared<RecordSource>(std::vector{records}, framing,
                                         std::make_shared<RawParser>());

@@ -125,7 +125,17 @@ class Scanner {
       if (zeros_ > 0 || offset == 0 || in_damage_) return false;
       throw CorruptData("the archive is cut: it lacks the zeros that end one");
     }
-    const std::optional<Member> member = read_member(tape_);
+    const std::optional<Member> member = read_member(tape_, zeros_ >= 2);
+    // Signatures and padding may follow an archive. If more of one follows them, they are damage.
+    if (member && member->kind == Member::Kind::kForeign) {
+      foreign_ = foreign_.value_or(offset);
+      return true;
+    }
+    if (const auto start = std::exchange(foreign_, std::nullopt)) {
+      const std::string cause = "a header's checksum or size is wrong";
+      if (!skip_) throw CorruptData(message(cause, ", from offset ", *start));
+      lose_row(message(place(*start), ": ", cause));
+    }
     if (!member) {
       if (++zeros_ == 2) end_row();
       if (zeros_ == 1 && tape_.at_end()) end_row();
@@ -193,6 +203,7 @@ class Scanner {
 
   Indexer& tape_;
   bool skip_;
+  std::optional<uint64_t> foreign_;  // Where bytes that are no archive's began.
   std::optional<Row> row_;
   uint64_t zeros_ = 0;  // Blocks in a run.
   bool in_damage_ = false;

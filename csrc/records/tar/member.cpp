@@ -127,11 +127,16 @@ bool is_zeros(Bytes block) {
   return std::ranges::all_of(block, [](uint8_t byte) { return byte == 0; });
 }
 
-std::optional<Member> read_member(Tape& tape) {
+std::optional<Member> read_member(Tape& tape, bool after_end) {
   Overrides overrides;
   for (bool is_first = true;; is_first = false) {
     std::array<uint8_t, kBlock> header{};
-    if (!tape.copy(header.data(), kBlock)) throw_cut();
+    const bool is_whole = tape.copy(header.data(), kBlock);
+    if (after_end && is_first && !(is_whole && (is_zeros(header) || is_header(header))) &&
+        !text_of(header, kMagic).starts_with("ustar")) {
+      return Member{.kind = Member::Kind::kForeign, .name = {}};
+    }
+    if (!is_whole) throw_cut();
     if (is_first && is_zeros(header)) return std::nullopt;
     const auto size = number_in(text_of(header, kSize));
     if (!is_header(header) || !size) throw CorruptData("a header's checksum or size is wrong");

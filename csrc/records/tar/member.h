@@ -21,7 +21,7 @@ class Tape {
 };
 
 struct Member {
-  enum class Kind : uint8_t { kFile, kLink, kOther };
+  enum class Kind : uint8_t { kFile, kLink, kOther, kForeign };
 
   Kind kind = Kind::kOther;
   std::string name;
@@ -39,6 +39,7 @@ bool is_header(Bytes block);
 bool is_zeros(Bytes block);
 
 // Reads up to the member's data. Gives nothing after reading a block of zeros. Throws CorruptData.
-std::optional<Member> read_member(Tape& tape);
+// `after_end` gives a block that is nothing like a header as a kForeign member.
+std::optional<Member> read_member(Tape& tape, bool after_end = false);
 
 }  // namespace batchmill::tar

@@ -1,6 +1,5 @@
 #include "tables/parquet/decoding.h"
 
-#include <ranges>
 
 #include "tables/parquet/encodings.h"
 #include "tables/parquet/nesting.h"
@@ -41,7 +40,8 @@ void spread(Buffer& items, size_t width, const Nesting::Level& level, bool are_e
   uint8_t* const data = items.data() + (are_ends ? width : 0);
   uint64_t end = level.slots;
   uint64_t shift = level.missing.size();
-  for (const uint64_t hole : level.missing | std::views::reverse) {
+  while (shift > 0) {
+    const uint64_t hole = level.missing[shift - 1];
     std::memmove(data + ((hole + 1) * width), data + ((hole + 1 - shift) * width),
                  (end - hole - 1) * width);
     if (are_ends) {

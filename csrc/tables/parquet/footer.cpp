@@ -145,8 +145,8 @@ Footer::Footer(Bytes thrift) {
       });
     });
     if (rows.back() == 0) chunks.resize(rows.size() * leaves.size());
-    if (chunks.size() != rows.size() * leaves.size() || rows.back() > kMostRows ||
-        (total += rows.back()) > kMostRows) {
+    total += rows.back();
+    if (chunks.size() != rows.size() * leaves.size() || std::max(rows.back(), total) > kMostRows) {
       throw CorruptData("a row group lacks columns, or has impossibly many rows");
     }
   };

@@ -128,10 +128,11 @@ def _metadata(path: str, stop: _core.Stop) -> Entry | CorruptDataError:
 def _as_if_remote(file: _core.File) -> RemoteFile:
     class Disk:
         async def get(
-            self, key: str, name: str, span: tuple[int, int], counts: _core.FetchCounts
+            self, key: str, name: str, span: tuple[int, int] | None, counts: _core.FetchCounts
         ) -> tuple[Stat, memoryview]:
+            start, end = span or (0, file.size)
             with OpenFile(file) as data:
-                read = data.at(span[0], span[1] - span[0])
+                read = data.at(start, end - start)
             return Stat(os.path.getsize(file.location), ""), memoryview(read)
 
     return RemoteFile(RemoteObject(Disk(), "", file.path, Stat(file.size, ""), "0"))

@@ -40,9 +40,8 @@ class Matches(NamedTuple):
 
     @classmethod
     def joined(cls, many: list["Matches"]) -> "Matches":
-        patterns = [each for each in many if each.pattern]
-        paths = [path for each in many for path in each.paths]
-        return patterns[0]._replace(paths=paths) if patterns else cls(paths)
+        first = next((each for each in many if each.pattern), many[0])
+        return first._replace(paths=[path for each in many for path in each.paths], is_folder=False)
 
     def data_files(self, given: str, text_is_data: bool) -> list[str]:
         """Without folders, side files and uncommitted output, if there was a pattern."""

@@ -7,6 +7,7 @@ from urllib.parse import quote, unquote
 _ANY_URL = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]+)://(?:[^/?#]*@)?([^/?#]*)(.*)", re.DOTALL)
 _BUCKETS = ("s3", "gs", "az")
 _WEB = ("http", "https")
+_SIGNED = r"(?i)\?(?=.*(sig|credential|token|key|secret|passw|auth))[\w.-]+=.*"
 
 
 class Address(NamedTuple):
@@ -25,11 +26,12 @@ def is_url(path: str) -> bool:
 
 
 def shown(url: str) -> str:
-    """Without the user, the password and the query. In a bucket, a lone `?` is a wildcard."""
+    """Without the user, the password and the query. In a bucket, a `?` is a wildcard or part
+    of the key, unless credentials follow."""
     if not (found := _ANY_URL.match(url)):
         return url
     scheme, host, path = found.groups()
-    query = r"\?[\w.-]+=.*" if scheme.lower() in _BUCKETS else r"[?#].*"
+    query = _SIGNED if scheme.lower() in _BUCKETS else r"[?#].*"
     return f"{scheme}://{host}{re.sub(query, '', path, flags=re.DOTALL)}"
 
 

@@ -95,6 +95,10 @@ def arranged(
         raise SchemaError(
             f"{part.name}: the columns differ in their trajectories: {counts}. {cure}"
         )
+    if not max(counts.values()):  # Their axis stands in for that of the steps, to give no rows.
+        pairs = {n: (pair[1], pair[0]) for n, pair in pairs.items() if pair[0] is not None}
+        entries = {n: entry for n, entry in entries.items() if n in pairs}
+        return [at(0, "")]
     return [at(index, f", trajectory {index}") for index in range(max(counts.values()))]
 
 

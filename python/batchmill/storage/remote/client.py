@@ -8,6 +8,7 @@ import itertools
 import os
 import random
 import time
+import zlib
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, BinaryIO, NamedTuple, TypeVar
 
@@ -30,15 +31,21 @@ _MOST_AT_ONCE = 96
 
 
 class Stat(NamedTuple):
-    """One version of an object. `tag` is empty if the server tells versions apart in no way."""
+    """One version of an object. `tag` is its ETag or else its `time`, and empty without either."""
 
     size: int
     tag: str
+    time: str = ""
 
     @classmethod
     def of(cls, meta: Mapping[str, Any]) -> "Stat":
         tag = (meta["e_tag"] or "").removeprefix("W/").strip('"')
-        return cls(meta["size"], tag or str(int(meta["last_modified"].timestamp()) or ""))
+        time = str(int(meta["last_modified"].timestamp()) or "")
+        return cls(meta["size"], tag or time, time)
+
+    def is_same(self, later: "Stat") -> bool:
+        """A listing may lack the ETags that replies have."""
+        return self.size == later.size and self.tag in (later.tag, later.time)
 
 
 class Client:
@@ -66,32 +73,49 @@ class Client:
         name: str,
         span: tuple[int, int] | None,
         counts: _core.FetchCounts | None = None,
-        limit: int | None = None,
     ) -> tuple[Stat, memoryview]:
-        """The bytes from and up to `span`, or all if there are at most `limit`."""
+        """The bytes from and up to `span`, or all of them."""
 
         async def request(store: Any) -> tuple[Stat, memoryview]:
             began = time.monotonic()
             reply = await store.get_async(key, options={"range": span} if span else {})
             self._usual_wait += (time.monotonic() - began - self._usual_wait) / 16
-            stat = Stat.of(reply.meta)
-            if limit is not None and stat.size > limit:
-                return stat, memoryview(b"")
-            return stat, memoryview(await reply.bytes_async())
+            return Stat.of(reply.meta), memoryview(await reply.bytes_async())
 
         return await self._trying(request, name, counts)
+
+    async def document(self, key: str, name: str, limit: int) -> bytes:
+        """All of it as a browser would show it, or nothing if that is over `limit` bytes."""
+        _, data, encoding = await self._whole(key, name, limit)
+        if encoding != "gzip":
+            return data
+        try:
+            data = zlib.decompressobj(31).decompress(data, limit + 1)
+        except zlib.error as error:
+            raise OSError(errno.EIO, f"the reply's gzip is damaged: {error}", name) from None
+        return data if len(data) <= limit else b""
+
+    async def _whole(self, key: str, name: str, limit: int) -> tuple[Stat, bytes, str | None]:
+        async def request(store: Any) -> tuple[Stat, bytes, str | None]:
+            reply = await store.get_async(key)
+            stat, encoding = Stat.of(reply.meta), reply.attributes.get("Content-Encoding")
+            return stat, bytes(await reply.bytes_async()) if stat.size <= limit else b"", encoding
+
+        return await self._trying(request, name)
 
     async def stat(self, key: str, name: str, head: int) -> tuple[Stat, bytes]:
         """With its first bytes. Unlike HEAD, this works on a signed URL and says why it fails."""
         try:
             stat, data = await self.get(key, name, (0, head))
+            return stat, bytes(data)
         except OSError as error:
             if error.errno not in (errno.ERANGE, errno.ENOTSUP):
                 raise
-            stat, data = await self.get(key, name, None, limit=0)
-            if stat.size > 0:  # An empty object has no range.
+            # An empty object has no range, and one that the range covers may be sent whole.
+            stat, whole, _ = await self._whole(key, name, head)
+            if stat.size > head:
                 raise
-        return stat, bytes(data)
+            return stat, whole
 
     async def list(self, folder: str, name: str) -> dict[str, Stat | None]:
         """What lies directly in it, by name. A folder's ends in a slash, and has no `Stat`."""
@@ -100,16 +124,15 @@ class Client:
         own = folder.rstrip("/")  # The marker of the folder itself is listed under this key.
         files = {each["path"]: Stat.of(each) for each in found["objects"] if each["path"] != own}
         folders = {f"{prefix}/": None for prefix in found["common_prefixes"]}
+        files = {key: stat for key, stat in files.items() if stat.size or f"{key}/" not in folders}
         return {key[len(folder) :]: stat for key, stat in (files | folders).items()}
 
     async def list_below(self, folder: str, name: str) -> dict[str, Stat]:
-        """The objects at any depth, by what follows the folder in their keys."""
+        """The objects at any depth, by what follows the folder in their keys. The markers of
+        folders are among them, without their slashes."""
         found = await self._trying(lambda s: s.list(folder).collect_async(), name, inner=3)
         stats = {each["path"][len(folder) :]: Stat.of(each) for each in found}
-        folders = {key[:at] for key in stats for at, letter in enumerate(key) if letter == "/"}
-        return {
-            key: stat for key, stat in stats.items() if key and (stat.size or key not in folders)
-        }
+        return {key: stat for key, stat in stats.items() if key}
 
     async def put(self, key: str, name: str, data: BinaryIO) -> None:
         async def request(_: Any) -> None:

@@ -31,7 +31,7 @@ _LEAST_READ, _LARGEST_KEPT = 16 << 10, 256 << 10
 
 class Getter(Protocol):
     async def get(
-        self, key: str, name: str, span: tuple[int, int], counts: _core.FetchCounts
+        self, key: str, name: str, span: tuple[int, int] | None, counts: _core.FetchCounts
     ) -> tuple[Stat, memoryview]: ...
 
 
@@ -47,8 +47,10 @@ async def get_unchanged(
     stored: RemoteObject, span: tuple[int, int], counts: _core.FetchCounts
 ) -> memoryview:
     try:
-        found, data = await stored.client.get(stored.key, stored.path, span, counts)
-        if found == stored.stat:
+        # Some servers answer a range that covers everything as if there were none.
+        asked = None if span == (0, stored.stat.size) else span
+        found, data = await stored.client.get(stored.key, stored.path, asked, counts)
+        if stored.stat.is_same(found):
             return data
     except OSError as error:
         if error.errno != errno.ERANGE:

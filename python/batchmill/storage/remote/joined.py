@@ -21,8 +21,9 @@ class _Joined:
         self.stat = Stat(self._bounds[-1], "")
 
     async def get(
-        self, key: str, name: str, span: tuple[int, int], counts: _core.FetchCounts
+        self, key: str, name: str, span: tuple[int, int] | None, counts: _core.FetchCounts
     ) -> tuple[Stat, memoryview]:
+        span = span or (0, self.stat.size)
         first = bisect.bisect_right(self._bounds, span[0]) - 1
         numbers = range(first, bisect.bisect_left(self._bounds, span[1]))
         parts = await together(self._part(number, span, counts) for number in numbers)

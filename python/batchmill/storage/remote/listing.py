@@ -41,6 +41,12 @@ class Listing:
         async def urls_in(folder: str) -> list[str]:
             client = self._clients.of(folder)
             listed = await client.list_below(address_of(folder).key, folder)
+            # What is empty may only mark a folder, which the listing of its parent then shows.
+            empty = [name.rpartition("/") for name, stat in listed.items() if not stat.size]
+            parents = await together(self._list(folder + up + slash) for up, slash, _ in empty)
+            for parts, beside in zip(empty, parents, strict=True):
+                if f"{parts[2]}/" in beside:
+                    del listed["".join(parts)]
             self.seen |= {folder + n: Seen(folder + n, client, stat) for n, stat in listed.items()}
             return [folder + name for name in listed]
 
@@ -81,28 +87,32 @@ class Listing:
     async def _match(self, url: str) -> Matches:
         """A name that exists wins over any other reading of it."""
         names, can_list = names_in(url), address_of(url).can_list
+        named = Matches([url], is_file=self.seen.__contains__)
         if url in self.seen:
-            return Matches([url])
+            return named
         if can_list and glob.has_magic(url) and not names:
             return await self._glob(url)
         if can_list and (url.endswith("/") or not address_of(url).key):
             return await self._folder(url.rstrip("/") + "/")
         try:
-            self.seen[url] = await self._clients.see(url)
-            return Matches([url])
+            seen = await self._clients.see(url)
         except OSError as error:
             if names and error.errno in (errno.ENOENT, errno.EACCES, errno.EIO):
                 many = await self._match_all(names)
                 if empty := [n for n, each in zip(names, many, strict=True) if not each.paths]:
                     raise FileNotFoundError(errno.ENOENT, "No file matches", empty[0]) from None
                 return Matches.joined(many)
-            if error.errno != errno.ENOENT:
+            if error.errno not in (errno.ENOENT, errno.EACCES):  # Some deny what is missing.
                 raise
             if not can_list and glob.has_magic(shown(url)):
                 error.add_note("A web server cannot list. Name the files: part-{000..127}.tfrecord")
             if can_list and await self._list_if_allowed(url + "/"):
                 return await self._folder(url + "/")
             raise
+        if can_list and not seen.stat.size and await self._list_if_allowed(url + "/"):
+            return await self._folder(url + "/")  # The object only marks it.
+        self.seen[url] = seen
+        return named
 
     async def _folder(self, url: str) -> Matches:
         return Matches(
@@ -119,7 +129,7 @@ class Listing:
             raise ValueError(f"{url}: a bucket's name cannot be a pattern")
         urls = await self._below("/".join(parts[:first]) + "/", parts[first:])
         if url in self.seen:
-            return Matches([url])
+            return Matches([url], is_file=self.seen.__contains__)
         return Matches(list(set(urls)), parts[-1], self.seen.__contains__)
 
     async def _below(self, folder: str, parts: list[str]) -> list[str]:

@@ -78,10 +78,9 @@ def download_all(urls: list[str], access: Access, limit: int) -> list[bytes | OS
 
     async def download(url: str) -> bytes | OSError:
         try:
-            _, data = await clients.of(url).get(address_of(url).key, shown(url), None, limit=limit)
+            return await clients.of(url).document(address_of(url).key, shown(url), limit)
         except OSError as error:
             return error
-        return bytes(data)
 
     return run(together, map(download, urls))
 
@@ -94,7 +93,7 @@ def beside(file: RemoteFile, extensions: tuple[str, ...]) -> list[bytes]:
     async def download(name: str) -> bytes:
         assert isinstance(client, Client)
         try:
-            return bytes((await client.get(name, file.path, None, limit=2 * file.size))[1])
+            return await client.document(name, file.path, 2 * file.size)
         except OSError:
             return b""
 

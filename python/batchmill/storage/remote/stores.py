@@ -1,6 +1,5 @@
 """From `storage_options` to obstore's stores."""
 
-import os
 import re
 from collections.abc import Mapping
 from datetime import timedelta
@@ -28,7 +27,8 @@ _OF_THE_CONNECTION = re.compile(
     r"allow_(http|invalid_certificates)|default_headers|(http[12]|pool|proxy)_.*|root_certificate"
     r"|(connect_|read_)?timeout|randomize_addresses|user_agent"
 )
-_HEADER = re.compile(r"[A-Z][a-z0-9]*(-\w+)*")  # pandas sends such options as headers.
+# pandas sends every option as a header. These are the names that cannot be a bucket's option.
+_HEADER = re.compile(r"[A-Z][a-z0-9]*|\w+(-\w+)+|(?i:authorization|cookie|accept|referer|apikey)")
 _OURS = ("max_retries", "profile", "project", WITHHELD)
 
 # Azure's ways to sign in, by the names of their options.
@@ -57,36 +57,18 @@ def normalised(root: str, options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def with_credentials(root: str, options: dict[str, Any]) -> dict[str, Any]:
-    """obstore reads the AWS variables but not the files, so those are left to botocore."""
+    """With what the options leave open about S3 filled in, as the AWS SDKs would."""
     if given := _given_keys(root, options):
         # obstore would mix them with those of the environment, which are for another service.
-        return options | {"credential_provider": lambda: given | {"expires_at": None}}
-    is_settled = (
-        options.keys() & {"access_key_id", "credential_provider"}
-        or str(options.get("skip_signature")).lower() == "true"
-        or ("AWS_ACCESS_KEY_ID" in os.environ and "profile" not in options)
-    )
-    if not root.startswith("s3:") or is_settled:
+        options = options | {"credential_provider": lambda: given | {"expires_at": None}}
+    if not root.startswith("s3:"):
         return options
-    import botocore.exceptions
-    import botocore.session
-    from obstore.auth.boto3 import Boto3CredentialProvider
+    from batchmill.storage.remote.aws import settings
 
-    try:
-        session = botocore.session.Session(profile=options.get("profile"))
-        profile, has_keys = session.get_scoped_config(), session.get_credentials() is not None
-    except botocore.exceptions.BotoCoreError as error:
-        raise ValueError(f"{root}: {error}") from None
-    found: dict[str, Any] = {"skip_signature": True}
-    if has_keys:
-        found = {"credential_provider": Boto3CredentialProvider(session, ttl=timedelta(minutes=10))}
-    if "region" in profile and not os.environ.keys() & {"AWS_REGION", "AWS_DEFAULT_REGION"}:
-        found["region"] = profile["region"]
-    if "endpoint_url" in profile and "AWS_ENDPOINT_URL" not in os.environ:
-        found["endpoint"] = profile["endpoint_url"]
-    return (
-        options | found | {name: options[name] for name in options.keys() & {"region", "endpoint"}}
-    )
+    is_anonymous = str(options.get("skip_signature")).lower() == "true"
+    signs = not is_anonymous and "credential_provider" not in options
+    found = settings(root, options.get("profile"), signs)
+    return options | found | {n: options[n] for n in options.keys() & {"region", "endpoint"}}
 
 
 def _given_keys(root: str, options: dict[str, Any]) -> dict[str, Any]:
