@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <list>
 #include <numbers>
 #include <numeric>
@@ -26,7 +27,7 @@ double bessel(double x) {
   return sum;
 }
 
-using Eight = float __attribute__((vector_size(32), aligned(4), may_alias));
+using Eight = float __attribute__((vector_size(32)));
 
 [[gnu::always_inline]] inline void dot(const float* weights, size_t taps, const float* from,
                                        size_t stride, float* sums) {
@@ -35,8 +36,11 @@ using Eight = float __attribute__((vector_size(32), aligned(4), may_alias));
 #pragma GCC unroll 8
     for (size_t i = 0; i < 2 * kTogether; ++i) {
       const size_t at = tap + (i % 2 * 8);
-      totals[i] += *reinterpret_cast<const Eight*>(weights + at) *
-                   *reinterpret_cast<const Eight*>(from + (i / 2 * stride) + at);
+      Eight weight;
+      Eight sample;
+      std::memcpy(&weight, weights + at, sizeof weight);
+      std::memcpy(&sample, from + (i / 2 * stride) + at, sizeof sample);
+      totals[i] += weight * sample;
     }
   }
 #pragma GCC unroll 4

@@ -34,9 +34,9 @@ void read_rows(Bytes file, const IndexPtr& index) {
     return accepts(
         [&] { read_batch(RecordSource({records}, framing, tar::parser({field})), {&rows, 1}); });
   };
-  require(
-      read({{"txt", Scalar::kUInt8, {}, 1, true, ""}, FieldSpec::Kind::kBytes}, {0, index->size()}),
-      "every row that was found can be read");
+  require(read({{"txt", Scalar::kUInt8, {}, 1, true, ""}, FieldSpec::Kind::kBytes, false, ""},
+               {0, index->size()}),
+          "every row that was found can be read");
   for (uint64_t row = 0; row < std::min<uint64_t>(index->size(), 4); ++row) {
     read({{"cls", Scalar::kInt16, {}, 0, false, ""}, FieldSpec::Kind::kInteger}, {row, 1});
     read({{"npy", Scalar::kFloat32, {3}, 1, false, ""}, FieldSpec::Kind::kNpy, true}, {row, 1});
