@@ -73,7 +73,8 @@ lint: install .venv/has-test .venv/has-lint
 	  xargs -n 1 -P "$$(getconf _NPROCESSORS_ONLN)" $(BIN)/clang-tidy --quiet -p build/editable
 
 docs: .venv/has-docs
-	$(BIN)/mkdocs build
+	$(BIN)/python docs/staging.py
+	PYTHONPATH=docs $(BIN)/zensical build --clean --strict
 
 # These also need clang and a few more system packages: see docs/development.md.
 test-native: test-asan test-tsan test-aarch64

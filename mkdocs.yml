@@ -1,16 +1,10 @@
 site_name: batchmill
+docs_dir: build/docs
 site_dir: build/site
-strict: true
 theme:
-  name: material
   font: false
   features: [navigation.sections, content.code.copy]
-exclude_docs: "*.py"
-hooks: [docs/site.py]
-markdown_extensions: [admonition, pymdownx.superfences]
-validation:
-  anchors: warn
-  omitted_files: warn
+markdown_extensions: [tables, pymdownx.superfences, "staging:Examples"]
 plugins:
   - search
   - mkdocstrings:
@@ -26,16 +20,19 @@ plugins:
             show_source: false
 nav:
   - index.md
+  - recipes.md
   - migrating.md
   - installing.md
   - Data:
       - sources.md
       - storage.md
+      - tables.md
+      - text.md
       - tfrecord.md
       - hdf5.md
       - science.md
-      - recipes.md
       - images.md
+      - audio.md
       - arrays.md
       - custom-formats.md
   - Training:

@@ -80,7 +80,7 @@ def tokenised_by_workers(data: Dataset) -> dict[str, Reader]:
                 ids = [encoded.ids for encoded in tokenizer.encode_batch_fast(texts)]
                 values = torch.from_numpy(np.fromiter(itertools.chain(*ids), np.int32))
                 ends = torch.tensor([0, *itertools.accumulate(map(len, ids))])
-                yield {"input_ids": Lists(values, ends)}
+                yield {"tokens": Lists(values, ends)}
 
     loaders = {
         f"{n} workers": torch.utils.data.DataLoader(Batches(), None, num_workers=n, collate_fn=dict)

@@ -85,7 +85,7 @@ class Words(nn.Module):
         self.layers = nn.Sequential(nn.Embedding(30_001, 8), nn.Linear(8, 16))
 
     def forward(self, batch: Batch) -> torch.Tensor:
-        tokens = torch.as_tensor(batch["input_ids"].values).long()
+        tokens = torch.as_tensor(batch["tokens"].values).long()
         return functional.cross_entropy(self.layers(tokens[:-1]), tokens[1:] % 16)
 
 

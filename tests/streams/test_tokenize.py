@@ -1,11 +1,13 @@
 """`tokenize` gives the library's own ids."""
 
 import pickle
+import runpy
 
 import numpy as np
 import pytest
 
 import batchmill as bm
+from support.numbered import run_script
 from support.texts import trained_tokenizer, write_lines
 
 TEXTS = ["the user asks", "", "é😀 <|end|>\n and " * 50]
@@ -98,3 +100,36 @@ def test_a_chat_has_one_bos_and_labels_only_for_the_assistant(tokenizer, turn, a
     assert (tokens == 0).sum() == 1 and set(made["labels"][1]) == {-100}
     spelled = chatty.convert_ids_to_tokens(labels[labels != -100].tolist())
     assert "".join(spelled) == answers.replace(" ", "Ġ").replace("\n", "Ċ").replace("é", "Ã©")
+
+
+def test_the_chat_recipe_has_the_loss_of_unpacked_chats(tokenizer, tmp_path, request):
+    import torch
+    from transformers import LlamaConfig, LlamaForCausalLM
+
+    from batchmill.torch import Loader
+
+    recipe = runpy.run_path(request.config.rootpath / "examples" / "chat.py")
+    chatty = wrapped(tokenizer, TURNS.replace("TURN", SAID) + PROMPT)
+    path = write_lines(tmp_path / "a.jsonl", [{"messages": m} for m in (CHAT, CHAT[:3], CHAT[1:])])
+    packed = recipe["packed_chats"](chatty, path, tmp_path / "tokens", 400)
+    (batch,) = Loader(packed, 2)
+    assert batch["segments"].max() == 3
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1}
+    config = LlamaConfig(
+        vocab_size=len(chatty), num_attention_heads=2, initializer_range=1.0, **sizes
+    )
+    model, total, count = LlamaForCausalLM(config), 0, 0
+    for row in bm.Arrow(tmp_path / "tokens"):
+        tokens, labels = (torch.tensor(row[name])[None].long() for name in ("tokens", "labels"))
+        count += (answers := (labels[:, 1:] != -100).sum())
+        total += answers * model(input_ids=tokens, labels=labels).loss
+    torch.testing.assert_close(recipe["loss_of"](model, batch), total / count)
+
+
+def test_the_text_example_learns(tmp_path, request):
+    script = "import runpy, sys; runpy.run_path(sys.argv.pop(1), run_name='__main__')"
+    printed = run_script(script, request.config.rootpath / "examples" / "text.py", tmp_path)
+    first, _, last = (float(line.split()[-1]) for line in printed.splitlines())
+    assert last < 0.7 * first

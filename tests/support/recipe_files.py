@@ -1,14 +1,38 @@
 """The files that docs/recipes.md reads."""
 
+import json
+
 import anndata
 import h5py
 import numpy as np
 import pandas as pd
+import soundfile
 import xarray as xr
+from PIL import Image
 from scipy import sparse
 
 
+def write_media(folder):
+    names = [f"{n}.jpg" for n in range(5)]
+    (folder / "photos").mkdir()
+    for n, name in enumerate(names):
+        Image.effect_noise((90 + n, 70), 50).convert("RGB").save(folder / "photos" / name)
+    pd.DataFrame({"file": names[::-1], "label": range(5)}).to_csv(folder / "labels.csv")
+    notes = [{"image_id": n // 2, "bbox": [1, 2, 30.5, 40], "category_id": n} for n in range(7)]
+    listed = [{"id": n, "file_name": name} for n, name in enumerate(names)]
+    (folder / "instances.json").write_text(json.dumps({"images": listed, "annotations": notes}))
+    (chapter := folder / "LibriSpeech" / "19" / "198").mkdir(parents=True)
+    for n, seconds in enumerate([1, 2, 7, 25]):
+        soundfile.write(chapter / f"19-198-{n}.flac", np.zeros(16_000 * seconds), 16_000)
+    (chapter / "19-198.trans.txt").write_text("".join(f"19-198-{n} SAID {n}\n" for n in range(4)))
+
+
 def write_all(folder):
+    write_media(folder)
+    clicks = {"day": [1, 2] * 3, "age": range(6), "price": 0.5, "site": list("abcabc")}
+    pd.DataFrame(clicks | {"ids": [[1, 2]] * 6}).to_parquet(
+        folder / "clicks", partition_cols=["day"]
+    )
     rng = np.random.default_rng(0)
     with h5py.File(folder / "demos.hdf5", "w") as file:
         for n in range(3):
