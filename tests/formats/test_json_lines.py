@@ -149,3 +149,12 @@ def test_json_files_of_a_folder_are_data_unless_they_are_about_it(tmp_path):
     assert bm.open(tmp_path)[:]["n"].tolist() == [0, 1]
     assert main(["index", str(tmp_path), "--publish"]) == 0
     assert bm.JSONLines(tmp_path)[:]["n"].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("first", ["```json", "# exported today"])
+def test_a_line_above_the_objects_is_named_by_open_or_skipped(tmp_path, first):
+    (path := tmp_path / "a.jsonl").write_text(f'{first}\n{{"a": 1}}\n')
+    with pytest.raises(bm.CorruptDataError, match="a.jsonl: line 1: it is no JSON"):
+        bm.open(path)
+    with pytest.warns(UserWarning, match="line 1"):
+        assert bm.open(path, on_error="skip")[:]["a"].tolist() == [1]

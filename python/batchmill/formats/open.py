@@ -1,10 +1,12 @@
 """`open`: the source that fits a file's content."""
 
 import inspect
+import re
 from typing import Any
 
 from batchmill.formats.catalog import FORMATS, Format, Options
 from batchmill.formats.files.source import sniff_below
+from batchmill.formats.json.source import JSON_EXTENSIONS
 from batchmill.formats.zarr.stores import are_stores
 from batchmill.sources.source import Source
 from batchmill.storage.access import Access, Found, file_at
@@ -79,7 +81,9 @@ def find_format(
 
 def format_of(files: list[str], options: Options) -> Format:
     """The first file that can tell decides. The source then reports those that do not fit it."""
-    otherwise = _UNMARKED
+    # Where the content says nothing, the name chooses whose error it is.
+    is_json = re.search(rf"\.{JSON_EXTENSIONS}$", files[0], re.IGNORECASE)
+    otherwise = FORMATS["JSONLines"] if is_json else _UNMARKED
     for path in files[:_MOST_ASKED]:
         if reader := next(filter(None, (each.reader for each in formats_of(file_at(path)))), None):
             otherwise = FORMATS[reader]
