@@ -21,7 +21,12 @@ _PACKAGES += [
     "tables",
     "obstore",
     "webdataset",
-    "anndata",
+    "pyarrow",
+    "polars",
+    "datasets",
+    "tokenizers",
+    "orjson",
+    "soundfile",
     "tensorstore",
     "grain",
 ]

@@ -1,6 +1,5 @@
 #include "tables/parquet/decoding.h"
 
-
 #include "tables/parquet/encodings.h"
 #include "tables/parquet/nesting.h"
 
