@@ -51,7 +51,7 @@ class Model(nn.Module):
 def train(folder: Path, die_at: int | None) -> None:
     corpora = {
         name: bm.TFRecord(folder / f"{name}.tfrecord").pack(
-            ["tokens", "labels"], LENGTH, fill={"labels": IGNORED}
+            ["tokens", "labels"], LENGTH, fill={"labels": IGNORED}, too_long="cut"
         )
         for name in STRIDES
     }
