@@ -3,9 +3,9 @@
 namespace batchmill::images {
 namespace {
 
-class Pixels final : public Decoder {
+class PlainPixels final : public Decoder {
  public:
-  Pixels(const Picture& whole, int orientation, Buffer owner)
+  PlainPixels(const Picture& whole, int orientation, Buffer owner)
       : whole_(whole), owner_(std::move(owner)) {
     header_ = {whole.region.end, whole.type, orientation};
   }
@@ -44,7 +44,7 @@ DecoderPtr open_image(Bytes image, [[maybe_unused]] const DecodeOptions& options
 }
 
 DecoderPtr open_pixels(const Picture& whole, int orientation, Buffer owner) {
-  return std::make_unique<Pixels>(whole, orientation, std::move(owner));
+  return std::make_unique<PlainPixels>(whole, orientation, std::move(owner));
 }
 
 }  // namespace batchmill::images
