@@ -105,9 +105,9 @@ class ArraySource final : public Source {
     for (const Run& run : runs) reporter.add(part_recipes_[run.part], run.rows);
   }
 
-  void fill(Rows rows, Inputs& inputs, Columns out) const override {
-    const std::vector<Run> runs = cut(rows);
-    const uint64_t count = count_rows(rows);
+  void fill(Request request, Inputs& inputs, Columns out) const override {
+    const std::vector<Run> runs = cut(request.rows);
+    const uint64_t count = count_rows(request.rows);
     std::vector<Buffer> aside(routes_.size());
     std::vector<Target> targets;
     targets.reserve(routes_.size());
@@ -118,8 +118,7 @@ class ArraySource final : public Source {
       targets.push_back({buffer.extend(size), routes_[i].row_size, size});
     }
 
-    const bool by_row =
-        has_many_lanes_ || ((traits().compressed || traits().remote) && !inputs.prepared);
+    const bool by_row = has_many_lanes_ || must_load(inputs);
     if (by_row || recipes_.size() > 1) {
       std::vector<Run> sorted = runs;
       sort(sorted, by_row);

@@ -60,13 +60,13 @@ class Patches final : public Source {
     needs.as_side(!located_.empty(), [&] { base_->needs(base_rows, needs); });
   }
 
-  void fill(Rows rows, Inputs& inputs, Columns out) const override {
+  void fill(Request request, Inputs& inputs, Columns out) const override {
     const Columns of_base = out.subspan(located_.size(), base_->schema().size());
     const bool has_corner = located_.size() + of_base.size() < out.size();
     std::vector<Range> repeated;
     std::vector<Column> whole(of_base.size());
-    auto keys = inputs.draws;
-    for_each_patch(rows, [&](const PatchGrid::Patch& patch) {
+    auto keys = request.keys;
+    for_each_patch(request.rows, [&](const PatchGrid::Patch& patch) {
       const auto key = take_first(keys, 1);
       const Box box = grid_.box(patch, key.empty() ? 0 : key[0]);
       for (size_t i = 0; i < located_.size(); ++i) {
@@ -83,7 +83,7 @@ class Patches final : public Source {
       if (cut_ == 0) return;
       if (is_new || base_->traits().draws) {
         for (Column& column : whole) column.clear();
-        inputs.drawing(key, [&] { base_->fill({&repeated.back(), 1}, inputs, whole); });
+        base_->fill({{&repeated.back(), 1}, key}, inputs, whole);
       }
       for (size_t i = 0; i < whole.size(); ++i) {
         const ColumnType& type = base_->schema()[i];
@@ -95,7 +95,7 @@ class Patches final : public Source {
                       [&](Column& to) { take(type, whole[i], box, to); });
       }
     });
-    if (cut_ == 0 && !of_base.empty()) base_->fill(repeated, inputs, of_base);
+    if (cut_ == 0 && !of_base.empty()) base_->fill({repeated, request.keys}, inputs, of_base);
   }
 
   std::string locate(uint64_t row) const override {

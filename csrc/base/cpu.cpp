@@ -9,10 +9,27 @@
 #endif
 
 namespace batchmill {
+namespace {
+
+bool is_chosen(std::string_view kernels) {
+  const char* const choice = std::getenv("BATCHMILL_KERNELS");
+  return choice != nullptr && choice == kernels;
+}
+
+}  // namespace
+
+bool use_wide_kernels() {
+#ifdef __x86_64__
+  return use_native_kernels() && !is_chosen("avx2") && __builtin_cpu_supports("avx512bw") &&
+         __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vbmi") &&
+         __builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("vpclmulqdq");
+#else
+  return false;
+#endif
+}
 
 bool use_native_kernels() {
-  const char* const choice = std::getenv("BATCHMILL_KERNELS");
-  if (choice != nullptr && std::string_view(choice) == "portable") return false;
+  if (is_chosen("portable")) return false;
 #if defined(__x86_64__)
   __builtin_cpu_init();
   return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") &&

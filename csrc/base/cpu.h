@@ -6,4 +6,8 @@ namespace batchmill {
 // and CRC on aarch64. False if the processor lacks them, or with BATCHMILL_KERNELS=portable.
 bool use_native_kernels();
 
+// Whether some of those may use AVX-512, with VBMI2 and VPCLMULQDQ. Processors that have these do
+// not slow down for them. False with BATCHMILL_KERNELS=avx2.
+bool use_wide_kernels();
+
 }  // namespace batchmill

@@ -1,4 +1,4 @@
-// The queue of fetches, as the Python client that carries them out sees it.
+// The queue of fetches and the disk cache, as the Python client that fills them sees them.
 
 #include <pybind11/stl.h>
 
@@ -51,9 +51,37 @@ std::vector<Job> take_jobs() {
   return jobs;
 }
 
+Shelf::Stretches take(const Shelf& shelf, uint64_t offset, const py::buffer& out) {
+  const py::buffer_info view = out.request(true);
+  Shelf::Stretches gaps;
+  without_gil([&] {
+    gaps = shelf.take(offset, {static_cast<uint8_t*>(view.ptr), static_cast<size_t>(view.size)});
+  });
+  return gaps;
+}
+
+bool put(const Shelf& shelf, uint64_t offset, const py::object& data) {
+  const BorrowedBytes borrowed(data);
+  bool is_written = false;
+  without_gil([&] { is_written = shelf.put(offset, borrowed.bytes()); });
+  return is_written;
+}
+
 }  // namespace
 
 void bind_fetches(py::module_& module) {
+  py::class_<Shelf, std::shared_ptr<Shelf>>(module, "Shelf")
+      .def(py::init<std::string, uint64_t, uint32_t>())
+      .def("set_direct", [](Shelf& shelf, bool is_direct) { shelf.is_direct = is_direct; })
+      .def("take", &take)
+      .def("put", &put)
+      .def("gaps", &Shelf::gaps)
+      .def("exists", &Shelf::exists)
+      .def("create", &Shelf::create)
+      .def("empty_bytes", &Shelf::empty_bytes)
+      .def("touch", &Shelf::touch);
+  module.attr("GRAIN") = Shelf::kGrain;
+
   py::class_<FetchCounts>(module, "FetchCounts")
       .def(py::init<>())
       .def_readwrite("bytes", &FetchCounts::bytes)

@@ -60,8 +60,8 @@ FilePtr file_from_state(const py::dict& state) {
 void bind_storage(py::module_& module) {
   py::class_<File, FilePtr>(module, "File")
       .def(py::init<std::string>())
-      .def(py::init<std::string, uint64_t, uint64_t>(), py::arg("path"), py::arg("size"),
-           py::arg("grain"))
+      .def(py::init<std::string, uint64_t, std::shared_ptr<Shelf>>(), py::arg("path"),
+           py::arg("size"), py::arg("shelf"))
       .def(py::init([](const py::object& files) { return joined(file_list_of(files)); }),
            py::kw_only(), py::arg("files"))
       .def("read_local", &read_local)

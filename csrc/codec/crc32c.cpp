@@ -18,6 +18,7 @@ constexpr auto kSlices = [] {
 }();
 
 const bool kNative = use_native_kernels();
+[[maybe_unused]] const bool kWide = use_wide_kernels();
 
 }  // namespace
 
@@ -37,6 +38,9 @@ uint32_t crc32c_native(Bytes data, uint32_t before) { return crc32c_portable(dat
 #endif
 
 uint32_t crc32c(Bytes data, uint32_t before) {
+#ifdef __x86_64__
+  if (data.size() >= 1024 && kWide) return crc32c_wide(data, before);
+#endif
   return kNative ? crc32c_native(data, before) : crc32c_portable(data, before);
 }
 

@@ -17,6 +17,9 @@ uint32_t crc32c_portable(Bytes data, uint32_t before);
 // Call it only if use_native_kernels().
 uint32_t crc32c_native(Bytes data, uint32_t before);
 
+// Call it only if use_wide_kernels(), and for at least 256 bytes.
+uint32_t crc32c_wide(Bytes data, uint32_t before);
+
 std::string_view crc32c_kernel();
 
 inline constexpr uint32_t kCrc32cPolynomial = 0x82f63b78;  // Bit-reversed.

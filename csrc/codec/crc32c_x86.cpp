@@ -35,7 +35,40 @@ constexpr auto kAdvance = [] {
   third = _mm_crc32_u64(third, load<uint64_t>(at + (2 * lane)));
 }
 
+// Moves each 16 bytes of `sum` past so many words, and adds what lies there.
+[[gnu::target("avx512f,vpclmulqdq")]] __m512i folded(__m512i sum, size_t words, __m512i there) {
+  const __m512i factors =
+      _mm512_set4_epi64(kAdvance[words], kAdvance[words + 1], kAdvance[words], kAdvance[words + 1]);
+  return _mm512_clmulepi64_epi128(sum, factors, 0x00) ^
+         _mm512_clmulepi64_epi128(sum, factors, 0x11) ^ there;
+}
+
 }  // namespace
+
+// It reads straight on, which the processor's prefetcher can follow.
+[[gnu::target("avx512f,vpclmulqdq")]] uint32_t crc32c_wide(Bytes data, uint32_t before) {
+  constexpr size_t kAhead = 2048;
+  const uint8_t* at = data.data();
+  const uint8_t* const end = at + data.size();
+  __m512i first = _mm512_loadu_si512(at) ^ _mm512_maskz_set1_epi32(1, static_cast<int>(~before));
+  __m512i second = _mm512_loadu_si512(at + 64);
+  __m512i third = _mm512_loadu_si512(at + 128);
+  __m512i fourth = _mm512_loadu_si512(at + 192);
+  for (at += 256; end - at >= 256; at += 256) {
+    if (static_cast<size_t>(end - at) > kAhead) prefetch(at + kAhead, 192);
+    first = folded(first, 32, _mm512_loadu_si512(at));
+    second = folded(second, 32, _mm512_loadu_si512(at + 64));
+    third = folded(third, 32, _mm512_loadu_si512(at + 128));
+    fourth = folded(fourth, 32, _mm512_loadu_si512(at + 192));
+  }
+  __m512i sum = folded(folded(first, 8, second), 16, folded(third, 8, fourth));
+  for (; end - at >= 64; at += 64) sum = folded(sum, 8, _mm512_loadu_si512(at));
+  // Those 64 bytes have the CRC of all that went into them.
+  std::array<uint8_t, 128 + kSlack> rest{};
+  _mm512_storeu_si512(rest.data(), sum);
+  std::copy(at, end, &rest[64]);
+  return crc32c_native({rest.data(), static_cast<size_t>(64 + end - at)}, ~uint32_t{0});
+}
 
 [[gnu::target("sse4.2,pclmul,bmi2")]] uint32_t crc32c_native(Bytes data, uint32_t before) {
   const uint8_t* at = data.data();

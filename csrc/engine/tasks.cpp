@@ -114,7 +114,6 @@ Filled fill_batch(const Feed& feed, const PlannedStep& planned, const Batch::Siz
     const std::vector<Range> rows = planned.step.rows();
     const auto draws =
         source.traits().draws ? planned.step.draws(count_rows(rows)) : std::vector<uint64_t>();
-    inputs.draws = draws;
     if (source.traits().in_pieces) inputs.spread = metered(setting, filled);
     filled.batch = make_batch(source, rows, inputs, expected, setting.pinned, [&](Columns out) {
       for (const auto& lease : planned.leases) {
@@ -122,8 +121,10 @@ Filled fill_batch(const Feed& feed, const PlannedStep& planned, const Batch::Siz
         inputs.use(referred_to(*lease, source, feed.order(), inputs));
       }
       if (source.traits().remote) fetch_rows(source, rows, inputs, inputs.prepared);
-      source.fill(rows, inputs, out);
+      source.fill({rows, draws}, inputs, out);
     });
+  } catch (const CacheCut&) {
+    return fill_batch(feed, planned, expected, setting);
   } catch (const NeedsCaller&) {
     filled.needs_caller = true;
   } catch (const std::exception&) {
@@ -141,6 +142,7 @@ Loaded run_load(Feed& feed, const Load& load, const Inputs::Decoded& helpers,
   const int64_t start = now_ns();
   Loaded loaded;
   for (const FetchPtr& fetch : load.fetches.all()) {
+    fetch->verify();
     loaded.counts.fetched += fetch->take_counts();
     loaded.fetched = loaded.fetched && fetch->succeeded();
   }
@@ -171,28 +173,27 @@ Batch read_batch(const Source& source, Rows rows, const std::function<void()>& h
   bus_guard::install();
   const Source::Traits traits = source.traits();
   if (traits.draws && draws.size() != count_rows(rows)) draws = fresh_draws(count_rows(rows));
-  std::span<const uint64_t> keys = draws;
+  const Request request{rows, draws};
   Inputs inputs(heed);
   inputs.on_caller = on_caller;
   return make_batch(source, rows, inputs, {}, false, [&](Columns out) {
     // Gives whether the next tile may be larger.
-    const auto fill = [&](Rows tile) {
+    const auto fill = [&](Request tile) {
       const int64_t start = now_ns();
-      const uint64_t fetched = traits.remote ? fetch_rows(source, tile, inputs, false) : 0;
-      inputs.draws = take_first(keys, count_rows(tile));
+      const uint64_t fetched = traits.remote ? fetch_rows(source, tile.rows, inputs, false) : 0;
       source.fill(tile, inputs, out);
       inputs.forget_fetched();
       if (heed) heed();
       return traits.remote ? fetched < kRemoteTileBytes : now_ns() - start < kQuickTileNs;
     };
     // Tiles of scattered rows would decode the same blocks again; there, `inputs` heeds.
-    if (!heed || ((traits.compressed || traits.remote) && !ascends(rows))) {
-      fill(rows);
+    if (!heed || (source.must_load(inputs) && !ascends(rows))) {
+      fill(request);
       return;
     }
     const uint64_t row_bytes = dense_bytes(source.schema(), 1) + 1;
     uint64_t size = std::clamp<uint64_t>(kFirstTileBytes / row_bytes, 1, kFirstTileRows);
-    for_each_tile(rows, size, [&](Rows tile) { return fill(tile) ? size *= 2 : size; });
+    for_each_tile(request, size, [&](Request tile) { return fill(tile) ? size *= 2 : size; });
   });
 }
 

@@ -17,7 +17,7 @@ uint64_t best_ratio(Compression compression) {
 }  // namespace
 
 RecordFile::RecordFile(FilePtr file, IndexPtr index, Framing::Margins margins)
-    : BlockStore(index->blocks().size()),
+    : BlockStore(2 * index->blocks().size()),
       file_(std::move(file)),
       index_(std::move(index)),
       margins_(margins) {
@@ -72,7 +72,9 @@ void RecordFile::needs(Range records, Needs& needs) const {
     if (!compressed() && !needs.wants_plain_blocks()) return;
     const size_t last = part_of(block_records_, records.end() - 1);
     for (size_t block = part_of(block_records_, records.first); block <= last; ++block) {
-      needs.add(Block{this, block});
+      const bool is_apart = needs.shuffled() && !compressed();
+      needs.add(is_apart ? spans_of(block) : Block{this, block});
+      if (is_apart) needs.add(stored(block));
     }
   } else if (needs.wants_extents()) {
     const uint64_t begin = index_->span(records.first).offset - margins_.before;
@@ -96,6 +98,7 @@ uint64_t RecordFile::records_in(size_t block) const {
 }
 
 uint64_t RecordFile::decoded_size(uint64_t block) const {
+  if (block >= block_sizes_.size()) return records_in(block - block_sizes_.size()) * sizeof(Span);
   return block_sizes_[block] + (index_->tables() != nullptr ? records_in(block) * sizeof(Span) : 0);
 }
 
@@ -120,9 +123,9 @@ Extent RecordFile::stored(size_t block) const {
 }
 
 void RecordFile::add_stored(uint64_t block, std::vector<Extent>& extents) const {
-  extents.push_back(stored(block));
+  if (block < block_sizes_.size()) extents.push_back(stored(block));
   if (const File* const tables = index_->tables()) {
-    const PublishedBlock& published = index_->published(block);
+    const PublishedBlock& published = index_->published(block % block_sizes_.size());
     extents.push_back({tables, published.table_offset, published.table_size});
   }
 }
@@ -130,6 +133,10 @@ void RecordFile::add_stored(uint64_t block, std::vector<Extent>& extents) const 
 Buffer RecordFile::decode(uint64_t block, Inputs& inputs) const {
   Buffer decoded;
   decoded.reserve(decoded_size(block));
+  if (block >= block_sizes_.size()) {
+    published::read_table(*index_, block - block_sizes_.size(), inputs, decoded);
+    return decoded;
+  }
   const uint8_t* const window = index_->tables() != nullptr
                                     ? published::read_table(*index_, block, inputs, decoded)
                                     : index_->window(block);

@@ -57,8 +57,9 @@ std::string RecordSource::locate(uint64_t row) const {
   return files_[file]->locate(row - bounds_[file]);
 }
 
-void RecordSource::fill(Rows rows, Inputs& inputs, Columns out) const {
-  if ((traits().compressed || traits().remote) && !inputs.prepared) {
+void RecordSource::fill(Request request, Inputs& inputs, Columns out) const {
+  const Rows rows = request.rows;
+  if (must_load(inputs)) {
     fill_ascending(schema(), rows, out, [&](Rows r, Columns c) { fill_in_order(r, inputs, c); });
   } else {
     fill_in_order(rows, inputs, out);

@@ -19,7 +19,7 @@ class RecordSource final : public Source {
 
   Layout layout() const override;
   void needs(Rows rows, Needs& needs) const override;
-  void fill(Rows rows, Inputs& inputs, Columns out) const override;
+  void fill(Request request, Inputs& inputs, Columns out) const override;
   std::string locate(uint64_t row) const override;
 
  private:

@@ -29,11 +29,11 @@ class WholeFiles final : public Source {
     for (const Range range : rows) needs.add(extent_of(range));
   }
 
-  void fill(Rows rows, Inputs& inputs, Columns out) const override {
+  void fill(Request request, Inputs& inputs, Columns out) const override {
     for (size_t i = 0; i < out.size(); ++i) {
       const bool is_data = schema()[i].name == "data";
       const bool is_path = schema()[i].name == "path";
-      for (const Range range : rows) {
+      for (const Range range : request.rows) {
         for (uint64_t row = range.first; row < range.end(); ++row) {
           if (is_data) {
             append_data(extent_of({row, 1}), inputs, out[i]);

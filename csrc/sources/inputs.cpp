@@ -26,6 +26,18 @@ void Inputs::release() {
   const int64_t now = files.empty() ? 0 : now_ns();
   for (const auto& [file, mapping] : files) mapping->prefetch_for_intact();
   for (const auto& [file, mapping] : files) file->check(mapping, files.size(), now);
+  check_fetched();
+}
+
+void Inputs::check_fetched() const {
+  if (std::ranges::any_of(fetched_, &Fetches::lost) || std::ranges::any_of(own_, &Fetches::lost)) {
+    throw CacheCut();
+  }
+}
+
+void Inputs::forget_fetched() {
+  check_fetched();
+  own_.clear();
 }
 
 void Inputs::in_pieces(size_t count, const std::function<void(size_t, Inputs&)>& fill) {
@@ -83,16 +95,16 @@ Bytes Inputs::read(Extent extent) {
         std::min({4 * last_read_.size, kLongestRead, file.size() - extent.offset});
     wanted.size = std::max(wanted.size, grown);
   }
+  const auto buffer = std::make_shared<Buffer>(wanted.size);
   if (file.remote()) {
     const Fetches one({wanted});
     wait_for(one);
-    const FetchPtr& fetch = one.all().at(0);
-    last_bytes_ = hold(fetch->buffer()).subspan(wanted.offset - fetch->offset());
+    std::ranges::copy(one.find(wanted).value(), buffer->data());
+    if (one.lost()) throw CacheCut();
   } else {
-    const auto buffer = std::make_shared<Buffer>(wanted.size);
     file.read(wanted.offset, {buffer->data(), wanted.size});
-    last_bytes_ = hold(buffer);
   }
+  last_bytes_ = hold(buffer);
   last_read_ = wanted;
   return last_bytes_.first(extent.size);
 }
@@ -139,8 +151,7 @@ bool Inputs::hold_mapping(const File& file, bool briefly) {
 }
 
 bool Inputs::has(Block block) const {
-  const auto holds = [&](const Decoded* table) { return table->find(block.key()) != nullptr; };
-  return std::ranges::any_of(decoded_, holds) || held_.find(block.key()) != nullptr ||
+  return ready(block) != nullptr || held_.find(block.key()) != nullptr ||
          recent_blocks::find(block.key());
 }
 

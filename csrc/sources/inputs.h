@@ -43,7 +43,11 @@ class Inputs {
   // Adds what the engine has made ready, which must outlive this.
   void use(const Decoded& decoded) { decoded_.push_back(&decoded); }
   void use(const Fetches& fetched) {
-    if (!fetched.all().empty()) fetched_.push_back(&fetched);
+    if (fetched.lost()) {
+      prepared = false;
+    } else if (!fetched.all().empty()) {
+      fetched_.push_back(&fetched);
+    }
   }
 
   // The extent must lie inside its file. If it is remote and not yet fetched, this waits for it.
@@ -54,12 +58,17 @@ class Inputs {
 
   // Decodes it on the spot if the engine has not.
   Bytes block(Block block) {
-    const uint64_t key = block.key();
-    for (const Decoded* table : decoded_) {
-      if (const auto* const found = table->find(key)) return (*found)->bytes();
-    }
-    const Bytes* const held = held_.find(key);
+    if (const Buffer* const found = ready(block)) return found->bytes();
+    const Bytes* const held = held_.find(block.key());
     return held != nullptr ? *held : hold_block(block);
+  }
+
+  // Null unless the engine has decoded it.
+  const Buffer* ready(Block block) const {
+    for (const Decoded* table : decoded_) {
+      if (const auto* const found = table->find(block.key())) return *found;
+    }
+    return nullptr;
   }
 
   // Whether it holds a mapping of the file, and so all of its bytes. `maps` first tries to.
@@ -72,7 +81,7 @@ class Inputs {
   // Fetches all at once what is remote and not at hand, and waits for it. It stays at hand until
   // `forget_fetched`. Gives the size.
   uint64_t fetch(const Needs& needs);
-  void forget_fetched() { own_.clear(); }
+  void forget_fetched();
 
   // Whether it is decoded already.
   bool has(Block block) const;
@@ -88,17 +97,6 @@ class Inputs {
 
   // Whether the task runs on the thread that wants its rows, and so may run Python.
   bool on_caller = false;
-
-  // For a source that draws: a key for each of the rows that it is asked for.
-  std::span<const uint64_t> draws;
-
-  // Runs `fill` with other keys.
-  template <typename Fill>
-  void drawing(std::span<const uint64_t> keys, const Fill& fill) {
-    const auto before = std::exchange(draws, keys);
-    fill();
-    draws = before;
-  }
 
   // Calls piece(0) to piece(count - 1), which must not throw, on any threads, and waits for them.
   using Spread = std::function<void(size_t count, const std::function<void(size_t)>& piece)>;
@@ -130,6 +128,7 @@ class Inputs {
   const LoadCounts& counts() const { return counts_; }
 
  private:
+  void check_fetched() const;
   Bytes load(Extent extent);
   Bytes read(Extent extent);
   bool hold_mapping(const File& file, bool briefly);

@@ -40,13 +40,18 @@ class RemoteWalk {
 
   Scroll::Stretch operator()(uint64_t offset, uint64_t least) {
     FetchPtr piece = piece_at(offset);
-    if (offset + least <= piece->end()) return {piece->offset(), piece->bytes(), piece};
+    if (offset + least <= piece->end() && piece->mapping() == nullptr) {
+      return {piece->offset(), piece->bytes(), piece};
+    }
+    // Bytes of a disk cache are copied, so that they cannot be lost after they were checked.
+    least = std::max(least, std::min(kCopied, piece->end() - offset));
     const auto joined = std::make_shared<Buffer>();
     joined->reserve(least);
     for (uint64_t at = offset; at < offset + least; at = piece->end()) {
       piece = piece_at(at);
       const Bytes rest = piece->bytes().subspan(at - piece->offset());
       joined->append(rest.first(std::min(rest.size(), offset + least - at)));
+      if (piece->mapping() != nullptr && !piece->mapping()->intact()) throw CacheCut();
     }
     return {offset, joined->bytes(), joined};
   }
@@ -54,6 +59,7 @@ class RemoteWalk {
  private:
   static constexpr uint64_t kPiece = 2 << 20;  // A multiple of any grain.
   static constexpr size_t kPiecesAhead = 6;
+  static constexpr uint64_t kCopied = 256 << 10;
 
   // The piece before it stays, since a walk looks at a header and then at its whole frame.
   FetchPtr piece_at(uint64_t offset) {

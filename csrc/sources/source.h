@@ -27,6 +27,21 @@ struct Output {
 
 Schema schema_of(std::span<const Output> outputs);
 
+// What a source is asked for.
+struct Request {
+  Rows rows;
+  std::span<const uint64_t> keys{};  // One for each row, if the source draws.
+
+  // Asks for `next`, with as many of the keys that are left as it has rows.
+  Request take(Rows next) { return {next, take_first(keys, keys.empty() ? 0 : count_rows(next))}; }
+};
+
+// Cuts a request as `for_each_tile` cuts rows.
+template <typename Visit>
+void for_each_tile(Request request, uint64_t size, const Visit& visit) {
+  for_each_tile(request.rows, size, [&](Rows tile) { return visit(request.take(tile)); });
+}
+
 // Rows that can be read by number, over all the files of a data set. Immutable and lock-free: any
 // number of threads may call it at once. Callers pass only rows below `size`.
 class Source {
@@ -40,8 +55,8 @@ class Source {
     bool remote = false;
     // Some of those point at more bytes, which only a second round of `needs` can name.
     bool refers = false;
-    // `fill` takes randomness from Inputs::draws, so a view that cuts or reorders its rows must do
-    // the same to those.
+    // `fill` takes randomness from the request's keys, so a view that cuts or reorders its rows
+    // must do the same to those.
     bool draws = false;
     // Rows are costly, and `fill` shares them among threads.
     bool in_pieces = false;
@@ -70,7 +85,19 @@ class Source {
   virtual void needs(Rows rows, Needs& needs) const = 0;
 
   // Appends the rows to `out`, which has a column for each of the schema's. Errors name the place.
-  virtual void fill(Rows rows, Inputs& inputs, Columns out) const = 0;
+  virtual void fill(Request request, Inputs& inputs, Columns out) const = 0;
+
+  // Whether `fill` would have to fetch or decode on the spot, and so should read in ascending
+  // order.
+  bool must_load(const Inputs& inputs) const {
+    return (traits_.compressed || traits_.remote) && !inputs.prepared;
+  }
+
+  // How many rows a view should ask for at a time: `wanted`, or all of them where each call would
+  // run Python, load the same blocks again or leave threads idle.
+  uint64_t tile_size(const Inputs& inputs, uint64_t wanted) const {
+    return traits_.calls_back || traits_.in_pieces || must_load(inputs) ? UINT64_MAX : wanted;
+  }
 
   // The place of a row, for an error message: `train-3.tfrecord, record 17`.
   virtual std::string locate(uint64_t row) const = 0;

@@ -9,8 +9,8 @@
 
 namespace batchmill {
 
-Descriptor::Descriptor(const std::string& location, const std::string& path)
-    : path_(path), number_(open(location.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+Descriptor::Descriptor(const std::string& location, const std::string& path, int flags)
+    : path_(path), number_(open(location.c_str(), flags | O_CLOEXEC | O_NONBLOCK, 0600)) {
   if (number_ < 0) throw IoError(errno, path_);
 }
 
@@ -30,6 +30,16 @@ bool Descriptor::read(uint64_t offset, std::span<uint8_t> out) const {
     if (count < 0) throw IoError(errno, path_);
     offset += count;
     out = out.subspan(count);
+  }
+  return true;
+}
+
+bool Descriptor::write(uint64_t offset, std::span<const uint8_t> bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t count = pwrite(number_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (count <= 0) return false;
+    offset += count;
+    bytes = bytes.subspan(count);
   }
   return true;
 }

@@ -19,7 +19,7 @@ constexpr std::chrono::milliseconds kBetweenHeeds{20};
 struct Queue {
   std::vector<std::weak_ptr<Fetch>> waiting;
   std::array<int, 2> bell{-1, -1};  // A pipe, which holds a byte while fetches wait.
-  uint64_t generation = 0;
+  std::atomic<uint64_t> generation = 0;
   std::atomic<fetch_queue::Sleeper> sleeper{nullptr};
 };
 
@@ -28,20 +28,38 @@ Queue& queue() {
   return *instance;
 }
 
+bool has_client() {
+  return queue().sleeper != nullptr && queue().generation == process_generation();
+}
+
 void enqueue(std::weak_ptr<Fetch> fetch) {
   const auto lock = lock_table(Table::kFetches);
-  if (queue().sleeper == nullptr || queue().generation != process_generation()) {
-    throw std::runtime_error(fetch_queue::kForked);
-  }
+  if (!has_client()) throw std::runtime_error(fetch_queue::kForked);
   if (queue().waiting.empty() && write(queue().bell[1], "", 1) != 1) throw IoError(errno, "a pipe");
   queue().waiting.push_back(std::move(fetch));
 }
 
 }  // namespace
 
+Fetch::Fetch(Extent extent)
+    : file_key_(extent.file->key()), offset_(extent.offset), size_(extent.size) {
+  if (extent.file->shelf() != nullptr && has_client()) {
+    hit_ = extent.file->shelf()->find(offset_, size_);
+    is_hit_ = static_cast<bool>(hit_);
+  }
+}
+
+void Fetch::verify() {
+  if (!is_hit_) return;
+  std::call_once(verified_, [&] {
+    is_hit_ = hit_.verify();
+    if (is_hit_) finish({.cache_hits = 1}, nullptr);
+  });
+}
+
 bool Fetch::start(std::function<void()> then) {
   const std::scoped_lock lock(mutex_);
-  if (finished_) return false;
+  if (finished_ || is_hit_) return false;
   if (!started_) {
     urgent_ = !then;
     enqueue(weak_from_this());
@@ -51,7 +69,9 @@ bool Fetch::start(std::function<void()> then) {
   return true;
 }
 
-void Fetch::wait(const std::function<void()>& heed) const {
+void Fetch::wait(const std::function<void()>& heed) {
+  verify();
+  start();
   std::unique_lock lock(mutex_);
   while (!finished_) {
     lock.unlock();
@@ -79,6 +99,7 @@ void Fetch::finish(const FetchCounts& counts, std::exception_ptr error) {
   std::unique_lock lock(mutex_);
   counts_ = counts;
   error_ = std::move(error);
+  if (!error_) bytes_ = is_hit_ ? hit_.bytes() : buffer_->bytes();
   finished_ = true;
   succeeded_ = !error_;
   const auto followers = std::exchange(followers_, {});

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <cerrno>
 #include <condition_variable>
 #include <cstdint>
 #include <exception>
@@ -32,11 +33,12 @@ struct FetchCounts {
 };
 
 // Bytes of a remote file on their way to memory. The core only queues it; the process's one client
-// takes it from the queue and fills it. Dropping it withdraws it. Safe to share between threads.
+// takes it from the queue and fills it. Dropping it withdraws it. Bytes that a disk cache has are
+// mapped instead, and the client never hears of them. Safe to share between threads.
 class Fetch : public std::enable_shared_from_this<Fetch> {
  public:
-  explicit Fetch(Extent extent)
-      : file_key_(extent.file->key()), offset_(extent.offset), size_(extent.size) {}
+  // The extent is in whole grains, if its file has a shelf.
+  explicit Fetch(Extent extent);
 
   uint64_t file_key() const { return file_key_; }
   uint64_t offset() const { return offset_; }
@@ -44,17 +46,23 @@ class Fetch : public std::enable_shared_from_this<Fetch> {
   uint64_t end() const { return offset_ + size_; }
   bool urgent() const { return urgent_; }
 
-  // Queues it, unless that was done. Gives false if it has finished; otherwise the client's thread
-  // will call `then`. One that has no `then` is urgent, since a thread will wait for it.
+  // Queues it, unless that was done. Gives false if there is nothing to wait for; otherwise the
+  // client's thread will call `then`. One that has no `then` is urgent, since a thread will wait.
   bool start(std::function<void()> then = {});
 
-  // Waits until it has finished, and throws its error. Every so often it calls `heed`, if there is
-  // one, which may throw to end the wait.
-  void wait(const std::function<void()>& heed) const;
+  // Checks the bytes of a disk cache, which takes time. If they are bad, it has yet to be started.
+  void verify();
+
+  // Verifies or starts it, waits until it has finished, and throws its error. Every so often it
+  // calls `heed`, if there is one, which may throw to end the wait.
+  void wait(const std::function<void()>& heed);
 
   bool succeeded() const { return succeeded_; }
-  Bytes bytes() const { return buffer_->bytes(); }  // Once it has succeeded.
-  FetchCounts take_counts();                        // Only the first caller gets them.
+  Bytes bytes() const { return bytes_; }  // Once it has succeeded.
+  FetchCounts take_counts();              // Only the first caller gets them.
+
+  // That of the disk cache's file, if its bytes are there. Should that be cut, they read as zeros.
+  const Mapping* mapping() const { return is_hit_ ? &hit_.mapping() : nullptr; }
 
   // For the client.
   std::shared_ptr<Buffer> buffer();
@@ -67,6 +75,10 @@ class Fetch : public std::enable_shared_from_this<Fetch> {
   std::atomic<bool> urgent_{false};
   std::atomic<bool> succeeded_{false};
   std::shared_ptr<Buffer> buffer_;
+  Bytes bytes_;
+  Shelf::Hit hit_;
+  std::atomic<bool> is_hit_{false};
+  std::once_flag verified_;
 
   mutable std::mutex mutex_;
   mutable std::condition_variable has_finished_;
@@ -78,6 +90,11 @@ class Fetch : public std::enable_shared_from_this<Fetch> {
 };
 
 using FetchPtr = std::shared_ptr<Fetch>;
+
+// What a task read from a disk cache may be wrong. Run again, it fetches those bytes.
+struct CacheCut : IoError {
+  CacheCut() : IoError(EIO, "the disk cache", ": a file was cut while it was read. Read again") {}
+};
 
 // The client's end. It lives in one process, and in a forked child `Fetch::start` throws.
 namespace fetch_queue {

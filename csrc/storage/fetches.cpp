@@ -9,13 +9,17 @@ namespace {
 constexpr uint64_t kLargestJoined = 4 << 20;
 
 Extent in_whole_grains(Extent extent) {
-  const uint64_t grain = extent.file->grain();
+  const uint64_t grain = extent.file->shelf() != nullptr ? Shelf::kGrain : 1;
   const uint64_t start = extent.offset - (extent.offset % grain);
   const uint64_t end = std::min(ceil_div(extent.end(), grain) * grain, extent.file->size());
   return {extent.file, start, end - start};
 }
 
-auto end_of(const FetchPtr& fetch) { return std::pair(fetch->file_key(), fetch->end()); }
+__uint128_t place_of(uint64_t file_key, uint64_t offset) {
+  return (static_cast<__uint128_t>(file_key) << 64) | offset;
+}
+
+__uint128_t end_of(const FetchPtr& fetch) { return place_of(fetch->file_key(), fetch->end()); }
 
 }  // namespace
 
@@ -37,9 +41,20 @@ Fetches::Fetches(std::vector<Extent> extents) {
         break;
       joined.size = size;
     }
-    fetches_.push_back(std::make_shared<Fetch>(joined));
+    add(std::make_shared<Fetch>(joined));
   }
 }
+
+void Fetches::add(FetchPtr fetch) {
+  ends_.push_back(end_of(fetch));
+  const Mapping* const mapping = fetch->mapping();
+  if (mapping != nullptr && (mappings_.empty() || mappings_.back() != mapping)) {
+    mappings_.push_back(mapping);
+  }
+  fetches_.push_back(std::move(fetch));
+}
+
+bool Fetches::lost() const { return !std::ranges::all_of(mappings_, &Mapping::intact); }
 
 uint64_t Fetches::bytes() const {
   uint64_t total = 0;
@@ -48,19 +63,27 @@ uint64_t Fetches::bytes() const {
 }
 
 const FetchPtr* Fetches::covering(Extent extent) const {
-  const uint64_t key = extent.file->key();
-  const auto found = std::ranges::lower_bound(fetches_, std::pair(key, extent.end()), {}, end_of);
+  if (ends_.empty()) return nullptr;
+  // It has no branch to mispredict, since shuffled reads ask once a row.
+  const __uint128_t end = place_of(extent.file->key(), extent.end());
+  size_t at = 0;
+  for (size_t left = ends_.size(); left > 1; left -= left / 2) {
+    at += (left / 2) & (0 - static_cast<size_t>(ends_[at + (left / 2) - 1] < end));
+  }
+  const Fetch& found = *fetches_[at];
   const bool covers =
-      found != fetches_.end() && (*found)->file_key() == key && (*found)->offset() <= extent.offset;
-  return covers ? &*found : nullptr;
+      ends_[at] >= end && found.file_key() == extent.file->key() && found.offset() <= extent.offset;
+  return covers ? &fetches_[at] : nullptr;
 }
 
 Fetches Fetches::part(std::span<const Extent> extents) const {
-  Fetches part;
+  std::vector<FetchPtr> found;
   for (const Extent extent : extents) {
-    if (const FetchPtr* const fetch = covering(extent)) part.fetches_.push_back(*fetch);
+    if (const FetchPtr* const fetch = covering(extent)) found.push_back(*fetch);
   }
-  std::ranges::sort(part.fetches_, {}, end_of);
+  std::ranges::sort(found, {}, end_of);
+  Fetches part;
+  for (FetchPtr& fetch : found) part.add(std::move(fetch));
   return part;
 }
 

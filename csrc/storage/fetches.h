@@ -28,10 +28,16 @@ class Fetches {
   // The extent's bytes, if one of the fetches has brought them.
   std::optional<Bytes> find(Extent extent) const;
 
+  // Whether some lie in a disk cache's file that has been cut since.
+  bool lost() const;
+
  private:
   const FetchPtr* covering(Extent extent) const;
+  void add(FetchPtr fetch);
 
   std::vector<FetchPtr> fetches_;  // By file, and then by start and end alike.
+  std::vector<__uint128_t> ends_;  // Each one's file and end, side by side for a quick search.
+  std::vector<const Mapping*> mappings_;
 };
 
 }  // namespace batchmill

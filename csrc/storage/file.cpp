@@ -80,12 +80,13 @@ File::File(std::string path, std::string location, Version version, bool on_othe
   if (on_other_host) seen_.inode = 0;  // The same number there would be a coincidence.
 }
 
-File::File(std::string path, uint64_t size, uint64_t grain)
+File::File(std::string path, uint64_t size, std::shared_ptr<Shelf> shelf)
     : path_(std::move(path)),
       location_(path_),
       version_{.size = size},
       key_(unique_keys(1)),
-      grain_(std::max<uint64_t>(grain, 1)) {}
+      remote_(true),
+      shelf_(std::move(shelf)) {}
 
 File::File(std::string path, uint64_t size)
     : path_(std::move(path)),
@@ -187,6 +188,7 @@ void File::read_in_huge_pages([[maybe_unused]] uint64_t offset,
 }
 
 void File::read_ahead(uint64_t offset, uint64_t size) const {
+  if (shelf_) return shelf_->read_ahead(offset, size);
   if (const SharedMapping mapping = try_map(true)) {
     if (size >= kLongStretch && inside(offset, size, this->size()))
       read_in_huge_pages(offset, size);

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "storage/shared_mapping.h"
+#include "storage/shelf.h"
 
 namespace batchmill {
 
@@ -23,9 +24,8 @@ class File {
   // The version that another process saw at `location`, perhaps `on_other_host`. What is there may
   // be a copy, with a time of its own.
   File(std::string path, std::string location, Version version, bool on_other_host);
-  // An object in a bucket or on a web server, which is read through a Fetch. Those start and end at
-  // multiples of `grain`.
-  File(std::string path, uint64_t size, uint64_t grain);
+  // An object in a bucket or on a web server, which is read through a Fetch. `shelf` may be null.
+  File(std::string path, uint64_t size, std::shared_ptr<Shelf> shelf);
   virtual ~File();
   File(const File&) = delete;
   File& operator=(const File&) = delete;
@@ -35,8 +35,8 @@ class File {
   const Version& version() const { return version_; }
   uint64_t size() const { return version_.size; }
   uint64_t key() const { return key_; }
-  bool remote() const { return grain_ > 0; }
-  uint64_t grain() const { return grain_; }
+  bool remote() const { return remote_; }
+  const Shelf* shelf() const { return shelf_.get(); }
 
   // Throws IoError if the file is gone, and CorruptData if it is another version by now. While the
   // file stays mapped, this takes no lock and makes no system call.
@@ -54,7 +54,7 @@ class File {
   // Reads bytes that lie inside a local file, and none around them. Throws as `map` does.
   virtual void read(uint64_t offset, std::span<uint8_t> out) const;
 
-  // Asks the system to read these bytes of a local file from disk. It waits only for long
+  // Asks the system to read these bytes from disk, if they are on one. It waits only for long
   // stretches.
   virtual void read_ahead(uint64_t offset, uint64_t size) const;
 
@@ -89,7 +89,8 @@ class File {
   std::string location_;
   Version version_;
   uint64_t key_;
-  uint64_t grain_ = 0;
+  bool remote_ = false;
+  std::shared_ptr<Shelf> shelf_;
   mutable std::atomic<bool> unmappable_{false};
   mutable std::atomic<bool> written_to_{false};  // Once renamed, it could not be asked again.
 

@@ -46,9 +46,9 @@ class RowTiles final : public Source, BlockStore {
     for (const size_t tile : tiles) needs.add(Block{this, tile});
   }
 
-  void fill(Rows rows, Inputs& inputs, Columns out) const override {
-    const std::vector<const uint8_t*> found = find(rows, inputs);
-    if (found.empty()) return tiling_.whole->fill(rows, inputs, out);
+  void fill(Request request, Inputs& inputs, Columns out) const override {
+    const std::vector<const uint8_t*> found = find(request.rows, inputs);
+    if (found.empty()) return tiling_.whole->fill(request, inputs, out);
     std::vector<uint8_t*> ends;
     std::vector<Column> others;
     for (size_t i = 0; i < out.size(); ++i) {
@@ -59,7 +59,7 @@ class RowTiles final : public Source, BlockStore {
       }
     }
     gather(found, ends);
-    tiling_.others->fill(rows, inputs, others);
+    tiling_.others->fill(request, inputs, others);
     for (size_t i = 0, other = 0; i < out.size(); ++i) {
       if (!tiling_.is_narrow[i]) out[i] = std::move(others[other++]);
     }
@@ -89,7 +89,7 @@ class RowTiles final : public Source, BlockStore {
     for (uint64_t first = 0; first < rows.count; first += kDecodedAtOnce) {
       const Range some{rows.first + first, std::min(kDecodedAtOnce, rows.count - first)};
       for (Column& column : columns) column.clear();
-      tiling_.narrow->fill({&some, 1}, inputs, columns);
+      tiling_.narrow->fill({{&some, 1}}, inputs, columns);
       for (uint64_t at = 0; at < some.count; at += kTurnedAtOnce) {
         scatter(columns, {at, std::min(kTurnedAtOnce, some.count - at)},
                 decoded.data() + ((first + at) * stride_));

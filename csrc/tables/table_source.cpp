@@ -73,10 +73,10 @@ class TableSource final : public Source {
     });
   }
 
-  void fill(Rows rows, Inputs& inputs, Columns out) const override {
+  void fill(Request request, Inputs& inputs, Columns out) const override {
     Work work;
-    if (!traits().compressed || inputs.prepared) return fill_all(rows, inputs, work, out);
-    fill_ascending(schema(), rows, out, [&](Rows ascending, Columns columns) {
+    if (!traits().compressed || inputs.prepared) return fill_all(request.rows, inputs, work, out);
+    fill_ascending(schema(), request.rows, out, [&](Rows ascending, Columns columns) {
       std::vector<Range> own;
       const auto flush = [&] {
         fill_all(own, inputs, work, columns);

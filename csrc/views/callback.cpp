@@ -9,11 +9,11 @@ class Callback final : public Adapter {
       : Adapter(source, std::move(schema), source->traits() | Traits{.calls_back = true}),
         convert_(std::move(convert)) {}
 
-  void fill(Rows rows, Inputs& inputs, Columns out) const override {
+  void fill(Request request, Inputs& inputs, Columns out) const override {
     Column given;
-    base().fill(rows, inputs, {&given, 1});
+    base().fill(request, inputs, {&given, 1});
     inputs.release();  // The function must not be given bytes of a file that has changed.
-    convert_(rows, std::move(given), out);
+    convert_(request.rows, std::move(given), out);
   }
 
  private:

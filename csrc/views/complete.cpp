@@ -13,10 +13,10 @@ class Complete final : public Adapter {
         missing_(missing),
         cause_(std::move(cause)) {}
 
-  void fill(Rows rows, Inputs& inputs, Columns out) const override {
+  void fill(Request request, Inputs& inputs, Columns out) const override {
     std::vector<Column> lent(out.size() + 1);
     std::ranges::swap_ranges(out, lent);
-    base().fill(rows, inputs, lent);
+    base().fill(request, inputs, lent);
     std::ranges::swap_ranges(out, lent);
 
     const Bytes flags = lent.back().values.bytes();
@@ -24,7 +24,7 @@ class Complete final : public Adapter {
         std::ranges::find_if(flags, [&](uint8_t flag) { return (flag != 0) == missing_; });
     if (found == flags.end()) return;
     uint64_t before = (found - flags.begin()) / base().schema().back().item_values();
-    for (const Range range : rows) {
+    for (const Range range : request.rows) {
       if (before < range.count) {
         throw SchemaMismatch(message(locate(range.first + before), ": ", cause_));
       }

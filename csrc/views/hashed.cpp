@@ -17,7 +17,7 @@ class Hashed final : public Adapter {
   Hashed(const SourcePtr& source, Schema schema, std::vector<uint64_t> buckets)
       : Adapter(source, std::move(schema), source->traits()), buckets_(std::move(buckets)) {}
 
-  void fill(Rows rows, Inputs& inputs, Columns out) const override {
+  void fill(Request request, Inputs& inputs, Columns out) const override {
     std::vector<Column> read(out.size());
     const auto lend = [&] {
       for (size_t i = 0; i < out.size(); ++i) {
@@ -25,7 +25,7 @@ class Hashed final : public Adapter {
       }
     };
     lend();
-    base().fill(rows, inputs, read);
+    base().fill(request, inputs, read);
     lend();
     for (size_t i = 0; i < out.size(); ++i) {
       if (buckets_[i] > 0) append(base().schema()[i], read[i], buckets_[i], out[i]);

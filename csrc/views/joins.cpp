@@ -32,18 +32,17 @@ class Concat final : public Source {
 
   // Sorting gives each part one call, however the rows are shuffled. Costly rows gain nothing by
   // it, and those of an open column could not be put back in order.
-  void fill(Rows rows, Inputs& inputs, Columns out) const override {
+  void fill(Request request, Inputs& inputs, Columns out) const override {
     if (traits().draws || std::ranges::any_of(schema(), &ColumnType::is_open)) {
-      auto keys = inputs.draws;
-      for_each_run(rows, [&](const Source& part, Rows run) {
-        inputs.drawing(take_first(keys, count_rows(run)), [&] { part.fill(run, inputs, out); });
+      for_each_run(request.rows, [&](const Source& part, Rows run) {
+        part.fill(request.take(run), inputs, out);
         if (inputs.crowded()) inputs.release();
       });
       return;
     }
-    fill_ascending(schema(), rows, out, [&](Rows ascending, Columns columns) {
+    fill_ascending(schema(), request.rows, out, [&](Rows ascending, Columns columns) {
       for_each_run(ascending, [&](const Source& part, Rows run) {
-        part.fill(run, inputs, columns);
+        part.fill({run}, inputs, columns);
         if (inputs.crowded()) inputs.release();
       });
     });
@@ -133,9 +132,9 @@ class Zip final : public Source {
     }
   }
 
-  void fill(Rows rows, Inputs& inputs, Columns out) const override {
+  void fill(Request request, Inputs& inputs, Columns out) const override {
     for (const auto& part : parts_) {
-      part->fill(rows, inputs, out.first(part->schema().size()));
+      part->fill(request, inputs, out.first(part->schema().size()));
       out = out.subspan(part->schema().size());
     }
   }
@@ -172,8 +171,8 @@ class RowNumbers final : public Source {
   Layout layout() const override { return Layout::plain(size(), 0); }
   void needs(Rows /*rows*/, Needs& /*needs*/) const override {}
 
-  void fill(Rows rows, Inputs& /*inputs*/, Columns out) const override {
-    for (const Range range : rows) {
+  void fill(Request request, Inputs& /*inputs*/, Columns out) const override {
+    for (const Range range : request.rows) {
       for (uint64_t row = range.first; row < range.end(); ++row)
         out[0].values.push(constant_.value_or(row));
     }

@@ -18,13 +18,12 @@ class Lengths final : public Adapter {
   explicit Lengths(const SourcePtr& source)
       : Adapter(source, counts_for(source->schema()), source->traits()) {}
 
-  void fill(Rows rows, Inputs& inputs, Columns out) const override {
+  void fill(Request request, Inputs& inputs, Columns out) const override {
     std::vector<Column> lists(out.size());
     for (Column& column : lists) column.wants_values = false;
-    auto keys = inputs.draws;
-    for_each_tile(rows, 1, [&](Rows tile) {
-      const uint64_t count = count_rows(tile);
-      inputs.drawing(take_first(keys, count), [&] { base().fill(tile, inputs, lists); });
+    for_each_tile(request, 1, [&](Request tile) {
+      const uint64_t count = count_rows(tile.rows);
+      base().fill(tile, inputs, lists);
       uint64_t bytes = 1;
       for (size_t column = 0; column < out.size(); ++column) {
         const auto ends = lists[column].offsets[base().schema()[column].depth - 1].as<int64_t>();

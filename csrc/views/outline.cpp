@@ -13,7 +13,7 @@ class Outline final : public Source {
 
   Layout layout() const override { return Layout::plain(size(), 0); }
   void needs(Rows /*rows*/, Needs& /*needs*/) const override {}
-  void fill(Rows /*rows*/, Inputs& /*inputs*/, Columns /*out*/) const override {}
+  void fill(Request /*request*/, Inputs& /*inputs*/, Columns /*out*/) const override {}
   std::string locate(uint64_t row) const override { return message("row ", row); }
 
   std::vector<uint64_t> seams() const override {

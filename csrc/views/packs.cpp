@@ -43,13 +43,12 @@ class Packs final : public Source {
     });
   }
 
-  void fill(Rows rows, Inputs& inputs, Columns out) const override {
-    const bool at_once = traits().calls_back || (traits().compressed && !inputs.prepared);
-    const uint64_t size = at_once ? UINT64_MAX : ceil_div(kTileItems, plan_->length);
+  void fill(Request request, Inputs& inputs, Columns out) const override {
+    const uint64_t size = base_->tile_size(inputs, ceil_div(kTileItems, plan_->length));
     std::vector<Column> lists(base_->schema().size());
-    for_each_tile(rows, size, [&](Rows tile) {
+    for_each_tile(request.rows, size, [&](Rows tile) {
       for (Column& column : lists) column.clear();
-      if (!lists.empty()) base_->fill(lists_of(tile), inputs, lists);
+      if (!lists.empty()) base_->fill({lists_of(tile)}, inputs, lists);
       for (size_t i = 0; i < lists.size(); ++i) copy(tile, i, lists[i], out[i].values);
       if (out.size() > lists.size()) number(tile, out.last(2));
       return size;

@@ -16,17 +16,17 @@ class Recoded final : public Adapter {
         bounds_(std::move(bounds)),
         recodings_(std::move(recodings)) {}
 
-  void fill(Rows rows, Inputs& inputs, Columns out) const override {
+  void fill(Request request, Inputs& inputs, Columns out) const override {
     const ColumnType& type = schema()[column_];
     Buffer& values = out[column_].values;
     const size_t start = values.size();
-    base().fill(rows, inputs, out);
+    base().fill(request, inputs, out);
 
-    std::vector<int64_t> codes(count_rows(rows) * type.item_values());
+    std::vector<int64_t> codes(count_rows(request.rows) * type.item_values());
     const std::span wide(reinterpret_cast<uint8_t*>(codes.data()), codes.size() * sizeof(int64_t));
     cast(type.scalar, values.bytes().subspan(start), Scalar::kInt64, wide.data());
     int64_t* code = codes.data();
-    for_each_part(bounds_, rows, [&](size_t run, Range range) {
+    for_each_part(bounds_, request.rows, [&](size_t run, Range range) {
       for (uint64_t i = 0; i < range.count * type.item_values(); ++i, ++code) {
         if (!recode(recodings_[run], *code)) {
           throw SchemaMismatch(

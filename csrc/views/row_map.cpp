@@ -11,29 +11,27 @@ namespace {
 class RowMapping {
  public:
   RowMapping(const Source& source, const Source& base, const RowTask& task,
-             const RowMapOptions& options, Rows rows, Columns out)
+             const RowMapOptions& options, Request request, Columns out)
       : source_(source),
         base_(base),
         task_(task),
         options_(options),
         passed_(out.last(base.schema().size() - options.inputs)),
         out_(out.first(out.size() - passed_.size() - (options.zeros ? 1 : 0))),
-        flags_(options.zeros ? &out[out_.size()] : nullptr) {
-    for (const Range range : rows) {
+        flags_(options.zeros ? &out[out_.size()] : nullptr),
+        request_(request) {
+    for (const Range range : request.rows) {
       for (uint64_t row = range.first; row < range.end(); ++row) rows_.push_back(row);
     }
     valid_.assign(rows_.size(), 1);
   }
 
-  void run(Rows rows, Inputs& inputs) {
+  void run(Inputs& inputs) {
     // A piece reads its own rows where it can, so that they are in the cache when it decodes them.
-    const Source::Traits traits = source_.traits();
     const bool is_open =
         std::ranges::any_of(std::span(source_.schema()).first(out_.size()), &ColumnType::is_open);
-    keys_ = inputs.draws;
-    if (inputs.on_caller || base_.traits().draws || is_open ||
-        ((traits.compressed || traits.remote) && !inputs.prepared)) {
-      read_all(rows, inputs);
+    if (inputs.on_caller || base_.traits().draws || is_open || base_.must_load(inputs)) {
+      read_all(inputs);
     }
     each_ = std::max<size_t>(1, task_.rows_in_piece(make_room(is_open, inputs.on_caller)));
     pieces_.resize(ceil_div(rows_.size(), each_));
@@ -73,15 +71,16 @@ class RowMapping {
 
   RowTask::Row row_at(size_t row, std::span<const Column> columns, size_t first,
                       bool on_caller) const {
-    return {columns.first(options_.inputs), row - first, keys_.empty() ? 0 : keys_[row], on_caller};
+    const uint64_t key = request_.keys.empty() ? 0 : request_.keys[row];
+    return {columns.first(options_.inputs), row - first, key, on_caller};
   }
 
   // The columns that are passed on are lent to the base, which appends to them.
-  void read_all(Rows rows, Inputs& inputs) {
+  void read_all(Inputs& inputs) {
     all_.resize(base_.schema().size());
     const Columns lent = std::span(all_).subspan(options_.inputs);
     std::ranges::swap_ranges(passed_, lent);
-    base_.fill(rows, inputs, all_);
+    base_.fill(request_, inputs, all_);
     std::ranges::swap_ranges(passed_, lent);
     inputs.release();  // A file that has changed must not be blamed on its rows.
   }
@@ -122,7 +121,7 @@ class RowMapping {
       std::vector<Range> rows;
       for (const uint64_t row : std::span(rows_).subspan(own.first, own.count))
         add_rows(rows, {row, 1});
-      base_.fill(rows, inputs, piece.read);
+      base_.fill({rows}, inputs, piece.read);
     }
     for (size_t i = 0; i < out_.size(); ++i) piece.lists[i].wants_values = out_[i].wants_values;
     const auto worker = task_.worker();
@@ -193,8 +192,8 @@ class RowMapping {
   Columns passed_;
   Columns out_;
   Column* flags_;
+  Request request_;
   std::vector<uint64_t> rows_;
-  std::span<const uint64_t> keys_;
   std::vector<Column> all_;
   std::vector<Canvas> canvases_;
   size_t each_ = 1;  // The rows of a piece.
@@ -214,8 +213,8 @@ class RowMap final : public Adapter {
         task_(std::move(task)),
         options_(options) {}
 
-  void fill(Rows rows, Inputs& inputs, Columns out) const override {
-    RowMapping(*this, base(), *task_, options_, rows, out).run(rows, inputs);
+  void fill(Request request, Inputs& inputs, Columns out) const override {
+    RowMapping(*this, base(), *task_, options_, request, out).run(inputs);
   }
 
  private:

@@ -35,16 +35,15 @@ class Scattered final : public Adapter {
   Scattered(const SourcePtr& source, ColumnType type)
       : Adapter(source, {std::move(type)}, source->traits()) {}
 
-  void fill(Rows rows, Inputs& inputs, Columns out) const override {
+  void fill(Request request, Inputs& inputs, Columns out) const override {
     const ColumnType& type = schema()[0];
     const auto scatter_row = scatter_for<Place>(type.scalar);
-    const bool at_once = traits().calls_back || (traits().compressed && !inputs.prepared);
     std::vector<Column> lists(2);
-    for_each_tile(rows, at_once ? UINT64_MAX : kTileRows, [&](Rows tile) {
+    for_each_tile(request, base().tile_size(inputs, kTileRows), [&](Request tile) {
       for (Column& column : lists) column.clear();
       base().fill(tile, inputs, lists);
       const uint64_t* end = lists[0].offsets[0].as<uint64_t>().data();
-      for (const Range range : tile) {
+      for (const Range range : tile.rows) {
         for (uint64_t row = range.first; row < range.end(); ++row, ++end) {
           const std::span<const Place> places =
               lists[0].values.as<Place>().subspan(end[0], end[1] - end[0]);

@@ -60,7 +60,8 @@ class Segments final : public Source {
     base_->needs(covered, needs);
   }
 
-  void fill(Rows rows, Inputs& inputs, Columns out) const override {
+  void fill(Request request, Inputs& inputs, Columns out) const override {
+    const Rows rows = request.rows;
     std::vector<Range> covered;
     std::vector<uint64_t> lengths;
     for_each_part(bounds_, rows, [&](size_t part, Range own) {
@@ -72,7 +73,7 @@ class Segments final : public Source {
     });
     if (!sides_.empty()) check_sides(rows[0].first, out[0]);
     const bool only_lengths = !out[0].wants_values && base_->schema()[0].depth == 0;
-    if (!covered.empty() && !only_lengths) base_->fill(covered, inputs, out);
+    if (!covered.empty() && !only_lengths) base_->fill({covered}, inputs, out);
     for (size_t column = 0; column < out.size(); ++column) {
       const size_t level = base_->schema()[column].depth;
       if (schema()[column].depth == level) continue;

@@ -33,22 +33,16 @@ class Select final : public Adapter {
     tile_rows_ = std::max<uint64_t>(8, kTileBytes / row_bytes);
   }
 
-  void fill(Rows rows, Inputs& inputs, Columns out) const override {
+  void fill(Request request, Inputs& inputs, Columns out) const override {
     std::vector<Column> read(base().schema().size());
-    // One tile, where each would call Python again, decode the same blocks again, or need its
-    // draws.
-    if (traits().calls_back || traits().draws || (traits().compressed && !inputs.prepared)) {
-      fill_tile(rows, inputs, read, out);
-      return;
-    }
-    for_each_tile(rows, tile_rows_, [&](Rows tile) {
+    for_each_tile(request, base().tile_size(inputs, tile_rows_), [&](Request tile) {
       fill_tile(tile, inputs, read, out);
       return tile_rows_;
     });
   }
 
  private:
-  void fill_tile(Rows rows, Inputs& inputs, Columns read, Columns out) const {
+  void fill_tile(Request tile, Inputs& inputs, Columns read, Columns out) const {
     // A column that needs no conversion is lent to the base, which appends to it.
     const auto swap_direct = [&] {
       for (size_t i = 0; i < outputs_.size(); ++i) {
@@ -57,10 +51,10 @@ class Select final : public Adapter {
     };
     for (Column& column : read) column.clear();
     swap_direct();
-    base().fill(rows, inputs, read);
+    base().fill(tile, inputs, read);
     swap_direct();
     for (size_t i = 0; i < outputs_.size(); ++i) {
-      if (!direct_[i]) convert(outputs_[i], rows, read, out[i]);
+      if (!direct_[i]) convert(outputs_[i], tile.rows, read, out[i]);
     }
   }
 

@@ -39,8 +39,8 @@ class Subset final : public Source {
     }
   }
 
-  void fill(Rows rows, Inputs& inputs, Columns out) const override {
-    base_->fill(base_rows(rows), inputs, out);
+  void fill(Request request, Inputs& inputs, Columns out) const override {
+    base_->fill({base_rows(request.rows), request.keys}, inputs, out);
   }
 
   std::string locate(uint64_t row) const override { return base_->locate(rows_[row]); }

@@ -66,17 +66,16 @@ class Windows : public Source {
   }
 
   // The rows of a window share its draws, so that a clip's frames get one crop.
-  void fill(Rows rows, Inputs& inputs, Columns out) const override {
+  void fill(Request request, Inputs& inputs, Columns out) const override {
+    const Rows rows = request.rows;
     std::vector<Range> covered;
     covered.reserve(count_rows(rows));
     for_each_stretch(rows, [&](Range base_rows, uint64_t pads) {
       covered.insert(covered.end(), std::max<uint64_t>(pads, 1), base_rows);
     });
     std::vector<uint64_t> keys;
-    for (const uint64_t key : traits().draws ? inputs.draws : std::span<const uint64_t>()) {
-      keys.insert(keys.end(), length_, key);
-    }
-    inputs.drawing(keys, [&] { base_->fill(covered, inputs, out); });
+    for (const uint64_t key : request.keys) keys.insert(keys.end(), length_, key);
+    base_->fill({covered, keys}, inputs, out);
 
     for (size_t column = 0; column < out.size(); ++column) {
       const ColumnType& step = base_->schema()[column];
@@ -186,8 +185,8 @@ class WindowMask final : public Windows {
  public:
   using Windows::Windows;
 
-  void fill(Rows rows, Inputs& /*inputs*/, Columns out) const override {
-    for_each_stretch(rows, [&](Range base_rows, uint64_t pads) {
+  void fill(Request request, Inputs& /*inputs*/, Columns out) const override {
+    for_each_stretch(request.rows, [&](Range base_rows, uint64_t pads) {
       const uint64_t count = std::max(pads, base_rows.count);
       std::memset(out[0].values.extend(count), pads == 0 ? 1 : 0, count);
     });

@@ -34,8 +34,8 @@ class NumberedRows final : public Source, public BlockStore {
     }
   }
 
-  void fill(Rows rows, Inputs& inputs, Columns out) const override {
-    for (const Range range : rows) {
+  void fill(Request request, Inputs& inputs, Columns out) const override {
+    for (const Range range : request.rows) {
       for (uint64_t row = range.first; row < range.end(); ++row) {
         on_fill(row);
         const Bytes block = inputs.block({this, row / kBlockRows});

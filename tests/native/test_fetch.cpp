@@ -55,7 +55,7 @@ class Client {
 };
 
 SourcePtr remote_rows() {
-  const auto file = std::make_shared<File>("url", kRows * kRowSize, 1);
+  const auto file = std::make_shared<File>("url", kRows * kRowSize, nullptr);
   const auto index = std::make_shared<RecordIndex>(Span{0, kRowSize}, kRows);
   const FramingPtr framing = fixed_size_framing(kRowSize, 0, false);
   const auto records = std::make_shared<RecordFile>(file, index, framing->margins());

@@ -4,6 +4,7 @@
 #include <random>
 #include <vector>
 
+#include "base/cpu.h"
 #include "records/example/varint.h"
 
 namespace batchmill {
@@ -27,6 +28,8 @@ void check_decodes(const Packed& packed, const std::optional<Numbers>& expected)
   for (const uint8_t slack : {0x00, 0xff}) {
     REQUIRE(decode_with(decode_varints, packed, slack) == expected);
     REQUIRE(decode_with(decode_varints_portable, packed, slack) == expected);
+    if (use_native_kernels())
+      REQUIRE(decode_with(decode_varints_native, packed, slack) == expected);
   }
 }
 
@@ -48,7 +51,7 @@ TEST_CASE("varints decode as protobuf defines them") {
 
 TEST_CASE("varints of every width decode in lists of every length") {
   std::mt19937_64 random(1);
-  for (const int most_bits : {7, 8, 14, 21, 32, 56, 57, 64}) {
+  for (const int most_bits : {7, 8, 14, 21, 28, 29, 32, 56, 57, 64}) {
     for (size_t count = 0; count < 200; ++count) {
       Numbers alike(count);
       Numbers mixed(count);

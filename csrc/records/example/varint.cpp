@@ -6,6 +6,7 @@ namespace batchmill {
 namespace {
 
 const bool kNative = use_native_kernels();
+const bool kWide = use_wide_kernels();
 
 }  // namespace
 
@@ -24,10 +25,14 @@ uint64_t* decode_varints_native(Bytes packed, uint64_t* out) {
 #endif
 
 uint64_t* decode_varints(Bytes packed, uint64_t* out) {
+#ifdef __x86_64__
+  if (kWide) return decode_varints_wide(packed, out);
+#endif
   return kNative ? decode_varints_native(packed, out) : decode_varints_portable(packed, out);
 }
 
 std::string_view varint_kernel() {
+  if (kWide) return "avx512";
 #ifdef __aarch64__
   return kNative ? "neon" : "portable";
 #else

@@ -38,6 +38,9 @@ uint64_t* decode_varints_portable(Bytes packed, uint64_t* out);
 // Call it only if use_native_kernels().
 uint64_t* decode_varints_native(Bytes packed, uint64_t* out);
 
+// Call it only if use_wide_kernels().
+uint64_t* decode_varints_wide(Bytes packed, uint64_t* out);
+
 std::string_view varint_kernel();
 
 // For the vector kernels. Bit i of `more` is the top bit of byte i: whether any varint among those

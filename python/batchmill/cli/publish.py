@@ -12,10 +12,10 @@ from batchmill.errors import CorruptDataError, SchemaError, UnsupportedError
 from batchmill.formats.catalog import FORMATS
 from batchmill.formats.open import format_of
 from batchmill.formats.tfrecord.sample import stored_survey
+from batchmill.sources.readable import Skipped
 from batchmill.sources.records.framed import Framed
 from batchmill.sources.records.indexing import index_files
 from batchmill.sources.records.source import IndexedFile
-from batchmill.sources.source import Skipped
 from batchmill.storage import manifest
 from batchmill.storage.access import Access, Found, file_at
 from batchmill.storage.drafts import mode_for_derived, write_whole
@@ -135,7 +135,7 @@ def _as_if_remote(file: _core.File) -> RemoteFile:
                 read = data.at(start, end - start)
             return Stat(os.path.getsize(file.location), ""), memoryview(read)
 
-    return RemoteFile(RemoteObject(Disk(), "", file.path, Stat(file.size, ""), "0"))
+    return RemoteFile(RemoteObject(Disk(), "", file.path, Stat(file.size, ""), "0"), Access())
 
 
 def _write(data: BinaryIO, place: str, named: dict[str, str]) -> None:

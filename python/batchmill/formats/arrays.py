@@ -22,9 +22,9 @@ from batchmill.sources.arrays.tables import (
     Unreadable,
     join,
 )
-from batchmill.sources.source import Derived, Skipped
+from batchmill.sources.readable import Skipped
+from batchmill.sources.source import Zip
 from batchmill.sources.stored import skips_damage
-from batchmill.sources.views.joins import Zip
 from batchmill.storage.access import Access, IndexPlace, StorageOptions
 from batchmill.storage.disk_cache import DiskCache
 from batchmill.storage.files import OpenFile
@@ -36,7 +36,7 @@ _CURE = "Name those to read with columns=[...], or pass axis=None if each file i
 _ZIP_MARKS = (b"PK\3\4", b"PK\5\6")
 
 
-class Arrays(Derived):
+class Arrays(Zip):
     """The rows of .npy, .npz, safetensors and torch.save files, or of arrays in memory.
 
     A dict is columns by key, and a tuple is columns "0", "1" and so on. A list is rows, each a
@@ -83,7 +83,7 @@ class Arrays(Derived):
         else:
             pieces = [_in_memory(given, axis)]
 
-        super().__init__(Zip(), [pieces[0] if len(pieces) == 1 else Derived(Zip(), [*pieces])])
+        super().__init__(pieces[0] if len(pieces) == 1 else Zip(*pieces))
 
 
 def _is_paths(value: Any) -> bool:

@@ -25,8 +25,8 @@ from batchmill.formats.tar.source import Tar
 from batchmill.formats.tfds.source import TFDS
 from batchmill.formats.tfrecord.source import TFRecord
 from batchmill.formats.zarr.checks import check_store, store_tree
+from batchmill.formats.zarr.roots import store_paths
 from batchmill.formats.zarr.source import Zarr
-from batchmill.formats.zarr.stores import store_paths
 from batchmill.sources.arrays.hierarchy import Hierarchy
 from batchmill.sources.arrays.tables import Part
 from batchmill.sources.arrays.variables import every_column

@@ -7,7 +7,7 @@ from typing import Any
 from batchmill.formats.catalog import FORMATS, Format, Options
 from batchmill.formats.files.source import sniff_below
 from batchmill.formats.json.source import JSON_EXTENSIONS
-from batchmill.formats.zarr.stores import are_stores
+from batchmill.formats.zarr.roots import are_stores
 from batchmill.sources.source import Source
 from batchmill.storage.access import Access, Found, file_at
 from batchmill.storage.paths import Paths, expand_paths, listed

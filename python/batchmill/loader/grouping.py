@@ -11,8 +11,7 @@ from batchmill.base.arguments import as_count
 from batchmill.errors import SchemaError
 from batchmill.schema import Fixed, column_type, is_real
 from batchmill.sources.scan import scan_lengths, scan_values
-from batchmill.sources.source import Derived, Source, for_numpy
-from batchmill.sources.views.rows import Subset
+from batchmill.sources.source import Source, Subset, for_numpy
 
 Boundaries: TypeAlias = int | Iterable[float]
 
@@ -26,7 +25,7 @@ class Groups(NamedTuple):
 
     def subsets(self, source: Source) -> dict[Any, Source]:
         parts = zip(self.keys, np.split(self.rows, self.bounds[1:-1]), strict=True)
-        return {key: Derived(Subset(part), [source]) for key, part in parts}
+        return {key: Subset(source, part) for key, part in parts}
 
 
 def values_of(source: Source, column: str, numeric: bool = False) -> Iterator[np.ndarray]:

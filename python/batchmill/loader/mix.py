@@ -10,9 +10,7 @@ from batchmill.errors import SchemaError
 from batchmill.loader.pools import checked_weights
 from batchmill.loader.sampling import Drawn, Sampling
 from batchmill.schema import same_columns
-from batchmill.sources.source import Derived, Source
-from batchmill.sources.views.joins import Concat, Zip
-from batchmill.sources.views.rows import RowNumbers
+from batchmill.sources.source import Concat, RowNumbers, Source, Zip
 
 
 class Mix:
@@ -44,10 +42,10 @@ class Mix:
                 raise ValueError(f"source {key!r} has a weight, but no rows")
         _check_columns({key: source for key, source in sources.items() if len(source)})
         numbered = [
-            Derived(Zip(keeps_rows=True), [each, Derived(RowNumbers("source", len(each), n), [])])
+            Zip(each, RowNumbers("source", len(each), n), keeps_rows=True)
             for n, each in enumerate(sources.values())
         ]
-        self._source = Derived(Concat(), list(numbered))
+        self._source = Concat(*numbered)
         count = len(self._source) if rows is None else as_count(rows, "rows")
         self._turns = _Turns([*accumulate(map(len, numbered), initial=0)], shares, count)
 

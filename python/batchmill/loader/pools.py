@@ -13,7 +13,8 @@ from batchmill.errors import Error
 from batchmill.formats.open import open
 from batchmill.loader.grouping import Boundaries, by_length, by_value
 from batchmill.sources.joins import aligned
-from batchmill.sources.source import Skipped, Source
+from batchmill.sources.readable import Skipped
+from batchmill.sources.source import Source
 from batchmill.sources.stored import skips_damage, warn_skipped
 from batchmill.storage.access import Access, IndexPlace, StorageOptions, is_remote
 from batchmill.storage.disk_cache import DiskCache

@@ -6,8 +6,7 @@ from typing import Any
 
 from batchmill.schema import column_type, storage_dtype
 from batchmill.sources.meanings import Agreed, Meaning, agreed
-from batchmill.sources.source import Derived, Source
-from batchmill.sources.views.joins import Concat, Renumbered, Zip
+from batchmill.sources.source import Concat, Renumbered, Source, Zip
 
 
 def concat(sources: Iterable[Source]) -> Source:
@@ -19,7 +18,7 @@ def concat(sources: Iterable[Source]) -> Source:
     """
     if isinstance(sources, Source):
         raise TypeError("concat takes a list of sources")
-    return Derived(Concat(), _checked(sources, "concat"))
+    return Concat(*_checked(sources, "concat"))
 
 
 def zip(*sources: Source) -> Source:
@@ -27,7 +26,7 @@ def zip(*sources: Source) -> Source:
 
     >>> pairs = bm.zip(bm.Arrays({"x": "X.npy"}), bm.Arrays({"y": "y.npy"}))
     """
-    return Derived(Zip(), _checked(sources, "zip"))
+    return Zip(*_checked(sources, "zip"))
 
 
 def aligned(sources: Mapping[Any, Source]) -> dict[Any, Source]:
@@ -50,10 +49,7 @@ def aligned(sources: Mapping[Any, Source]) -> dict[Any, Source]:
         for number, recoding in enumerate(common.recodings):
             if recoding:
                 changes[keys[number]][name] = Agreed(common.meaning, [recoding])
-    return {
-        **sources,
-        **{key: Derived(Renumbered(own), [sources[key]]) for key, own in changes.items()},
-    }
+    return {**sources, **{key: Renumbered(sources[key], own) for key, own in changes.items()}}
 
 
 def _checked(sources: Iterable[Source], function: str) -> list[Source]:

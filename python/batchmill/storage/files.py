@@ -33,6 +33,13 @@ def read_at(file: _core.File, offset: int, size: int) -> bytes:
     return remote.at(offset, size, keep=False) if remote else file.read_local(offset, size)
 
 
+def read_all(file: _core.File, extents: list[tuple[int, int]]) -> list[bytes]:
+    """The same for many, in one round trip."""
+    if remote := as_remote(file):
+        return remote.read_all(extents)
+    return [file.read_local(*extent) for extent in extents]
+
+
 def sample_of(file: _core.File, offset: int = 0, size: int | None = None) -> int:
     """The checksum of the start, the middle and the end of these bytes, or of the file."""
     size = file.size if size is None else size

@@ -30,12 +30,17 @@ _BRACES = re.compile(r"\{(\d+\.\.\d+|[^{},]*(?:,[^{},]*)+)\}")
 _MOST_NAMES = 1 << 22
 
 
+def _is_local_file(path: str) -> bool:
+    """A broken link is one, so that it is reported as missing."""
+    return os.path.isfile(path) or (os.path.lexists(path) and not os.path.isdir(path))
+
+
 class Matches(NamedTuple):
     """The files and folders that one path stands for."""
 
     paths: list[str]
     pattern: str | None = None  # What their names matched, unless they were named outright.
-    is_file: Callable[[str], bool] = os.path.isfile
+    is_file: Callable[[str], bool] = _is_local_file
     is_folder: bool = False
 
     @classmethod
@@ -50,10 +55,9 @@ class Matches(NamedTuple):
 
         def is_data(path: str) -> bool:
             is_about_data = is_notice(path) if text_is_data else is_document(path)
-            if is_about_data or is_side_file(os.path.basename(path)):
-                return False
-            # A broken link stays, to be reported as missing.
-            return self.is_file(path) or (os.path.lexists(path) and not os.path.isdir(path))
+            return not (is_about_data or is_side_file(os.path.basename(path))) and self.is_file(
+                path
+            )
 
         committed = self._committed(given)
         files = sorted(filter(is_data, committed))

@@ -3,20 +3,23 @@
 import errno
 import glob
 import os
+from collections import Counter
 from collections.abc import Iterable
 from typing import TypeAlias
 
-from batchmill.storage.access import Access, Found
-from batchmill.storage.names import Matches, names_in
-from batchmill.storage.shards import (
-    check_copies,
-    check_shards,
-    check_splits,
-)
-from batchmill.storage.urls import address_of, is_url
+from batchmill.storage.access import Access, Found, file_at
+from batchmill.storage.files import OpenFile
+from batchmill.storage.names import Matches
+from batchmill.storage.published import published_entries
+from batchmill.storage.shards import check_copies, check_shards, check_splits
+from batchmill.storage.store import FileStore
+from batchmill.storage.stores import LOCAL, by_store, spelled, store_of
+from batchmill.storage.urls import shown
 
 Path: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = Path | Iterable[Path]
+
+_LARGEST_WHOLE = 1 << 28
 
 
 def expand_paths(
@@ -38,21 +41,18 @@ def expand_paths(
     named = listed(paths)
     access = (access or Access()).over(named)
     named = [p.url if isinstance(p, Found) and p.access is not access else p for p in named]
-    urls = [p for p in named if not isinstance(p, Found) and is_url(p) and not os.path.exists(p)]
-    remote: dict[str, Matches] = {}
-    if urls:
-        from batchmill.storage.remote.listing import Listing
-
-        listing = Listing(access)
-        remote = dict(zip(urls, listing.matches(urls), strict=True))
+    stores = by_store((path for path in named if not isinstance(path, Found)), access)
+    matched = {
+        path: matches
+        for store, own in stores.items()
+        for path, matches in zip(own, store.matches(own), strict=True)
+    }
 
     files = []
     patterns: dict[str, str | None] = {}
     by_given: dict[str, list[str]] = {}
     for path in named:
-        matches = (
-            Matches([path]) if isinstance(path, Found) else remote.get(path) or local_matches(path)
-        )
+        matches = Matches([path]) if isinstance(path, Found) else matched[path]
         files += (found := matches.data_files(path, text_is_data))
         if not found:
             raise FileNotFoundError(errno.ENOENT, _why_none(path, matches), path)
@@ -64,8 +64,9 @@ def expand_paths(
         check_shards(patterns)
     if any(patterns.values()) and whole and not copies:
         check_copies(by_given, {path for path, pattern in patterns.items() if pattern})
-    matched = {url for matches in remote.values() for url in matches.paths}
-    objects = listing.found([path for path in files if path in matched]) if urls else {}
+    objects: dict[str, Found] = {}
+    for store in stores.keys() - {LOCAL}:
+        objects |= _objects(store, [url for p in stores[store] for url in by_given[p]], access)
     if access.index is not None:
         return [p if isinstance(p, Found) else objects.get(p) or Found.of(p, access) for p in files]
     return [objects.get(path, path) for path in files]
@@ -85,44 +86,28 @@ def listed(paths: Paths) -> list[str]:
 
 
 def is_folder(path: str, access: Access) -> bool:
-    if os.path.exists(path) or not is_url(path):
-        return os.path.isdir(os.path.expanduser(path))
-    if not address_of(path).can_list or glob.has_magic(path) or names_in(path):
-        return False
-    from batchmill.storage.remote.listing import Listing
-
-    return path.endswith("/") or Listing(access).matches([path])[0].is_folder
+    return store_of(path, access).is_folder(spelled(path))
 
 
-def local_matches(path: str) -> Matches:
-    """A name that exists wins over any other reading of it."""
-    if not os.path.exists(path):
-        path = os.path.expanduser(path)
-    if os.path.isdir(path):
-        return Matches([entry.path for entry in os.scandir(path)], "*", is_folder=True)
-    if os.path.exists(path):
-        return Matches([path])
-    if (found := _glob(path)) or not (names := names_in(path)):
-        return Matches(found, os.path.basename(path))
-    many = []
-    for number, name in enumerate(names):
-        many.append(local_matches(name))
-        if not many[-1].paths:
-            raise FileNotFoundError(
-                errno.ENOENT, f"Shard {number} of {len(names)} is missing", name
-            )
-    return Matches.joined(many)
+def read_whole(path: str) -> bytes:
+    """A small file at one of the paths that `expand_paths` gives."""
+    with OpenFile(file_at(path)) as data:
+        return data.at(0, _LARGEST_WHOLE)
+
+
+def _objects(store: FileStore, urls: list[str], access: Access) -> dict[str, Found]:
+    """Remote files are looked up once, with their entries in a published index."""
+    urls = list(dict.fromkeys(urls))
+    entries = published_entries([(url, store.facts(url)[0]) for url in urls], access)
+    found, namesakes = {}, Counter[str]()
+    for url, entry in zip(urls, entries, strict=True):
+        namesakes[name := shown(url)] += 1  # They may differ only in their queries.
+        name += f"#{namesakes[name]}" if namesakes[name] > 1 else ""
+        found[url] = Found.of(url, access, store.file(url, name, entry))
+    return found
 
 
 def _why_none(path: str, matches: Matches) -> str:
     if matches.is_folder:
         return "No data file in this directory (for those below it, use a glob with **)"
     return "No file matches" if glob.has_magic(path) else os.strerror(errno.ENOENT)
-
-
-def _glob(pattern: str) -> list[str]:
-    """Takes the folders that exist as they are spelled, brackets and all."""
-    folder = os.path.dirname(pattern)
-    while folder != os.path.dirname(folder) and not os.path.isdir(folder):
-        folder = os.path.dirname(folder)
-    return list(set(glob.glob(glob.escape(folder) + pattern[len(folder) :], recursive=True)))

@@ -1,10 +1,10 @@
 """Finding the published index of some files, and their entries in it."""
 
+import contextlib
 import dataclasses
-import errno
 import functools
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from batchmill import _core
 from batchmill.base.messages import warn
@@ -12,6 +12,7 @@ from batchmill.storage import manifest
 from batchmill.storage.access import Access
 from batchmill.storage.files import as_remote
 from batchmill.storage.manifest import Entry
+from batchmill.storage.stores import by_store
 from batchmill.storage.urls import address_of, folder_and_name, is_url, shown
 
 FOLDER = ".batchmill/"
@@ -77,46 +78,22 @@ def as_folder(place: str | os.PathLike[str]) -> str:
 
 def read_manifests(homes: set[str], access: Access, required: bool) -> dict[str, dict[str, Entry]]:
     """The entries in each of these folders. Where there is no sound manifest, there are none."""
-    readers: dict[str, Callable[[], dict[str, Entry]]] = {
-        home: functools.partial(_read_local, home + manifest.NAME) for home in homes
-    }
-    if urls := [home for home in homes if is_url(home)]:
-        from batchmill.storage.remote.objects import download_all
-
-        found = download_all([home + manifest.NAME for home in urls], access, manifest.LARGEST)
-        readers |= {
-            home: functools.partial(_decoded, data) for home, data in zip(urls, found, strict=True)
-        }
     manifests: dict[str, dict[str, Entry]] = {home: {} for home in homes}
-    for home, read in readers.items():
-        try:
-            manifests[home] = read()
-        except OSError as error:
-            if required:
-                error.add_note("index= names a folder that `batchmill index --publish` wrote.")
-                raise
-        except ValueError as error:
-            warn(f"{shown(home)}{manifest.NAME} is not used: {error}")
+    for store, own in by_store(homes, access).items():
+        found = store.read([home + manifest.NAME for home in own], manifest.LARGEST)
+        for home, data in zip(own, found, strict=True):
+            if isinstance(data, bytes):
+                try:
+                    manifests[home] = _decoded(data)
+                except ValueError as error:
+                    warn(f"{shown(home)}{manifest.NAME} is not used: {error}")
+            elif required:
+                data.add_note("index= names a folder that `batchmill index --publish` wrote.")
+                raise data
     return manifests
 
 
-def _decoded(data: bytes | OSError) -> dict[str, Entry]:
-    if isinstance(data, OSError):
-        raise data
-    return manifest.decode(data)
-
-
-def _read_local(path: str) -> dict[str, Entry]:
-    status = os.stat(path)
-    if status.st_size > manifest.LARGEST or not os.path.isfile(path):
-        raise OSError(errno.EFBIG, "This is no published index", path)
-    return _read_version(path, (status.st_ino, status.st_size, status.st_ctime_ns))
-
-
-@functools.lru_cache(1)  # Each of many pools asks for the same one.
-def _read_version(path: str, version: object) -> dict[str, Entry]:
-    with open(path, "rb") as file:
-        return manifest.decode(file.read())
+_decoded = functools.lru_cache(1)(manifest.decode)  # Each of many pools asks for the same one.
 
 
 def _endings(folder: str, name: str) -> Iterator[str]:
@@ -127,10 +104,8 @@ def _endings(folder: str, name: str) -> Iterator[str]:
 
 def _tables(paths: Iterable[str], access: Access) -> dict[str, _core.File]:
     """Those that exist."""
-    wanted = set(paths)
-    found = {path: _core.File(os.fsencode(path)) for path in wanted if os.path.isfile(path)}
-    if urls := list(filter(is_url, wanted)):
-        from batchmill.storage.remote.objects import existing_files
-
-        found |= existing_files(urls, access)
+    found: dict[str, _core.File] = {}
+    for store, own in by_store(set(paths), access).items():
+        with contextlib.suppress(PermissionError):  # It may mean that one is missing.
+            found |= {path: store.file(path) for path in store.present(own)}
     return found

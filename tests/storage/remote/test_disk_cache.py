@@ -37,7 +37,7 @@ def fetched_by_epoch(source, epoch=0, first=0):
 
 
 def size_of(folder):
-    return sum(path.stat().st_size for path in folder.iterdir())
+    return sum(512 * path.stat().st_blocks for path in folder.iterdir())
 
 
 def test_what_is_cached_takes_no_request_in_another_process(cloud, url, tmp_path):
@@ -86,6 +86,25 @@ def test_a_damaged_cache_only_costs_time_and_heals(url, tmp_path, harm):
     assert fetched_by_epoch(source, 3) == 0
 
 
+@pytest.mark.parametrize("harm", ["cut", "delete"])
+def test_a_cache_that_is_lost_in_the_middle_of_a_window_only_costs_time(url, tmp_path, harm):
+    source = bm.Arrays(url, disk_cache=bm.DiskCache(tmp_path / "cache"))
+    fetched_by_epoch(source)
+    batches = iter(bm.Loader(source, 16, shuffle=True, shuffle_window="8MB", read_ahead=1))
+    first = next(batches)
+    for path in (tmp_path / "cache").iterdir():
+        path.write_bytes(b"") if harm == "cut" else path.unlink()
+    rows = np.concatenate([batch["data"] for batch in [first, *batches]])
+    assert (np.sort(rows, 0) == np.arange(ROWS)[:, None]).all()
+
+
+def test_what_is_cached_is_read_without_python(url, tmp_path, monkeypatch):
+    source = bm.Arrays(url, disk_cache=bm.DiskCache(tmp_path / "cache"))
+    fetched_by_epoch(source)
+    monkeypatch.delattr("batchmill.storage.remote.file.RemoteFile.fill")
+    assert fetched_by_epoch(source, 1) == 0
+
+
 def test_a_cache_that_cannot_be_written_only_costs_time(url, tmp_path):
     (tmp_path / "file").touch()
     source = bm.Arrays(url, disk_cache=bm.DiskCache(tmp_path / "file" / "cache"))
@@ -112,6 +131,7 @@ def start_reader(source, folder, seed, epochs=2, limit=-1):
 
 def test_a_disk_that_fills_up_during_a_write_only_costs_time(url, tmp_path):
     source = bm.Arrays(url, disk_cache=bm.DiskCache(tmp_path / "cache"))
+    source[:: ROWS // 4]  # Each object's file now has its full length.
     assert start_reader(source, tmp_path, 0, limit=1_500_000).wait(120) == 0
     assert 0 < fetched_by_epoch(source) < BYTES
 

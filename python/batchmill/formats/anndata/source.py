@@ -9,8 +9,8 @@ from batchmill.formats.anndata.elements import CURE, Cells, cells_of
 from batchmill.formats.hdf5.file import opened
 from batchmill.formats.hdf5.source import HDF5Files
 from batchmill.formats.hdf5.tree import HDF5Tree
+from batchmill.formats.zarr.roots import are_stores, store_paths
 from batchmill.formats.zarr.source import describe_stores
-from batchmill.formats.zarr.stores import are_stores, store_paths
 from batchmill.sources.arrays.agreement import column_names
 from batchmill.sources.arrays.source import describe_files
 from batchmill.sources.arrays.tables import Part, meaning_of

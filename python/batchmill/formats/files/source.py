@@ -4,11 +4,10 @@ import contextlib
 import errno
 import itertools
 import os
-import stat
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -21,20 +20,19 @@ from batchmill.formats.files.walk import Tree, trees
 from batchmill.schema import Fixed, Spec, column_type
 from batchmill.sources.findings import UNDECODED, Findings
 from batchmill.sources.meanings import Meaning
+from batchmill.sources.readable import Skipped
 from batchmill.sources.scan import scan
-from batchmill.sources.source import Skipped, Source
+from batchmill.sources.source import Source
 from batchmill.sources.stored import skips_damage, warn_skipped
 from batchmill.storage.access import Access, IndexPlace, StorageOptions
 from batchmill.storage.disk_cache import DiskCache
 from batchmill.storage.files import OpenFile, sample_of
-from batchmill.storage.joined import FileList, JoinedFile
+from batchmill.storage.joined import FileList
 from batchmill.storage.names import is_document
 from batchmill.storage.paths import Paths, listed
 from batchmill.storage.signatures import formats_of, is_media
+from batchmill.storage.store import FileStore
 from batchmill.storage.urls import shown
-
-if TYPE_CHECKING:
-    from batchmill.storage.remote.objects import Seen
 
 _MOST_ASKED = 16
 _SHARDS = {"TFRecord", "Tar", "HDF5", "Arrays"}  # These are never a label table or an illustration.
@@ -68,12 +66,12 @@ class Files(Source):
     ) -> None:
         skip, given = skips_damage(on_error), listed(paths)
         access = Access(storage_options, disk_cache, index).over(given)
-        found, objects = trees(given, access)
+        found, store = trees(given, access)
         names, self._doubt = [], ""
         for path, tree, named in _named(given, found, _endings(extensions)):
             if tree.root and classes is None:
                 check_one_split(path, [own for _, own in named])
-            if tree.root and (strays := _strays(named, objects, access)) is not None:
+            if tree.root and (strays := _strays(named, store)) is not None:
                 named = [(p, own) for p, own in named if "/" in own or p in strays]
                 for stray in sorted(strays)[:1]:
                     self._doubt = (
@@ -82,17 +80,10 @@ class Files(Source):
                     )
             names += [(p, own.partition("/")[0] if "/" in own else "") for p, own in named]
         self._skipped: list[Skipped] = []
-        if objects:
-            from batchmill.storage.remote.joined import joined_file
-
-            remote = joined_file(shown(given[0]), [objects[url] for url, _ in names], access)
-            facts = [(objects[url].stat.size, 0) for url, _ in names]
-            names = [(shown(url), folder) for url, folder in names]
-        else:
-            looks = [self._look(p, skip) for p, _ in with_progress(names, len(names), "Opening")]
-            names, facts = [*itertools.compress(names, looks)], [*filter(None, looks)]
-        self._list = FileList.of(shown(given[0]), [path for path, _ in names], facts)
-        self._contents: _core.File = remote if objects else JoinedFile(self._list)
+        looks = [self._look(store, p, skip) for p, _ in with_progress(names, len(names), "Opening")]
+        names, facts = [*itertools.compress(names, looks)], [*filter(None, looks)]
+        self._list = FileList.of(shown(given[0]), [shown(path) for path, _ in names], facts)
+        self._contents = store.joined(self._list, [path for path, _ in names])
 
         folders = {folder for _, folder in names if folder}
         self._classes = sorted(folders.union(*(tree.folders for tree in found))) if folders else []
@@ -112,18 +103,14 @@ class Files(Source):
     def skipped(self) -> list[Skipped]:
         return list(self._skipped)
 
-    def _look(self, path: str, skip: bool) -> tuple[int, int] | None:
-        """The file's size and time."""
+    def _look(self, store: FileStore, path: str, skip: bool) -> tuple[int, int] | None:
         try:
-            status = os.stat(path)
-            if not stat.S_ISREG(status.st_mode):
-                raise OSError(errno.EINVAL, "This is no regular file", path)
+            return store.facts(path)
         except OSError as error:
             if not skip or error.errno not in (errno.ENOENT, errno.ELOOP, errno.EINVAL):
                 raise
             self._skipped.append(Skipped(path, str(error.strerror)))
             return None
-        return status.st_size, status.st_mtime_ns
 
     def _build(self, names: list[str]) -> _core.Source:
         self._check_labels(names)
@@ -172,11 +159,11 @@ def sniff_below(given: list[str], access: Access) -> str | None:
     """The `reader` of most of the first files there, at any depth. It is "Files" for images, sounds
     and videos, unless that is one file."""
     with contextlib.suppress(OSError, ValueError):
-        found, objects = trees(given, access)
+        found, store = trees(given, access)
         first = [*itertools.islice((p for tree in found for p in tree.paths), _MOST_ASKED**2)]
         votes = Counter[str | None]()
         for path in ([path for path in first if not is_document(path)] or first)[:_MOST_ASKED]:
-            file = _file_at(path, objects, access)
+            file = store.file(path)
             readers = filter(None, (kind.reader for kind in formats_of(file)))
             votes.update(["Files"] if _is_media(file) else itertools.islice(readers, 1))
         if len(found) == 1 and not found[0].root:
@@ -222,9 +209,7 @@ def _named(
         yield name, tree, named
 
 
-def _strays(
-    named: list[tuple[str, str]], objects: dict[str, "Seen"], access: Access
-) -> set[str] | None:
+def _strays(named: list[tuple[str, str]], store: FileStore) -> set[str] | None:
     """Of the files beside the classes' folders, those that may be rows, and not about the rows.
     None if there are no such folders."""
     kinds = {os.path.splitext(own)[1].lower() for _, own in named if "/" in own}
@@ -233,17 +218,8 @@ def _strays(
     beside = [path for path, own in named if "/" not in own and not is_document(own)]
     if len(beside) > _MOST_ASKED:
         return set(beside)
-    return {
-        path
-        for path in beside
-        if os.path.splitext(path)[1].lower() in kinds
-        or not (objects or os.path.isfile(path))
-        or _is_media(_file_at(path, objects, access))
-    }
-
-
-def _file_at(path: str, objects: dict[str, "Seen"], access: Access) -> _core.File:
-    return objects[path].file(access) if objects else _core.File(os.fsencode(path))
+    unlike = store.present(p for p in beside if os.path.splitext(p)[1].lower() not in kinds)
+    return set(beside) - {path for path in unlike if not _is_media(store.file(path))}
 
 
 def _is_media(file: _core.File) -> bool:

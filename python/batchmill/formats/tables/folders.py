@@ -11,10 +11,9 @@ from urllib.parse import unquote
 
 from batchmill.base.messages import listing
 from batchmill.errors import CorruptDataError, UnsupportedError
-from batchmill.storage.access import Access, file_at, is_remote
-from batchmill.storage.files import OpenFile
+from batchmill.storage.access import Access, is_remote
 from batchmill.storage.names import is_document, spelled_out
-from batchmill.storage.paths import Paths, expand_paths, is_folder, listed
+from batchmill.storage.paths import Paths, expand_paths, is_folder, listed, read_whole
 from batchmill.storage.shards import (
     check_copies,
     check_shards,
@@ -159,21 +158,18 @@ def _without_documents(names: list[str]) -> list[str]:
     return kept or names
 
 
-def _read(path: str) -> bytes:
-    with OpenFile(file_at(path)) as data:
-        return data.at(0, min(data.size, 1 << 26))
-
-
 def _saved_files(path: str) -> list[str]:
     """Those of a data set that `save_to_disk` wrote. Its `map` leaves others beside them."""
     try:
-        return [str(each["filename"]) for each in json.loads(_read(path)).get("_data_files", ())]
+        return [
+            str(each["filename"]) for each in json.loads(read_whole(path)).get("_data_files", ())
+        ]
     except (ValueError, TypeError, LookupError, AttributeError) as error:
         raise CorruptDataError(f"{path}: it is not as save_to_disk writes it: {error!r}") from None
 
 
 def _is_saved_as(path: str, split: str) -> bool:
-    return bool(json.loads(_read(path)).get("_split") == split)
+    return bool(json.loads(read_whole(path)).get("_split") == split)
 
 
 def _of_split(files: list[str], root: str, split: str) -> list[str]:
@@ -212,7 +208,7 @@ def _check_one_configuration(root: str, files: list[str], access: Access) -> Non
     if len({os.path.dirname(path) for path in files}) < 2:
         return
     with contextlib.suppress(FileNotFoundError):
-        card = _read(expand_paths(f"{root}/README.md", access)[0]).decode(errors="replace")
+        card = read_whole(expand_paths(f"{root}/README.md", access)[0]).decode(errors="replace")
         names = sorted(set(re.findall(r"(?m)^[- ] config_name: (.*)", card)))
         if len(names) > 1:
             raise ValueError(

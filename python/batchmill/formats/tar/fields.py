@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from batchmill import _core
 from batchmill.errors import SchemaError, UnsupportedError
+from batchmill.sources.readable import Skipped
 from batchmill.sources.records.source import IndexedFile
-from batchmill.sources.source import Skipped
 
 _LINKS = "some members are links, which are not read"
 

@@ -17,10 +17,9 @@ from batchmill.formats.tfrecord.source import TFRecord
 from batchmill.schema import Fixed, Spec, has_nan
 from batchmill.sources.joins import concat
 from batchmill.sources.meanings import Meaning
-from batchmill.storage.access import Access, IndexPlace, StorageOptions, file_at
+from batchmill.storage.access import Access, IndexPlace, StorageOptions
 from batchmill.storage.disk_cache import DiskCache
-from batchmill.storage.files import OpenFile
-from batchmill.storage.paths import Path, expand_paths
+from batchmill.storage.paths import Path, expand_paths, read_whole
 
 _INFO = "dataset_info.json"
 _TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
@@ -141,8 +140,7 @@ def _folder_at(path: str, access: Access) -> str:
 
 
 def _read(path: str, access: Access) -> bytes:
-    with OpenFile(file_at(expand_paths(path, access)[0])) as data:
-        return data.at(0, data.size)
+    return read_whole(expand_paths(path, access)[0])
 
 
 @contextlib.contextmanager

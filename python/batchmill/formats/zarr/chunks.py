@@ -13,10 +13,12 @@ from batchmill import _core
 from batchmill.columns import bytes_column
 from batchmill.errors import CorruptDataError, UnsupportedError
 from batchmill.formats.zarr.metadata import SHUFFLE, Metadata, NotReadError, strides_of
-from batchmill.formats.zarr.stores import Objects, Store
+from batchmill.formats.zarr.roots import Root
 from batchmill.sources.arrays.lists import lists_column
 from batchmill.sources.arrays.tables import Array, Column, Entry, Grid, Shape, fixed, item_columns
 from batchmill.storage.checksums import compare
+from batchmill.storage.files import read_all
+from batchmill.storage.store import Together
 from batchmill.storage.zip import DEFLATE
 
 _EMPTY = 2**64 - 1
@@ -27,7 +29,7 @@ _MOST_STRINGS = 1 << 28
 _LARGEST_BLOCK = 16 << 20
 
 
-def array_columns(place: str, store: Store, folder: str, meta: Metadata) -> dict[str, Entry]:
+def array_columns(place: str, store: Root, folder: str, meta: Metadata) -> dict[str, Entry]:
     """Named "" or "/field". An array without axes has one row."""
     if not _core.can_undo(meta.filters):
         raise NotReadError("more than one compressor")
@@ -74,8 +76,8 @@ def _grid(shape: Shape, sides: Shape) -> Shape:
 
 
 def _stored(
-    place: str, store: Store, folder: str, meta: Metadata, is_scalar: bool
-) -> tuple[Objects, dict[str, Shape]]:
+    place: str, store: Root, folder: str, meta: Metadata, is_scalar: bool
+) -> tuple[Together, dict[str, Shape]]:
     """The objects, and the place in the grid of those that are chunks or shards."""
     grid = _grid(meta.shape, meta.sharding.shape if meta.sharding else meta.chunk_shape)
 
@@ -100,7 +102,7 @@ def _stored(
     return objects, corners
 
 
-def _table(place: str, objects: Objects, corners: dict[str, Shape], meta: Metadata) -> np.ndarray:
+def _table(place: str, objects: Together, corners: dict[str, Shape], meta: Metadata) -> np.ndarray:
     """A `CHUNK` for each that is stored."""
     extents = np.array([objects.extents[key] for key in corners], np.uint64).reshape(-1, 2)
     cells = np.array([*corners.values()], np.int64).reshape(-1, len(meta.shape))
@@ -121,7 +123,7 @@ def _table(place: str, objects: Objects, corners: dict[str, Shape], meta: Metada
 
 
 def _shard_indexes(
-    place: str, objects: Objects, keys: list[str], meta: Metadata, chunks: int
+    place: str, objects: Together, keys: list[str], meta: Metadata, chunks: int
 ) -> Iterator[np.ndarray]:
     """The offset in the file and the size of each chunk of each shard."""
     assert meta.sharding
@@ -130,7 +132,9 @@ def _shard_indexes(
     for key, (_, size) in zip(keys, shards, strict=True):
         if size < length:
             raise CorruptDataError(f"{place}, shard {key!r}: it is cut to {size} bytes")
-    indexes = objects.read([(start + (size - length) * is_last, length) for start, size in shards])
+    indexes = read_all(
+        objects.file, [(start + (size - length) * is_last, length) for start, size in shards]
+    )
     for key, (start, size), index in zip(keys, shards, indexes, strict=True):
         if is_checked and _core.crc32c(index[:-4]) != int.from_bytes(index[-4:], "little"):
             raise CorruptDataError(f"{place}, shard {key!r}: it is cut, or its index is damaged")
@@ -142,14 +146,14 @@ def _shard_indexes(
         yield extents
 
 
-def _strings(place: str, objects: Objects, table: np.ndarray, meta: Metadata) -> Entry:
+def _strings(place: str, objects: Together, table: np.ndarray, meta: Metadata) -> Entry:
     """They are loaded at once, as labels and names are few."""
     if len(meta.shape) != 1 or meta.shape[0] > _MOST_STRINGS:
         raise NotReadError("strings of any length on several axes, or over 2**28 of them")
     (rows,), (side,) = meta.shape, meta.chunk_shape
     strings = [meta.fill_text()] * rows
     compare(objects.members, _core.Stop())
-    stored = objects.read([(offset, size) for _, offset, size, _ in table.tolist()])
+    stored = read_all(objects.file, [(offset, size) for _, offset, size, _ in table.tolist()])
     for (cell, _, _, skipped), data in zip(table.tolist(), stored, strict=True):
         try:
             data = _core.undo_chunk(meta.filters, skipped, data)

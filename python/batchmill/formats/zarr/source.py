@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable
 from types import EllipsisType
 
 from batchmill.errors import CorruptDataError
-from batchmill.formats.zarr.stores import store_at, store_paths
+from batchmill.formats.zarr.roots import Root, store_paths
 from batchmill.formats.zarr.tree import ZarrTree
 from batchmill.sources.arrays.axes import Axis
 from batchmill.sources.arrays.source import ArraySource
 from batchmill.sources.arrays.tables import Part
 from batchmill.sources.arrays.variables import Choice, Variables, cure_for, parts_of
-from batchmill.sources.source import Skipped
+from batchmill.sources.readable import Skipped
 from batchmill.sources.stored import skips_damage
 from batchmill.storage.access import Access, IndexPlace, StorageOptions
 from batchmill.storage.disk_cache import DiskCache
@@ -55,7 +55,7 @@ def describe_stores(
     parts, skipped = [], []
     for path in paths:
         try:
-            parts += describe(ZarrTree(store_at(path, access)))
+            parts += describe(ZarrTree(Root(path, access)))
         except CorruptDataError as error:
             if not skip:
                 raise

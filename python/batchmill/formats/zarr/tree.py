@@ -12,7 +12,7 @@ from typing import Any
 from batchmill.errors import CorruptDataError, UnsupportedError
 from batchmill.formats.zarr.chunks import array_columns
 from batchmill.formats.zarr.metadata import NotReadError, lengths, parsed
-from batchmill.formats.zarr.stores import DOCUMENTS, Store
+from batchmill.formats.zarr.roots import DOCUMENTS, Root
 from batchmill.sources.arrays.hierarchy import Hierarchy
 from batchmill.sources.arrays.leaves import NO_ROWS
 from batchmill.sources.arrays.tables import Column, Part, Shape, SingleValue, Unreadable, join
@@ -41,12 +41,12 @@ class _Node:
 class ZarrTree(Hierarchy):
     noun = "array"
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Root) -> None:
         self._store = store
         self._nodes: dict[str, _Node | None] = {}
         self._load([""])
         root = self._nodes[""] or _Node("", {}, {}, False)
-        super().__init__(store.file(), root)
+        super().__init__(store.file, root)
         if not root.meta and not any(self._nodes[f"{name}/"] for name in self.names(root)):
             raise FileNotFoundError(errno.ENOENT, "No Zarr store is there", store.path)
 

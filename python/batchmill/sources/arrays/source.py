@@ -7,7 +7,7 @@ import re
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -35,10 +35,10 @@ from batchmill.sources.arrays.tables import (
 )
 from batchmill.sources.arrays.variables import Choice
 from batchmill.sources.meanings import NOTHING, Agreed, Meaning, agreed
-from batchmill.sources.source import Skipped, Source, Way
+from batchmill.sources.readable import Casts, Located, Readable, Skipped, Way
+from batchmill.sources.source import Source
 from batchmill.sources.stored import StoredSource
-from batchmill.sources.views.select import Casts, column_spec
-from batchmill.sources.views.view import Located
+from batchmill.sources.views.select import column_spec
 from batchmill.storage.access import file_at, is_remote
 from batchmill.storage.checksums import LocalChecks
 from batchmill.storage.files import as_remote, sample_of
@@ -211,7 +211,7 @@ class ArraySource(StoredSource):
             if remote := as_remote(member.file):
                 afar.setdefault(remote, []).append(member)
         for remote, own in afar.items():
-            remote.tally.watch(own)
+            remote.watch(own)
         if local := [member for member in members if not member.file.remote]:
             self._checks.add(local)
 
@@ -231,7 +231,7 @@ class ArraySource(StoredSource):
                 samples += map(_sample_of, columns[:: -(-len(columns) // _SAMPLED_ARRAYS) or 1])
         return samples
 
-    def _including(self, casts: Casts) -> Source:
+    def _including(self, casts: Casts) -> Self:
         named = [name for name in casts if name in self._omitted]
         if not named and self._mixed.keys().isdisjoint(casts):
             return self
@@ -325,7 +325,7 @@ class ArraySource(StoredSource):
 def _raise_alarm(owner: Callable[[], Source | None], damage: str) -> None:
     if (source := owner()) is not None:
         source._damage = damage
-        Source._alarms += 1
+        Readable._alarms += 1
 
 
 def _unchecked(column: Column) -> Sequence[StoredBytes]:

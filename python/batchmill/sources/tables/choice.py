@@ -11,10 +11,10 @@ from batchmill import _core
 from batchmill.base.messages import nearest_names
 from batchmill.errors import SchemaError, UnsupportedError
 from batchmill.schema import Fixed, Sequence, Spec, VarLen, as_dtype, has_nan, with_dtype
+from batchmill.sources.readable import Casts
 from batchmill.sources.source import Source
 from batchmill.sources.tables.leaves import Leaf, flag_name, nested
 from batchmill.sources.tables.outputs import Output, flag_output, value_output
-from batchmill.sources.views.select import Casts
 from batchmill.sources.views.view import arranged
 
 Columns: TypeAlias = str | Iterable[str] | Mapping[str, Spec | None] | None
@@ -124,7 +124,7 @@ class Chosen(Source):
 
     _choice: Choice
 
-    def _including(self, casts: Casts) -> Source:
+    def _including(self, casts: Casts) -> Self:
         if (choice := self._choice.including(casts)) is self._choice:
             return self
         wider = copy.copy(self)

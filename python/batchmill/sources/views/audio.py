@@ -1,7 +1,6 @@
 """The view that decodes audio clips."""
 
 import math
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +12,9 @@ from batchmill.errors import CorruptDataError, SchemaError, UnsupportedError
 from batchmill.schema import Fixed, Spec, VarLen, column_type, is_string
 from batchmill.sources.handover import array_handover
 from batchmill.sources.meanings import Meaning
+from batchmill.sources.readable import Readable
 from batchmill.sources.views.select import column_spec
-from batchmill.sources.views.view import Base, Build, View, arranged
+from batchmill.sources.views.view import Build, View, arranged
 
 _CLIPS_TRIED = 256
 
@@ -34,7 +34,7 @@ class Listening(NamedTuple):
 class Audio(View):
     def __init__(
         self,
-        base: Base,
+        base: Readable,
         column: str,
         rate: int | None,
         mono: bool,
@@ -75,12 +75,13 @@ class Audio(View):
                 f"there is already a column '{column}/length'. Rename it with select()"
             )
         self._made |= {f"{column}/valid": Fixed("bool")} if zeros else {}
+        super().__init__(base)
 
-    def schema(self, bases: Sequence[Base]) -> dict[str, Spec]:
-        return bases[0]._schema | self._made
+    def _columns(self) -> dict[str, Spec]:
+        return self._base._schema | self._made
 
-    def build(self, bases: Sequence[Base], schema: dict[str, Spec], build: Build) -> _core.Source:
-        (base,), inputs = bases, self.inputs(bases[0], list(schema))
+    def _assemble(self, schema: dict[str, Spec], build: Build) -> _core.Source:
+        base, inputs = self._base, self._inputs(self._base, list(schema))
         if schema.keys().isdisjoint(self._made):
             return build(base, inputs)
         # Where the base marks a clip as missing, it is empty, and so is not valid here either.
@@ -91,30 +92,27 @@ class Audio(View):
         clips = arranged(build(base, list(stored)), stored, taken)
         return arranged(_core.audio(clips, types, self._options), made, schema)
 
-    def key(self, keys: list[str]) -> str:
-        return keys[0]
-
-    def inputs(self, base: Base, names: list[str]) -> list[str]:
+    def _inputs(self, base: Readable, names: list[str]) -> list[str]:
         passed = [name for name in names if name not in self._made]
         return passed if len(passed) == len(names) else [self._column, *passed]
 
-    def passes_on(self, name: str) -> bool:
+    def _passes_on(self, name: str) -> bool:
         return name not in self._made
 
-    def draws(self) -> bool:
-        return self._options.random
+    def _draws(self) -> bool:
+        return self._options.random or super()._draws()
 
-    def choices(self) -> Any:
+    def _choices(self) -> Any:
         return self._column, self._options
 
-    def meanings(self, bases: Sequence[Base], names: list[str]) -> dict[str, Meaning]:
-        found = bases[0]._meanings([name for name in names if name not in self._made])
+    def _meanings(self, names: list[str]) -> dict[str, Meaning]:
+        found = self._base._meanings([name for name in names if name not in self._made])
         return found | {
             name: Meaning(rate=self._options.rate) for name in names if name == self._column
         }
 
 
-def _first_clip(base: Base, name: str) -> tuple[int, int]:
+def _first_clip(base: Readable, name: str) -> tuple[int, int]:
     """The rate and the channels of the first that can be opened. Reading says why others cannot."""
     names = [name, *[flag for flag in [f"{name}/valid"] if flag in base._schema]]
     clips, handover = base._build(names), array_handover({n: base._schema[n] for n in names})

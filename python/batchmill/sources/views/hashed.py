@@ -1,6 +1,6 @@
 """The view in which text or ids are numbers of buckets."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,36 +10,35 @@ from batchmill.base.arguments import as_count
 from batchmill.errors import SchemaError
 from batchmill.schema import Spec, column_type, is_bytes, is_open
 from batchmill.sources.meanings import Meaning
+from batchmill.sources.readable import Readable
 from batchmill.sources.tables.leaves import nested
 from batchmill.sources.views.select import column_spec
-from batchmill.sources.views.view import Base, Build, View
+from batchmill.sources.views.view import Build, View
 
 
 class Hashed(View):
-    def __init__(self, base: Base, buckets: Mapping[str, int]) -> None:
+    def __init__(self, base: Readable, buckets: Mapping[str, int]) -> None:
         self._buckets = {
             name: as_count(count, f"the buckets of {name!r}") for name, count in buckets.items()
         }
         self._specs = {name: _spec(name, column_spec(base, name)) for name in buckets}
         if max(self._buckets.values(), default=0) > 2**63:
             raise ValueError("there can be at most 2**63 buckets")
+        super().__init__(base)
 
-    def schema(self, bases: Sequence[Base]) -> dict[str, Spec]:
-        return bases[0]._schema | self._specs
+    def _columns(self) -> dict[str, Spec]:
+        return self._base._schema | self._specs
 
-    def build(self, bases: Sequence[Base], schema: dict[str, Spec], build: Build) -> _core.Source:
+    def _assemble(self, schema: dict[str, Spec], build: Build) -> _core.Source:
         types = [column_type(name, spec) for name, spec in schema.items()]
         buckets = [self._buckets.get(name, 0) for name in schema]
-        read = build(bases[0], list(schema))
+        read = build(self._base, list(schema))
         return _core.hashed(read, types, buckets) if any(buckets) else read
 
-    def key(self, keys: list[str]) -> str:
-        return keys[0]
+    def _meanings(self, names: list[str]) -> dict[str, Meaning]:
+        return self._base._meanings([name for name in names if name not in self._buckets])
 
-    def meanings(self, bases: Sequence[Base], names: list[str]) -> dict[str, Meaning]:
-        return bases[0]._meanings([name for name in names if name not in self._buckets])
-
-    def choices(self) -> Any:
+    def _choices(self) -> Any:
         return self._buckets
 
 

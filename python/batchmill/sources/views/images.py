@@ -1,7 +1,7 @@
 """The view that decodes images and moves their pixels, masks and boxes."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,9 +24,10 @@ from batchmill.schema import (
 )
 from batchmill.sources.handover import array_handover
 from batchmill.sources.meanings import NOTHING, Meaning
+from batchmill.sources.readable import Readable
 from batchmill.sources.views import pillow
 from batchmill.sources.views.select import column_spec
-from batchmill.sources.views.view import Base, Build, View, arranged
+from batchmill.sources.views.view import Build, View, arranged
 
 MAX_PIXELS = 1 << 28
 
@@ -49,19 +50,20 @@ class _Variant(NamedTuple):
     outputs: list[str]  # The names of its image, masks and boxes.
 
 
-class Images(View):
-    class Options(NamedTuple):
-        mode: str
-        layout: str
-        box_format: str | None
-        exif: bool | None
-        fast: bool
-        max_pixels: int
-        on_error: str
+class Options(NamedTuple):
+    mode: str
+    layout: str
+    box_format: str | None
+    exif: bool | None
+    fast: bool
+    max_pixels: int
+    on_error: str
 
+
+class Images(View):
     def __init__(
         self,
-        base: Base,
+        base: Readable,
         column: str,
         steps: Any,
         masks: list[str],
@@ -71,54 +73,55 @@ class Images(View):
         self._options = _checked(
             options._replace(box_format=options.box_format or _box_format(base, boxes))
         )
-        self._inputs = [column, *masks, *boxes]
+        self._taken = [column, *masks, *boxes]
         self._valid = [f"{column}/valid"] * (options.on_error == "zeros")
-        self._variants = _variants(steps, self._inputs)
+        self._variants = _variants(steps, self._taken)
         self._made = [name for each in self._variants for name in each.outputs] + self._valid
         # Where the base marks an image as missing, it is empty, and so is not valid here either.
         self._flag = {
             name: s for name in self._valid if (s := base._schema.get(name)) == Fixed("bool")
         }
-        kept = [name for name in base._schema if name not in (*self._inputs, *self._flag)]
-        for names in (self._inputs, self._made + kept):
+        kept = [name for name in base._schema if name not in (*self._taken, *self._flag)]
+        for names in (self._taken, self._made + kept):
             if twice := [name for name, count in Counter(names).items() if count > 1]:
                 raise ValueError(f"two columns would be {twice[0]!r}. Rename one with select()")
 
         self._sides = _sides_of(column, column_spec(base, column), options.mode)
         self._masks = [_mask_pixel(base, name) for name in masks]
         self._boxes = [_box_spec(name, column_spec(base, name)) for name in boxes]
-        self._decodes = any(is_bytes(base._schema[name].dtype) for name in self._inputs)
+        self._decodes = any(is_bytes(base._schema[name].dtype) for name in self._taken)
         self._is_slow()  # It warns now.
+        super().__init__(base)
 
-    def schema(self, bases: Sequence[Base]) -> dict[str, Spec]:
+    def _columns(self) -> dict[str, Spec]:
         made = [self._specs(variant) for variant in self._variants]
         specs: dict[str, Spec] = {}
-        for name, spec in bases[0]._schema.items():
-            if name in self._inputs:
-                at = self._inputs.index(name)
+        for name, spec in self._base._schema.items():
+            if name in self._taken:
+                at = self._taken.index(name)
                 specs |= dict(list(own.items())[at] for own in made)
             else:
                 specs[name] = spec
         return specs | {name: Fixed("bool") for name in self._valid}
 
-    def build(self, bases: Sequence[Base], schema: dict[str, Spec], build: Build) -> _core.Source:
-        (base,), options = bases, self._options
-        inputs = self.inputs(base, list(schema))
+    def _assemble(self, schema: dict[str, Spec], build: Build) -> _core.Source:
+        base, options = self._base, self._options
+        inputs = self._inputs(base, list(schema))
         if schema.keys().isdisjoint(self._made):
             return build(base, inputs)
         stored = {name: base._schema[name] for name in inputs}
-        boxes = self._inputs[1 + len(self._masks) :]
+        boxes = self._taken[1 + len(self._masks) :]
         taken = stored | dict(zip(boxes, self._boxes, strict=True))
         wanted = [each for each in self._variants if not schema.keys().isdisjoint(each.outputs)]
         wanted = wanted or self._variants[:1]
         made = {name: spec for each in wanted for name, spec in self._specs(each).items()}
         made |= {name: Fixed("bool") for name in self._valid}
-        made |= {name: stored[name] for name in inputs[len(self._inputs) :]}
+        made |= {name: stored[name] for name in inputs[len(self._taken) :]}
         kind, y_first, relative = _BOX_FORMATS[str(options.box_format)]
         painted = _core.images(
             arranged(build(base, [*inputs, *self._flag]), stored | self._flag, taken),
             [column_type(name, spec) for name, spec in made.items()],
-            [self._native(variant) for variant in wanted],
+            [self._variant(variant) for variant in wanted],
             masks=len(self._masks),
             boxes=len(self._boxes),
             box_format=_core.BoxFormat(_core.BoxKind.__members__[kind], y_first, relative),
@@ -126,34 +129,32 @@ class Images(View):
             exif=options.exif is not False,
             fast=options.fast,
             zeros=bool(self._valid),
-            refuses_turned=options.exif is None and len(self._inputs) > 1,
+            refuses_turned=options.exif is None and len(self._taken) > 1,
             decode=pillow.decode,
             calls_back=self._is_slow(),
         )
         return arranged(painted, made, schema)
 
-    def key(self, keys: list[str]) -> str:
-        return keys[0]
-
-    def inputs(self, base: Base, names: list[str]) -> list[str]:
+    def _inputs(self, base: Readable, names: list[str]) -> list[str]:
         passed = [name for name in names if name not in self._made]
-        return passed if len(passed) == len(names) else self._inputs + passed
+        return passed if len(passed) == len(names) else self._taken + passed
 
-    def passes_on(self, name: str) -> bool:
-        return name not in self._inputs and name not in self._made
+    def _passes_on(self, name: str) -> bool:
+        return name not in self._taken and name not in self._made
 
-    def draws(self) -> bool:
-        return any(plan.is_random for each in self._variants for plan in each.chain.plans(None))
+    def _draws(self) -> bool:
+        plans = (plan for each in self._variants for plan in each.chain.plans(None))
+        return any(plan.is_random for plan in plans) or super()._draws()
 
-    def slow_paths(self, names: list[str]) -> list[str]:
+    def _slow_paths(self, names: list[str]) -> list[str]:
         is_slow = self._is_slow() and not set(names).isdisjoint(self._made)
-        return [f"{self._inputs[0]!r} is decoded by Pillow"] if is_slow else []
+        return super()._slow_paths(names) + [f"{self._taken[0]!r} is decoded by Pillow"] * is_slow
 
-    def choices(self) -> Any:
-        return self._inputs, self._variants, self._options
+    def _choices(self) -> Any:
+        return self._taken, self._variants, self._options
 
-    def meanings(self, bases: Sequence[Base], names: list[str]) -> dict[str, Meaning]:
-        found = bases[0]._meanings([name for name in names if name not in self._made])
+    def _meanings(self, names: list[str]) -> dict[str, Meaning]:
+        found = self._base._meanings([name for name in names if name not in self._made])
         boxes = (name for each in self._variants for name in each.outputs[1 + len(self._masks) :])
         moved = Meaning(box_format=str(self._options.box_format))
         return found | {name: moved for name in boxes if name in names}
@@ -161,14 +162,14 @@ class Images(View):
     def _is_slow(self) -> bool:
         return self._decodes and pillow.decodes_all()
 
-    def _native(self, variant: _Variant) -> _core.Variant:
-        salt, mode = int(digest(self._inputs[0], variant.outputs[0])[:16], 16), self._options.mode
+    def _variant(self, variant: _Variant) -> _core.Variant:
+        salt, mode = int(digest(self._taken[0], variant.outputs[0])[:16], 16), self._options.mode
         pixels = variant.chain.format(mode, self._options.layout == "CHW")
         return _core.Variant(variant.chain.plans(mode), pixels, salt)
 
     def _specs(self, variant: _Variant) -> dict[str, Spec]:
         mode, normalize = self._options.mode, variant.chain.normalize
-        self._native(variant)  # Checks it against the mode.
+        self._variant(variant)  # Checks it against the mode.
         sides = _core.sides_after(variant.chain.plans(mode), self._sides) or (None, None)
         channels = CHANNELS[mode]
         image = dense_spec(
@@ -183,7 +184,7 @@ def names_of(columns: str | Iterable[str]) -> list[str]:
     return [columns] if isinstance(columns, str) else list(columns)
 
 
-def _box_format(base: Base, boxes: list[str]) -> str:
+def _box_format(base: Readable, boxes: list[str]) -> str:
     """That which the data states."""
     known = base._meanings([name for name in boxes if name in base._schema])
     formats = {known.get(name, NOTHING).box_format or "xyxy" for name in boxes} or {"xyxy"}
@@ -192,7 +193,7 @@ def _box_format(base: Base, boxes: list[str]) -> str:
     return formats.pop()
 
 
-def _checked(options: Images.Options) -> Images.Options:
+def _checked(options: Options) -> Options:
     for name, allowed in {
         "mode": [*CHANNELS],
         "layout": ["CHW", "HWC"],
@@ -236,7 +237,7 @@ def _sides_of(name: str, spec: Spec, mode: str) -> list[int] | None:
     )
 
 
-def _mask_pixel(base: Base, name: str) -> Fixed:
+def _mask_pixel(base: Readable, name: str) -> Fixed:
     """What each pixel holds. Of encoded masks, the first that can be read tells."""
     spec = column_spec(base, name)
     if _is_picture(spec):

@@ -1,7 +1,6 @@
 """Views of several sources: end to end, or side by side."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,13 +10,14 @@ from batchmill.errors import SchemaError
 from batchmill.schema import Spec, same_columns
 from batchmill.sources.indices import Int64s
 from batchmill.sources.meanings import NOTHING, Agreed, Meaning, agreed
+from batchmill.sources.readable import Located, Readable
 from batchmill.sources.splitting import Numbers
-from batchmill.sources.views.view import Base, Build, Located, View, arranged
+from batchmill.sources.views.view import Build, View, arranged
 
 
 class Concat(View):
-    def schema(self, bases: Sequence[Base]) -> dict[str, Spec]:
-        first, *others = _with_columns(bases)
+    def _columns(self) -> dict[str, Spec]:
+        first, *others = _with_columns(bases := self._parents)
         for base in others:
             for name in {**first._schema, **base._schema}:
                 ours, theirs = first._schema.get(name), base._schema.get(name)
@@ -29,21 +29,21 @@ class Concat(View):
                     )
         return first._schema
 
-    def build(self, bases: Sequence[Base], schema: dict[str, Spec], build: Build) -> _core.Source:
-        read = _with_columns(bases) if schema else bases
+    def _assemble(self, schema: dict[str, Spec], build: Build) -> _core.Source:
+        read = _with_columns(self._parents) if schema else self._parents
         joined = _core.concat([build(base, list(schema)) for base in read])
-        for name, common in self._agreed(bases, list(schema)).items():
+        for name, common in self._agreed(list(schema)).items():
             joined = common.applied(joined, list(schema).index(name), map(len, read))
         return joined
 
-    def meanings(self, bases: Sequence[Base], names: list[str]) -> dict[str, Meaning]:
-        return {name: common.meaning for name, common in self._agreed(bases, names).items()}
+    def _meanings(self, names: list[str]) -> dict[str, Meaning]:
+        return {name: common.meaning for name, common in self._agreed(names).items()}
 
-    def kin(self, bases: Sequence[Base], rows: int, numbers: Numbers) -> Int64s:
-        return np.concatenate([base._kin(numbers) for base in bases])
+    def _kin(self, numbers: Numbers) -> Int64s:
+        return np.concatenate([base._kin(numbers) for base in self._parents])
 
-    def _agreed(self, bases: Sequence[Base], names: list[str]) -> dict[str, Agreed]:
-        read = _with_columns(bases)
+    def _agreed(self, names: list[str]) -> dict[str, Agreed]:
+        read = _with_columns(bases := self._parents)
         known = [base._meanings(names) for base in read]
         return {
             name: agreed(
@@ -57,13 +57,13 @@ class Concat(View):
             if any(name in each for each in known)
         }
 
-    def key(self, keys: list[str]) -> str:
-        return digest("concat", keys)
+    def _layout_key(self) -> str:
+        return digest("concat", [base._layout_key() for base in self._parents])
 
-    def located(self, bases: Sequence[Base], name: str) -> Located | None:
-        read = _with_columns(bases)
+    def _located(self, name: str) -> Located | None:
+        read = _with_columns(self._parents)
         found = [each for base in read if (each := base._located(name))]
-        if len(found) < len(read) or any(a.recodings for a in self._agreed(bases, [name]).values()):
+        if len(found) < len(read) or any(a.recodings for a in self._agreed([name]).values()):
             return None
         starts = np.cumsum([0, *(len(each.columns) for each in found)])
         return Located(
@@ -75,14 +75,15 @@ class Concat(View):
         )
 
 
-@dataclass
 class Zip(View):
-    # Only the first base decides which rows these are, so a state saved over it still fits.
-    keeps_rows: bool = False
+    def __init__(self, *bases: Readable, keeps_rows: bool = False) -> None:
+        """With `keeps_rows`, a state that was saved over the first base still fits."""
+        self._keeps_rows = keeps_rows or len(bases) == 1
+        super().__init__(*bases)
 
-    def schema(self, bases: Sequence[Base]) -> dict[str, Spec]:
+    def _columns(self) -> dict[str, Spec]:
         schema: dict[str, Spec] = {}
-        for base in bases:
+        for base in (bases := self._parents):
             if len(base) != len(bases[0]):
                 raise ValueError(
                     f"{_describe(base, bases)} has {len(base)} rows, but "
@@ -96,46 +97,45 @@ class Zip(View):
             schema |= base._schema
         return schema
 
-    def build(self, bases: Sequence[Base], schema: dict[str, Spec], build: Build) -> _core.Source:
-        shares = [(base, self.inputs(base, list(schema))) for base in bases]
+    def _assemble(self, schema: dict[str, Spec], build: Build) -> _core.Source:
+        shares = [(base, self._inputs(base, list(schema))) for base in self._parents]
         joined = _core.zip([build(base, share) for base, share in shares if share or not schema])
         return arranged(joined, {n: schema[n] for _, share in shares for n in share}, schema)
 
-    def key(self, keys: list[str]) -> str:
-        return keys[0] if self.keeps_rows or len(keys) == 1 else digest("zip", keys)
+    def _layout_key(self) -> str:
+        keys = [base._layout_key() for base in self._parents]
+        return keys[0] if self._keeps_rows else digest("zip", keys)
 
-    def located(self, bases: Sequence[Base], name: str) -> Located | None:
-        return next(base for base in bases if name in base._schema)._located(name)
+    def _located(self, name: str) -> Located | None:
+        return next(base for base in self._parents if name in base._schema)._located(name)
 
 
-@dataclass
 class Renumbered(View):
     """One source, with the codes of some columns as they are in others."""
 
-    columns: dict[str, Agreed]
+    def __init__(self, base: Readable, columns: dict[str, Agreed]) -> None:
+        self._common = columns
+        super().__init__(base)
 
-    def build(self, bases: Sequence[Base], schema: dict[str, Spec], build: Build) -> _core.Source:
-        source = build(bases[0], list(schema))
+    def _assemble(self, schema: dict[str, Spec], build: Build) -> _core.Source:
+        source = build(self._base, list(schema))
         for number, name in enumerate(schema):
-            if name in self.columns:
-                source = self.columns[name].applied(source, number, [len(bases[0])])
+            if name in self._common:
+                source = self._common[name].applied(source, number, [len(self._base)])
         return source
 
-    def key(self, keys: list[str]) -> str:
-        return keys[0]
+    def _meanings(self, names: list[str]) -> dict[str, Meaning]:
+        own = {name: self._common[name].meaning for name in names if name in self._common}
+        return super()._meanings(names) | own
 
-    def meanings(self, bases: Sequence[Base], names: list[str]) -> dict[str, Meaning]:
-        own = {name: self.columns[name].meaning for name in names if name in self.columns}
-        return super().meanings(bases, names) | own
-
-    def located(self, bases: Sequence[Base], name: str) -> Located | None:
-        return None if name in self.columns else bases[0]._located(name)
+    def _located(self, name: str) -> Located | None:
+        return None if name in self._common else self._base._located(name)
 
 
-def _with_columns(bases: Sequence[Base]) -> Sequence[Base]:
+def _with_columns(bases: Sequence[Readable]) -> Sequence[Readable]:
     """A source without rows may have had nothing to infer its schema from."""
     return [base for base in bases if len(base)] or bases[:1]
 
 
-def _describe(base: Base, bases: Sequence[Base]) -> str:
+def _describe(base: Readable, bases: Sequence[Readable]) -> str:
     return " ".join([f"source {bases.index(base)}", *(f"({file.path})" for file in base.files[:1])])

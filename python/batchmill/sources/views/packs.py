@@ -1,6 +1,6 @@
 """The view in which a row is several lists, end to end."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -18,9 +18,10 @@ from batchmill.schema import (
     is_bytes,
 )
 from batchmill.sources.indices import Int64s
+from batchmill.sources.readable import Readable
 from batchmill.sources.scan import scan_lengths
 from batchmill.sources.splitting import Numbers, kin_by
-from batchmill.sources.views.view import Base, Build, View, arranged
+from batchmill.sources.views.view import Build, View, arranged
 from batchmill.storage.index_cache import load_derived, store_derived
 
 _NUMBERS = ("segments", "positions")
@@ -29,16 +30,19 @@ _FEWEST_CACHED = 4096
 
 
 class Packs(View):
+    _CACHED = (*View._CACHED, "_plan")
+
     def __init__(
         self,
-        base: Base,
+        base: Readable,
         length: int,
         split: bool,
         fill: Any,
         too_long: str | None,
-        known_as: str | None,
     ) -> None:
-        """It packs all the base's columns. `known_as` is their identity, if they lie in files."""
+        """It packs all the base's columns."""
+        if base._draws():
+            raise ValueError("packs are planned once, so their lists cannot be random. Pack first")
         self._length, self._split = as_count(length, "length"), bool(split)
         if self._length > _LONGEST:
             raise ValueError(f"length must be below 2**31, not {length}")
@@ -49,11 +53,14 @@ class Packs(View):
         if strays := fills.keys() - base._schema.keys():
             raise ValueError(f"fill names {min(strays)!r}, which is not a column to pack")
         self._fills = {n: _fill(n, spec, fills.get(n, 0)) for n, spec in base._schema.items()}
-        self.schema([base])
+        if twice := base._schema.keys() & _NUMBERS:
+            raise ValueError(f"there is already a column {min(twice)!r}. Rename it with select()")
 
         lists = base._build(list(base._schema))
         self._blocks = np.array(lists.layout().bounds, np.int64)
-        known_as = known_as if len(base) >= _FEWEST_CACHED else None
+        in_files = None not in base._paths() and not base._slow_paths(list(base._schema))
+        is_kept = in_files and len(base) >= _FEWEST_CACHED
+        known_as = digest(base._identity(), base._fingerprint) if is_kept else None
         if known_as and (cached := load_derived("lengths", known_as)):
             self._lengths = np.frombuffer(cached, np.uint32)
         else:
@@ -67,44 +74,42 @@ class Packs(View):
                     f"{self._length}. A cut would part an answer from its prompt, so choose "
                     'too_long="truncate", "drop" or "cut"'
                 )
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "_plan"}
+        super().__init__(base)
 
     @cached_property
     def _plan(self) -> _core.Packing:
         return _core.Packing(self._lengths, self._blocks, self._length, self._split, self._of_long)
 
-    def schema(self, bases: Sequence[Base]) -> dict[str, Spec]:
-        specs = bases[0]._schema
-        if twice := specs.keys() & _NUMBERS:
-            raise ValueError(f"there is already a column {min(twice)!r}. Rename it with select()")
+    def _columns(self) -> dict[str, Spec]:
+        specs = self._base._schema
         shapes = {name: (self._length, *column_type(name, s).shape) for name, s in specs.items()}
         packed: dict[str, Spec] = {name: Fixed(specs[name].dtype, shapes[name]) for name in specs}
         return packed | dict.fromkeys(_NUMBERS, Fixed("int32", self._length))
 
-    def build(self, bases: Sequence[Base], schema: dict[str, Spec], build: Build) -> _core.Source:
-        every, read = self.schema(bases), self.inputs(bases[0], list(schema))
+    def _assemble(self, schema: dict[str, Spec], build: Build) -> _core.Source:
+        every, read = self._schema, self._inputs(self._base, list(schema))
         made = {name: every[name] for name in [*read, *(_NUMBERS * (len(read) < len(schema)))]}
         types = [column_type(name, spec) for name, spec in made.items()]
         packs = _core.packs(
-            build(bases[0], read), types, self._plan, [self._fills[n] for n in read]
+            build(self._base, read), types, self._plan, [self._fills[n] for n in read]
         )
         return arranged(packs, made, schema)
 
-    def key(self, keys: list[str]) -> str:
+    def _layout_key(self) -> str:
         blocks = None if self._split else self._blocks
         rule = [] if self._of_long is None else [self._of_long]
-        return digest("packs", *keys, self._length, self._lengths, blocks, *rule)
+        return digest("packs", self._base._layout_key(), self._length, self._lengths, blocks, *rule)
 
-    def kin(self, bases: Sequence[Base], rows: int, numbers: Numbers) -> Int64s:
+    def _kin(self, numbers: Numbers) -> Int64s:
         packs, lists = self._plan.pieces()
-        return numbers.of(self, rows)[kin_by(rows, packs, bases[0]._kin(numbers)[lists])]
+        return numbers.of(self._lineage, self._rows)[
+            kin_by(self._rows, packs, self._base._kin(numbers)[lists])
+        ]
 
-    def passes_on(self, name: str) -> bool:
+    def _passes_on(self, name: str) -> bool:
         return False
 
-    def choices(self) -> Any:
+    def _choices(self) -> Any:
         return self._fills
 
 

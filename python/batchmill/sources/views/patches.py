@@ -1,6 +1,6 @@
 """The view in which a row is a box out of another row."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,9 +12,10 @@ from batchmill.errors import SchemaError
 from batchmill.schema import Fixed, Spec, column_type, fill_bytes, is_bytes, with_dtype
 from batchmill.sources.handover import array_handover
 from batchmill.sources.indices import Int64s
+from batchmill.sources.readable import Located, Readable
 from batchmill.sources.splitting import Numbers, are_strangers
 from batchmill.sources.views.select import column_spec
-from batchmill.sources.views.view import Base, Build, Located, View, arranged
+from batchmill.sources.views.view import Build, View, arranged
 
 Lengths: TypeAlias = int | Iterable[int | None]
 
@@ -35,7 +36,7 @@ class Patching(NamedTuple):
 class Patches(View):
     def __init__(
         self,
-        base: Base,
+        base: Readable,
         shape: Lengths,
         stride: Lengths | None,
         random: bool,
@@ -68,10 +69,11 @@ class Patches(View):
                 f"of {sides}, such as {_place(base, bounds[small[0]])}, which has "
                 f"{sizes[small[0]].tolist()}. Pass pad=, or leave them out with subset()"
             )
+        super().__init__(base)
 
-    def schema(self, bases: Sequence[Base]) -> dict[str, Spec]:
+    def _columns(self) -> dict[str, Spec]:
         shape = self._plan.shape
-        specs = bases[0]._schema | {_CORNER: Fixed("int64", len(shape))}
+        specs = self._base._schema | {_CORNER: Fixed("int64", len(shape))}
         for name in self._cut:
             rest = _axes(specs[name])[len(shape) :]
             if None in rest:
@@ -81,8 +83,8 @@ class Patches(View):
             specs[name] = Fixed(specs[name].dtype, (*shape, *rest))
         return specs
 
-    def build(self, bases: Sequence[Base], schema: dict[str, Spec], build: Build) -> _core.Source:
-        (base,) = bases
+    def _assemble(self, schema: dict[str, Spec], build: Build) -> _core.Source:
+        base = self._base
         cut = [name for name in schema if name in self._cut]
         located = {name: found for name in cut if (found := _located(base, name))}
         read = [name for name in cut if name not in located]
@@ -95,30 +97,30 @@ class Patches(View):
         patches = _core.patches(below, types, self._plan, [*located.values()], len(read), pads)
         return arranged(patches, made, schema)
 
-    def key(self, keys: list[str]) -> str:
+    def _layout_key(self) -> str:
         *plan, covers = self._plan
-        return digest("padded patches" if covers else "patches", *keys, *plan)
+        return digest("padded patches" if covers else "patches", self._base._layout_key(), *plan)
 
-    def kin(self, bases: Sequence[Base], rows: int, numbers: Numbers) -> Int64s:
+    def _kin(self, numbers: Numbers) -> Int64s:
         """Patches that may overlap are kin with all others of their row."""
-        plan, below = self._plan, bases[0]._kin(numbers)
+        plan, below = self._plan, self._base._kin(numbers)
         if (
             not plan.random
             and np.less_equal(plan.shape, plan.stride).all()
             and are_strangers(below)
         ):
-            return numbers.of(self, rows)
+            return numbers.of(self._lineage, self._rows)
         schema: dict[str, Spec] = {"row": Fixed("int64")}
         types = [column_type("row", schema["row"])]
         origins = _core.patches(_core.row_numbers(len(below)), types, plan, [], 0, [])
         return np.asarray(
-            below[_core.read(origins, np.arange(rows), array_handover(schema))["row"]]
+            below[_core.read(origins, np.arange(self._rows), array_handover(schema))["row"]]
         )
 
-    def draws(self) -> bool:
-        return self._plan.random
+    def _draws(self) -> bool:
+        return self._plan.random or super()._draws()
 
-    def choices(self) -> Any:
+    def _choices(self) -> Any:
         return self._cut if self._pad is None else (self._cut, self._pad)
 
     def _pads(self, specs: dict[str, Spec]) -> list[bytes]:
@@ -147,14 +149,14 @@ def _axes(spec: Spec) -> list[Any]:
     return [*spec.shape] if isinstance(spec, Fixed) else [None] * stored.depth + stored.shape
 
 
-def _located(base: Base, name: str) -> Located | None:
+def _located(base: Readable, name: str) -> Located | None:
     """Only where the arrays agree in their dtype, and have each axis as an axis of theirs."""
     found = base._located(name)
     kinds = {(str(c.spec.dtype), len(c.array.shape)) for c in found.columns} if found else ()
     return found if [rank for _, rank in kinds] == [1 + len(_axes(base._schema[name]))] else None
 
 
-def _sizes(base: Base, name: str, rank: int, rows: np.ndarray) -> np.ndarray:
+def _sizes(base: Readable, name: str, rank: int, rows: np.ndarray) -> np.ndarray:
     """The lengths of the leading axes in each of these rows."""
     spec = column_spec(base, name)
     if len(axes := _axes(spec)) < rank:
@@ -170,7 +172,7 @@ def _sizes(base: Base, name: str, rank: int, rows: np.ndarray) -> np.ndarray:
     return np.asarray(shapes[found.numbers[found.runs_of(rows)]])
 
 
-def _common_sizes(base: Base, names: list[str], rank: int) -> tuple[np.ndarray, np.ndarray]:
+def _common_sizes(base: Readable, names: list[str], rank: int) -> tuple[np.ndarray, np.ndarray]:
     """Runs of rows of one size: their bounds, and their sizes."""
     varying = (base._located(name) for name in names if None in _axes(column_spec(base, name)))
     bounds = np.unique(np.concatenate([[0, len(base)], *(v.bounds for v in varying if v)]))
@@ -184,5 +186,5 @@ def _common_sizes(base: Base, names: list[str], rank: int) -> tuple[np.ndarray, 
     return bounds, first
 
 
-def _place(base: Base, row: int) -> str:
+def _place(base: Readable, row: int) -> str:
     return base._build([]).locate(row)

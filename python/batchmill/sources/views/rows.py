@@ -1,7 +1,5 @@
 """Views that arrange rows."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,72 +8,68 @@ from batchmill import _core
 from batchmill.base.digest import digest
 from batchmill.schema import Fixed, Spec
 from batchmill.sources.indices import Int64s
+from batchmill.sources.readable import Located, Readable
 from batchmill.sources.splitting import Numbers
-from batchmill.sources.views.view import Base, Build, Located, View
+from batchmill.sources.views.view import Build, View
 
 
-@dataclass(eq=False)
 class Subset(View):
-    rows: Int64s
-    step: int = 1  # Between those that are neighbours.
+    def __init__(self, base: Readable, rows: np.ndarray, step: int = 1) -> None:
+        """`step` lies between rows that are neighbours."""
+        self._chosen, self._step = rows, step
+        super().__init__(base)
 
-    def build(self, bases: Sequence[Base], schema: dict[str, Spec], build: Build) -> _core.Source:
-        return _core.subset(build(bases[0], list(schema)), self.rows, self.step)
+    def _assemble(self, schema: dict[str, Spec], build: Build) -> _core.Source:
+        return _core.subset(build(self._base, list(schema)), self._chosen, self._step)
 
-    def key(self, keys: list[str]) -> str:
-        return digest("subset", *keys, self.rows)
+    def _layout_key(self) -> str:
+        return digest("subset", self._base._layout_key(), self._chosen)
 
-    def kin(self, bases: Sequence[Base], rows: int, numbers: Numbers) -> Int64s:
-        return bases[0]._kin(numbers)[self.rows]
+    def _numbers(self) -> Int64s:
+        return self._chosen
 
-    def located(self, bases: Sequence[Base], name: str) -> Located | None:
-        if (found := bases[0]._located(name)) is None:
+    def _kin(self, numbers: Numbers) -> Int64s:
+        return self._base._kin(numbers)[self._numbers()]
+
+    def _located(self, name: str) -> Located | None:
+        if (found := self._base._located(name)) is None:
             return None
-        runs = found.runs_of(self.rows)
+        runs = found.runs_of(rows := self._numbers())
         return found._replace(
-            bounds=np.arange(len(self.rows) + 1),
+            bounds=np.arange(len(rows) + 1),
             numbers=found.numbers[runs],
-            firsts=found.firsts[runs] + self.rows - found.bounds[runs],
+            firsts=found.firsts[runs] + rows - found.bounds[runs],
         )
 
 
-@dataclass(eq=False)
-class Filter(View):
-    bits: np.ndarray  # One for each of the base's rows, in whole words.
+class Filter(Subset):
+    """Its rows are given as a bit for each of the base's, in whole words."""
 
-    def build(self, bases: Sequence[Base], schema: dict[str, Spec], build: Build) -> _core.Source:
-        return _core.filtered(build(bases[0], list(schema)), self.bits)
+    def _assemble(self, schema: dict[str, Spec], build: Build) -> _core.Source:
+        return _core.filtered(build(self._base, list(schema)), self._chosen)
 
-    def key(self, keys: list[str]) -> str:
-        return digest("filter", *keys, self.bits)
+    def _layout_key(self) -> str:
+        return digest("filter", self._base._layout_key(), self._chosen)
 
-    def kin(self, bases: Sequence[Base], rows: int, numbers: Numbers) -> Int64s:
-        return self._as_subset().kin(bases, rows, numbers)
-
-    def located(self, bases: Sequence[Base], name: str) -> Located | None:
-        return self._as_subset().located(bases, name)
-
-    def _as_subset(self) -> Subset:
-        return Subset(np.flatnonzero(np.unpackbits(self.bits, bitorder="little")))
+    def _numbers(self) -> Int64s:
+        return np.flatnonzero(np.unpackbits(self._chosen, bitorder="little"))
 
 
-@dataclass(eq=False)
 class RowNumbers(View):
-    """Has no base."""
+    def __init__(self, name: str, rows: int, constant: int | None = None) -> None:
+        """It has no base. `constant` stands in place of the numbers."""
+        self._name, self._count, self._constant = name, rows, constant
+        super().__init__()
 
-    name: str
-    rows: int
-    constant: int | None = None  # In place of the numbers.
+    def _columns(self) -> dict[str, Spec]:
+        return {self._name: Fixed("int64")}
 
-    def schema(self, bases: Sequence[Base]) -> dict[str, Spec]:
-        return {self.name: Fixed("int64")}
-
-    def build(self, bases: Sequence[Base], schema: dict[str, Spec], build: Build) -> _core.Source:
-        numbers = _core.row_numbers(self.rows, self.constant)
+    def _assemble(self, schema: dict[str, Spec], build: Build) -> _core.Source:
+        numbers = _core.row_numbers(self._count, self._constant)
         return numbers if schema else _core.select(numbers, [])
 
-    def key(self, keys: list[str]) -> str:
-        return digest(self.rows)
+    def _layout_key(self) -> str:
+        return digest(self._count)
 
-    def choices(self) -> Any:
-        return self.constant
+    def _choices(self) -> Any:
+        return self._constant

@@ -1,8 +1,8 @@
 """Keeping, renaming, stacking and casting columns."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self, TypeAlias
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -21,12 +21,11 @@ from batchmill.schema import (
     with_dtype,
 )
 from batchmill.sources.meanings import NOTHING, Meaning
-from batchmill.sources.views.view import Base, Build, Located, View
+from batchmill.sources.readable import Casts, Located, Readable
+from batchmill.sources.views.view import Build, View
 
 Name: TypeAlias = str | int
 Choices: TypeAlias = Name | Iterable[Name] | Mapping[Any, Name | Iterable[Name]]
-# Columns, each with the names of the dtypes that it is wanted in; None is for as it is.
-Casts: TypeAlias = dict[str, set[str | None]]
 
 
 class Request(NamedTuple):
@@ -79,14 +78,10 @@ def casts_of(asked: dict[str, Request]) -> Casts:
     return casts
 
 
-@dataclass
 class Select(View):
-    outputs: dict[str, Output]
-
-    @classmethod
-    def of(cls, base: Base, asked: dict[str, Request]) -> Self:
+    def __init__(self, base: Readable, asked: dict[str, Request]) -> None:
         if not base._schema and len(base) == 0:
-            return cls({})  # An empty shard has nothing to infer columns from, or to lose.
+            asked = {}  # An empty shard has nothing to infer columns from, or to lose.
         for name in filter(lambda name: is_open(base._schema[name]), base._schema):
             uses = [request for request in asked.values() if name in request.inputs]
             if len(uses) > 1 or any(use.stacks or use.dtype is not None for use in uses):
@@ -98,46 +93,44 @@ class Select(View):
         if all(is_bytes(output.spec.dtype) for output in outputs.values()):
             for name, request in asked.items():  # A dtype for all the numbers has found none.
                 _target(name, {request.inputs[0]: outputs[name].spec}, request.dtype)
-        return cls(outputs)
+        self._outputs = outputs
+        super().__init__(base)
 
-    def schema(self, bases: Sequence[Base]) -> dict[str, Spec]:
-        return {name: output.spec for name, output in self.outputs.items()}
+    def _columns(self) -> dict[str, Spec]:
+        return {name: output.spec for name, output in self._outputs.items()}
 
-    def build(self, bases: Sequence[Base], schema: dict[str, Spec], build: Build) -> _core.Source:
-        (base,) = bases
-        inputs = {name: number for number, name in enumerate(self.inputs(base, list(schema)))}
+    def _assemble(self, schema: dict[str, Spec], build: Build) -> _core.Source:
+        base = self._base
+        inputs = {name: number for number, name in enumerate(self._inputs(base, list(schema)))}
         outputs = [
-            (column_type(name, spec), [inputs[each] for each in self.outputs[name].inputs])
+            (column_type(name, spec), [inputs[each] for each in self._outputs[name].inputs])
             for name, spec in schema.items()
         ]
         as_read = [(column_type(name, base._schema[name]), [inputs[name]]) for name in inputs]
         read = build(base, list(inputs))
         return read if outputs == as_read else _core.select(read, outputs)
 
-    def key(self, keys: list[str]) -> str:
-        return keys[0]
+    def _inputs(self, base: Readable, names: list[str]) -> list[str]:
+        return list(dict.fromkeys(each for name in names for each in self._outputs[name].inputs))
 
-    def inputs(self, base: Base, names: list[str]) -> list[str]:
-        return list(dict.fromkeys(each for name in names for each in self.outputs[name].inputs))
-
-    def passes_on(self, name: str) -> bool:
+    def _passes_on(self, name: str) -> bool:
         return False
 
-    def choices(self) -> Any:
-        return self.outputs
+    def _choices(self) -> Any:
+        return self._outputs
 
-    def meanings(self, bases: Sequence[Base], names: list[str]) -> dict[str, Meaning]:
-        known, found = super().meanings(bases, names), {}
+    def _meanings(self, names: list[str]) -> dict[str, Meaning]:
+        known, found = super()._meanings(names), {}
         for name in names if known else ():
-            first, *others = (known.get(each, NOTHING) for each in self.outputs[name].inputs)
+            first, *others = (known.get(each, NOTHING) for each in self._outputs[name].inputs)
             if any(other != first for other in others):  # They are stacked.
                 units = [each.units for each in (first, *others)]
                 first = replace(first, names=None, units=", ".join(units) * any(units))
             found[name] = first
         return {name: meaning for name, meaning in found.items() if meaning != NOTHING}
 
-    def located(self, bases: Sequence[Base], name: str) -> Located | None:
-        (base,), (spec, (first, *others)) = bases, self.outputs[name]
+    def _located(self, name: str) -> Located | None:
+        base, (spec, (first, *others)) = self._base, self._outputs[name]
         found = None if others else base._located(first)
         if found is None or same_columns(spec, base._schema[first]):
             return found
@@ -145,7 +138,7 @@ class Select(View):
         return None if is_stack or found.is_cast else found._replace(is_cast=True)
 
 
-def _output(base: Base, name: str, request: Request) -> Output:
+def _output(base: Readable, name: str, request: Request) -> Output:
     specs = {each: column_spec(base, each) for each in request.inputs}
     if request.stacks:
         shape = (*_common_shape(name, specs), len(request.inputs))
@@ -159,7 +152,7 @@ def _output(base: Base, name: str, request: Request) -> Output:
     )
 
 
-def column_spec(source: Base, name: str) -> Spec:
+def column_spec(source: Readable, name: str) -> Spec:
     if name not in source._schema:
         place = "".join(f"{file.path}: " for file in source.files[:1])
         raise SchemaError(

@@ -2,7 +2,6 @@
 
 import operator
 from collections.abc import Iterable, Mapping
-from collections.abc import Sequence as Many
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,9 +12,10 @@ from batchmill.base.digest import digest
 from batchmill.errors import SchemaError
 from batchmill.schema import Fixed, Sequence, Spec, column_type, dense_spec, value_bytes
 from batchmill.sources.indices import Int64s
+from batchmill.sources.readable import Readable
 from batchmill.sources.splitting import Numbers, are_strangers, kin_by
 from batchmill.sources.views.select import column_spec
-from batchmill.sources.views.view import Base, Build, View, arranged
+from batchmill.sources.views.view import Build, View, arranged
 
 Length: TypeAlias = int | Mapping[str, int | Iterable[int]]
 
@@ -43,7 +43,9 @@ class Windowing(NamedTuple):
 
 
 class Windows(View):
-    def __init__(self, base: Base, length: Length, stride: int, pad: Any, mask: str | None) -> None:
+    def __init__(
+        self, base: Readable, length: Length, stride: int, pad: Any, mask: str | None
+    ) -> None:
         self._stride, self._pad, self._mask = as_count(stride, "stride"), pad, mask
         if isinstance(pad, str) and pad != "edge":
             raise ValueError(f'pad must be None, "edge" or a number, not {pad!r}')
@@ -64,9 +66,10 @@ class Windows(View):
         seams = np.unique(outline.seams())
         has_gaps = len(seams) - 1 > np.count_nonzero(outline.rows_by_part())
         self._seams = [seams] if has_gaps else []  # The base's key says where its parts end.
+        super().__init__(base)
 
-    def schema(self, bases: Many[Base]) -> dict[str, Spec]:
-        (base,) = bases
+    def _columns(self) -> dict[str, Spec]:
+        base = self._base
         specs = {name: column_spec(base, name) for name in self._named} or base._schema
         self._pads(specs)
         windowed = {name: self._windowed(name, spec) for name, spec in specs.items()}
@@ -75,10 +78,10 @@ class Windows(View):
             raise ValueError(f"there is already a column {min(twice)!r}; pass another mask=")
         return windowed | masks
 
-    def build(self, bases: Many[Base], schema: dict[str, Spec], build: Build) -> _core.Source:
-        (base,), outline = bases, bases[0]._outline
+    def _assemble(self, schema: dict[str, Spec], build: Build) -> _core.Source:
+        base, outline = self._base, self._base._outline
         alike: dict[_Offsets, list[str]] = {}
-        for name in self.inputs(base, list(schema)):
+        for name in self._inputs(base, list(schema)):
             alike.setdefault(self._offsets_of(name), []).append(name)
         sources, order = [], []
         for offsets, names in (alike or {self._for_all: []}).items():
@@ -93,18 +96,24 @@ class Windows(View):
                 order.append(mask)
         return arranged(_core.zip(sources), {name: schema[name] for name in order}, schema)
 
-    def key(self, keys: list[str]) -> str:
+    def _layout_key(self) -> str:
         if self._pad is not None:
-            return digest("padded windows", *keys, self._stride, *self._seams)
-        return digest("windows", *keys, self._before + self._after + 1, self._stride, *self._seams)
+            return digest("padded windows", self._base._layout_key(), self._stride, *self._seams)
+        return digest(
+            "windows",
+            self._base._layout_key(),
+            self._before + self._after + 1,
+            self._stride,
+            *self._seams,
+        )
 
-    def inputs(self, base: Base, names: list[str]) -> list[str]:
+    def _inputs(self, base: Readable, names: list[str]) -> list[str]:
         return [name for name in names if name in (self._named or base._schema)]
 
-    def passes_on(self, name: str) -> bool:
+    def _passes_on(self, name: str) -> bool:
         return not self._named
 
-    def choices(self) -> Any:
+    def _choices(self) -> Any:
         """The key has the length of plain windows."""
         return (
             (self._named, self._for_all, self._pad)
@@ -112,9 +121,9 @@ class Windows(View):
             else None
         )
 
-    def kin(self, bases: Many[Base], rows: int, numbers: Numbers) -> Int64s:
+    def _kin(self, numbers: Numbers) -> Int64s:
         """Windows that may overlap are kin with all others between the same seams."""
-        (base,), own = bases, numbers.of(self, rows)
+        base, own = self._base, numbers.of(self._lineage, self._rows)
         below, runs = base._kin(numbers), self._for_all.runs
         reach = max(first + count for first, count in runs) - min(first for first, _ in runs)
         if reach <= self._stride and are_strangers(below):
@@ -123,12 +132,14 @@ class Windows(View):
         families = kin_by(len(lengths), np.repeat(np.arange(len(lengths)), lengths), below)
         outline = _core.windows(base._outline, [], base._outline, self._plan(self._for_all, []))
         windows = np.diff(outline.seams())
-        return numbers.of((self, "runs"), len(lengths))[np.repeat(families, windows)]
+        return numbers.of((self._lineage, "runs"), len(lengths))[np.repeat(families, windows)]
 
-    def why_empty(self, bases: Many[Base]) -> str:
+    def _why_empty(self) -> str:
+        if not self._base:
+            return super()._why_empty()
         return (
             f"there is no window: each needs {self._before + self._after + 1} rows that are "
-            f"neighbours in one file, and the source's {len(bases[0]):,} rows have no such run. "
+            f"neighbours in one file, and the source's {len(self._base):,} rows have no such run. "
             "Use a shorter length, or pad="
         )
 

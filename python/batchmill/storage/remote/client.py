@@ -16,7 +16,7 @@ from batchmill import _core
 from batchmill.base.arguments import as_count
 from batchmill.storage.remote.event_loop import event_loop
 from batchmill.storage.remote.failures import failure_of
-from batchmill.storage.remote.stores import make_store, normalised, with_credentials
+from batchmill.storage.remote.services import make_store, normalised, with_credentials
 from batchmill.storage.secrets import WITHHELD, secret_options, secret_url
 
 T = TypeVar("T")

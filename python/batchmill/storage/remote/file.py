@@ -12,12 +12,13 @@ import numpy as np
 from batchmill import _core
 from batchmill.base.digest import digest
 from batchmill.errors import CorruptDataError, Error
-from batchmill.storage.disk_cache import Shelf
+from batchmill.storage.access import Access
 from batchmill.storage.manifest import PAGE, Entry
 from batchmill.storage.remote.client import Stat
 from batchmill.storage.remote.event_loop import run, together
 from batchmill.storage.remote.fetcher import serve
 from batchmill.storage.remote.tally import Tally
+from batchmill.storage.stored_bytes import StoredBytes
 
 T = TypeVar("T")
 Extents: TypeAlias = list[tuple[int, int]]  # Each one's offset and size.
@@ -66,27 +67,41 @@ class RemoteFile(_core.File):
     supply them; they are then compared with the object before anything else of it is read."""
 
     def __init__(
-        self, stored: RemoteObject, shelf: Shelf | None = None, published: Entry | None = None
+        self, stored: RemoteObject, access: Access, published: Entry | None = None
     ) -> None:
-        super().__init__(os.fsencode(stored.path), stored.stat.size, shelf.grain if shelf else 1)
-        self.stored, self.published, self._shelf = stored, published, shelf
-        self.tally = Tally()
+        self.stored, self.published = stored, published
+        self._access = Access(cache=access.cache, opened_ns=access.opened_ns)
+        self._shelf = (
+            access.cache._shelf(stored.identity, stored.stat.size) if access.cache else None
+        )
+        super().__init__(os.fsencode(stored.path), stored.stat.size, self._shelf)
+        self._tally = Tally()
         self.pages_read: set[int] = set()
         self._pages = published.pages() if published else {}
         self._unconfirmed: tuple[list[int], str] | None = None
         self._confirming = asyncio.Lock()
         if published and self._pages and not (published.tag and published.tag == stored.stat.tag):
             self._unconfirmed = (sorted(self._pages), _digest_of(self._pages))
-        if shelf:
-            shelf.touch()
+        self._trust_shelf()
         serve(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         records = self.published if self.published and self.published.records else None
-        return RemoteFile, (self.stored, self._shelf, records), (self._unconfirmed,)
+        return RemoteFile, (self.stored, self._access, records), (self._unconfirmed,)
 
     def __setstate__(self, state: tuple[Any]) -> None:
         (self._unconfirmed,) = state
+        self._trust_shelf()
+
+    def watch(self, members: list[StoredBytes]) -> None:
+        """Compares their checksums, once all of one has been read."""
+        self._tally.watch(members)
+        self._trust_shelf()
+
+    def _trust_shelf(self) -> None:
+        """The core reads the disk cache by itself, once nothing here is left to check."""
+        if self._shelf:
+            self._shelf.set_direct(not self._unconfirmed and not self._tally.unfinished)
 
     @property
     def version(self) -> tuple[str, int, int]:
@@ -138,6 +153,9 @@ class RemoteFile(_core.File):
         if not self._pages:
             self._pages = dict(_as_pages(0, head))
 
+    def read_all(self, extents: Extents) -> list[bytes]:
+        return list(map(bytes, run(together, (self.read(*each) for each in extents))))
+
     async def read(self, offset: int, size: int) -> bytearray:
         out = bytearray(size)
         await self.fill(offset, memoryview(out), _core.FetchCounts())
@@ -150,8 +168,9 @@ class RemoteFile(_core.File):
                 "index again, and open the source again"
             )
         await self._fill(offset, out, counts)
-        for start, size in self.tally.add(offset, out):
+        for start, size in self._tally.add(offset, out):
             await self.fill(start, memoryview(bytearray(size)), counts)
+        self._trust_shelf()
 
     async def _is_as_published(self, counts: _core.FetchCounts | None = None) -> bool:
         async with self._confirming:
@@ -172,17 +191,18 @@ class RemoteFile(_core.File):
         return dict(page for first, out in runs.items() for page in _as_pages(first, bytes(out)))
 
     async def _fill(self, offset: int, out: memoryview, counts: _core.FetchCounts) -> None:
-        if (shelf := self._shelf) is None:
+        shelf, cache = self._shelf, self._access.cache
+        if not shelf or not cache:
             return await self._download(offset, out, counts)
-        start, end = offset - offset % shelf.grain, offset + len(out)
-        end = min(end + -end % shelf.grain, self.size)
+        start, end = offset - offset % _core.GRAIN, offset + len(out)
+        end = min(end + -end % _core.GRAIN, self.size)
         whole = out if end - start == len(out) else memoryview(bytearray(end - start))
         gaps = await asyncio.to_thread(shelf.take, start, whole)
         counts.cache_hits += sum(size for _, size in gaps) < len(whole)
         pieces = {at: whole[at - start :][:size] for at, size in gaps}
         if pieces:
             await together(self._download(at, piece, counts) for at, piece in pieces.items())
-            await asyncio.to_thread(shelf.put, pieces)
+            await asyncio.to_thread(cache._put, shelf, pieces, self._access.opened_ns)
         if whole is not out:
             out[:] = whole[offset - start :][: len(out)]
 

@@ -10,7 +10,7 @@ from batchmill.storage.access import Access
 from batchmill.storage.remote.client import Stat
 from batchmill.storage.remote.event_loop import together
 from batchmill.storage.remote.file import RemoteFile, RemoteObject, get_unchanged
-from batchmill.storage.remote.objects import Seen, shelf_for
+from batchmill.storage.remote.objects import Seen
 from batchmill.storage.urls import address_of, shown
 
 
@@ -40,4 +40,4 @@ def joined_file(path: str, objects: list[Seen], access: Access) -> RemoteFile:
     joined = _Joined(objects)
     identity = digest([(o.url, o.stat.size, o.stat.tag or os.urandom(16)) for o in objects])
     stored = RemoteObject(joined, "", path, joined.stat, identity)
-    return RemoteFile(stored, shelf_for(stored, access))
+    return RemoteFile(stored, access)

@@ -15,12 +15,14 @@ class Tally:
     def __init__(self) -> None:
         self._sums: dict[int, _Sum] = {}  # By offset.
         self._offsets: list[int] = []
+        self.unfinished: set[int] = set()  # Those of the members that are not known to be sound.
 
     def watch(self, members: Iterable[StoredBytes]) -> None:
         self._sums = {
             member.offset: _Sum(member) for member in members if not member.filters
         } | self._sums
         self._offsets = sorted(self._sums)
+        self.unfinished = {at for at, each in self._sums.items() if not each.is_sound}
 
     def add(self, offset: int, data: memoryview) -> list[tuple[int, int]]:
         """Raises for a piece of a damaged member. Gives the few bytes that would finish one."""
@@ -28,6 +30,8 @@ class Tally:
         first = max(0, bisect.bisect_right(offsets, offset) - 1)
         for at in offsets[first : bisect.bisect_left(offsets, offset + len(data))]:
             lacking += self._sums[at].add(offset, data)
+            if self._sums[at].is_sound:
+                self.unfinished.discard(at)
         return lacking
 
 
@@ -37,6 +41,10 @@ class _Sum:
         self._end = member.offset + member.size
         self._gaps = [(member.offset, self._end)]  # Each one's start and end, ascending.
         self._left = member.size
+
+    @property
+    def is_sound(self) -> bool:
+        return not self._left and self._crc == self._member.crc32
 
     def add(self, offset: int, data: memoryview) -> list[tuple[int, int]]:
         gaps, end = self._gaps, offset + len(data)

@@ -1,45 +1,59 @@
-"""From URLs, with their globs, folders and ranges, to objects."""
+"""The store of buckets and web servers."""
 
 import asyncio
 import contextlib
 import errno
 import fnmatch
 import glob
+import itertools
+import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 
-from batchmill.storage.access import Access, Found
+from batchmill import _core
+from batchmill.storage.access import Access
+from batchmill.storage.joined import FileList
+from batchmill.storage.manifest import Entry
 from batchmill.storage.names import Matches, names_in
-from batchmill.storage.published import published_entries
-from batchmill.storage.remote.client import Stat
+from batchmill.storage.remote.client import Client, Stat, client_for
 from batchmill.storage.remote.event_loop import run, together
-from batchmill.storage.remote.objects import Clients, Seen
+from batchmill.storage.remote.joined import joined_file
+from batchmill.storage.remote.objects import Seen
+from batchmill.storage.store import FileStore, in_walking_order
 from batchmill.storage.urls import address_of, folder_and_name, shown
 
+_HEAD = 4096  # Enough to tell a format.
 _WORTH_A_LISTING = 64  # Names in one folder. For fewer, each is asked about.
 
 
-class Listing:
-    """What one opening learns of buckets and servers."""
+class Remote(FileStore):
+    denies_missing = True
 
     def __init__(self, access: Access) -> None:
         self._access = access
-        self._clients = Clients(access)
+        self._clients: dict[str, Client] = {}  # By root.
         self._folders: dict[str, asyncio.Task[dict[str, Stat | None]]] = {}
         self.seen: dict[str, Seen] = {}
 
-    def matches(self, urls: list[str]) -> list[Matches]:
-        return run(self._match_all, urls)
+    def can_list(self, path: str) -> bool:
+        return address_of(path).can_list
 
-    def folders(self, folder: str) -> list[str]:
-        """The names of those in it. Its URL ends in a slash, and is no pattern."""
-        return sorted(name[:-1] for name in run(self._list, folder) if name.endswith("/"))
+    def matches(self, paths: list[str]) -> list[Matches]:
+        return run(self._match_all, paths)
 
-    def below(self, folders: list[str]) -> list[str]:
-        """The objects in these folders, at any depth."""
+    def is_folder(self, path: str) -> bool:
+        if not self.can_list(path) or glob.has_magic(path) or names_in(path):
+            return False
+        return path.endswith("/") or self.matches([path])[0].is_folder
 
+    def entries(self, folder: str) -> tuple[list[str], list[str]]:
+        listed = run(self._list, folder)
+        files = sorted(name for name, stat in listed.items() if stat)
+        return files, sorted(name[:-1] for name, stat in listed.items() if not stat)
+
+    def below(self, folders: list[str], keeps: Callable[[str], bool] = bool) -> Iterator[str]:
         async def urls_in(folder: str) -> list[str]:
-            client = self._clients.of(folder)
+            client = self._client(folder)
             listed = await client.list_below(address_of(folder).key, folder)
             # What is empty may only mark a folder, which the listing of its parent then shows.
             empty = [name.rpartition("/") for name, stat in listed.items() if not stat.size]
@@ -48,34 +62,50 @@ class Listing:
                 if f"{parts[2]}/" in beside:
                     del listed["".join(parts)]
             self.seen |= {folder + n: Seen(folder + n, client, stat) for n, stat in listed.items()}
-            return [folder + name for name in listed]
+            return in_walking_order(folder + n for n in listed if all(map(keeps, n.split("/"))))
 
-        found = run(together, (urls_in(folder + "/") for folder in folders))
-        return [url for urls in found for url in urls]
+        return itertools.chain.from_iterable(run(together, map(urls_in, folders)))
 
-    def present(self, urls: Iterable[str]) -> list[str]:
-        """Those that exist. Only the answer that one does not counts as such: a refusal raises."""
-        waiting, found = iter(urls), []
+    def present(self, paths: Iterable[str]) -> list[str]:
+        """Only the answer that one does not exist counts as such: a refusal raises."""
+        waiting, found = iter(paths), []
 
         async def take_turns() -> None:
             for url in waiting:
                 with contextlib.suppress(FileNotFoundError):
-                    self.seen[url] = (await self._clients.see(url))._replace(head=b"")
+                    self.seen[url] = (await self._see(url))._replace(head=b"")
                     found.append(url)
 
         run(together, (take_turns() for _ in range(_WORTH_A_LISTING)))
         return found
 
-    def found(self, urls: list[str]) -> dict[str, Found]:
-        """The files at some of the URLs that were matched."""
-        objects = [self.seen[url] for url in dict.fromkeys(urls)]
-        entries = published_entries([(seen.url, seen.stat.size) for seen in objects], self._access)
-        found, namesakes = {}, Counter[str]()
-        for seen, entry in zip(objects, entries, strict=True):
-            namesakes[path := shown(seen.url)] += 1  # They may differ only in their queries.
-            path += f"#{namesakes[path]}" if namesakes[path] > 1 else ""
-            found[seen.url] = Found.of(seen.url, self._access, seen.file(self._access, entry, path))
-        return found
+    def read(self, paths: list[str], limit: int) -> list[bytes | OSError]:
+        async def download(url: str) -> bytes | OSError:
+            try:
+                return await self._client(url).document(address_of(url).key, shown(url), limit)
+            except OSError as error:
+                return error
+
+        return run(together, map(download, paths))
+
+    def facts(self, path: str) -> tuple[int, int]:
+        return self.seen[path].stat.size, 0
+
+    def file(self, path: str, name: str = "", published: Entry | None = None) -> _core.File:
+        return self.seen[path].file(self._access, published, name)
+
+    def joined(self, files: FileList, paths: list[str]) -> _core.File:
+        return joined_file(os.fsdecode(files.name), [self.seen[url] for url in paths], self._access)
+
+    def _client(self, url: str) -> Client:
+        root = address_of(url).root
+        if root not in self._clients:
+            self._clients[root] = client_for(root, self._access.options or {})
+        return self._clients[root]
+
+    async def _see(self, url: str) -> Seen:
+        client = self._client(url)
+        return Seen(url, client, *await client.stat(address_of(url).key, shown(url), _HEAD))
 
     async def _match_all(self, urls: list[str]) -> list[Matches]:
         folders = Counter(folder_and_name(url)[0] for url in urls if address_of(url).can_list)
@@ -85,7 +115,6 @@ class Listing:
         return await together(self._match(url) for url in urls)
 
     async def _match(self, url: str) -> Matches:
-        """A name that exists wins over any other reading of it."""
         names, can_list = names_in(url), address_of(url).can_list
         named = Matches([url], is_file=self.seen.__contains__)
         if url in self.seen:
@@ -95,7 +124,7 @@ class Listing:
         if can_list and (url.endswith("/") or not address_of(url).key):
             return await self._folder(url.rstrip("/") + "/")
         try:
-            seen = await self._clients.see(url)
+            seen = await self._see(url)
         except OSError as error:
             if names and error.errno in (errno.ENOENT, errno.EACCES, errno.EIO):
                 many = await self._match_all(names)
@@ -165,7 +194,7 @@ class Listing:
         return await self._folders[folder]
 
     async def _ask(self, folder: str) -> dict[str, Stat | None]:
-        client = self._clients.of(folder)
+        client = self._client(folder)
         listed = await client.list(address_of(folder).key, folder)
         for name, stat in listed.items():
             if stat:
