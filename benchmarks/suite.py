@@ -27,6 +27,8 @@ from benchmarks.datasets import Dataset, Setup, datasets
 Data = dict[str, Dataset]
 ORDERS = {"in order": False, "shuffled": True}
 RECORDS = ["sparse", "wide", "tokens", "blobs", "sparse-zlib"]
+HEADLINES = [*RECORDS, "fixed", "table", "pools", "img-gzip", "clicks", "token-lists", "json"]
+HEADLINES += ["decoded", "clips"]
 IN_A_BUCKET = ["blobs", "sparse", "img-gzip", "clicks"]
 SOURCES = ["sparse", "blobs", "sparse-zlib", "img-gzip", "fixed", "pools", "tar", "decoded"]
 SOURCES += ["clicks", "token-lists", "arrow", "json", "json-zstd", "clips"]
@@ -224,6 +226,15 @@ def _scaling(setup: Setup) -> Iterator[Comparison]:
     yield Comparison("Scaling/one rank of 512: peak memory a block", peak, at_most=20, unit="B")
 
 
+def _cores(data: Data) -> Iterator[Comparison]:
+    for name in HEADLINES:
+        run, at = (
+            Run(scaling.serial_time, data[name]),
+            f"Cores/{name}, a batch's work: its serial time",
+        )
+        yield Comparison(at, run["work_us"], run["serial_us"], 32, unit="µs")
+
+
 def _start(data: Data) -> Iterator[Comparison]:
     mine, numpy = (Run(growth.importing, module)["import_ms"] for module in ("batchmill", "numpy"))
     yield Comparison("Start/import batchmill: import numpy", mine, numpy, at_most=2, unit="ms")
@@ -269,6 +280,7 @@ def comparisons(setup: Setup) -> Iterator[Comparison]:
         yield from _every_source(data[name])
     yield from _growth(data)
     yield from _scaling(setup)
+    yield from _cores(data)
     yield from _start(data)
     yield from _link(data)
     yield from _cold(data)

@@ -8,7 +8,15 @@ from markdown import Extension, Markdown
 from markdown.preprocessors import Preprocessor
 
 ROOT = Path(__file__).parents[1]
-MODULES = ["", ".sources.readable.Readable", ".images", ".torch", ".lightning", ".transformers", ".ray"]
+MODULES = [
+    "",
+    ".sources.bare.BareSource",
+    ".images",
+    ".torch",
+    ".lightning",
+    ".transformers",
+    ".ray",
+]
 _OUTSIDE = re.compile(r"\]\(\.\./([^)]+)\)")  # A link to another part of the repository.
 
 

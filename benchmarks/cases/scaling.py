@@ -1,6 +1,7 @@
 """What two cores hide: locks and system calls for each batch, and tables for each row or block."""
 
 import ctypes
+import itertools
 import json
 import os
 import subprocess
@@ -14,8 +15,8 @@ import numpy as np
 
 import batchmill as bm
 from benchmarks.capped import Figures
-from benchmarks.datasets import Setup
-from benchmarks.timing import drain
+from benchmarks.datasets import Dataset, Setup
+from benchmarks.timing import calls_a_second, drain
 
 _COUNTERS = ("locks", "stats", "others")
 
@@ -42,6 +43,31 @@ def _count_calls(files: int) -> Figures:
         drain(loader.repeat(3))
         counts = [counter.value - start for counter, start in zip(counters, before, strict=True)]
     return {name: count / (3 * len(loader)) for name, count in zip(_COUNTERS, counts, strict=True)}
+
+
+def serial_time(data: Dataset) -> Figures:
+    """Microseconds for each batch: the workers' time, and what no second thread can share.
+
+    The latter is the caller's time to take, wrap and free a ready batch, and on top of it all the
+    time of a batch without columns, which is more than the planner and the locks take.
+    """
+    source = data.open(data.paths)
+    loader = data.loader(source, shuffle=True, num_threads=1)
+    drain(loader)
+    stats = loader.stats()
+    work = (stats["fill_seconds"] + stats["decode_seconds"]) / stats["batches"]
+    depth = int(np.clip(256e6 * stats["batches"] / stats["bytes"], 8, 64))
+    batches, times = iter(data.loader(source, shuffle=True, read_ahead=depth).repeat()), []
+    for _ in range(9):
+        next(batches)
+        time.sleep(0.02 + depth * work)
+        start = time.perf_counter()
+        drain(itertools.islice(batches, depth // 2 - 2))
+        times.append((time.perf_counter() - start) / (depth // 2 - 2))
+        drain(itertools.islice(batches, 2))  # This wakes the workers.
+    empty = bm.Loader(bm.Arrays({"x": np.arange(10_000)}).select([]), 1, num_threads=1)
+    serial = float(np.median(times)) + 1 / (len(empty) * calls_a_second(lambda: drain(empty), 0.1))
+    return {"work_us": 1e6 * work, "serial_us": 1e6 * serial}
 
 
 def beside_slow_pool(setup: Setup, slow: bool) -> Figures:

@@ -10,8 +10,6 @@
 namespace batchmill {
 namespace {
 
-constexpr uint64_t kReadAheadBytes = uint64_t{32} << 20;
-constexpr size_t kReadAheadBatches = 32;
 constexpr std::chrono::microseconds kLongestDoze{500};
 constexpr size_t kStepsPerPlanning = 32;
 // Far enough to see the next window coming. A planned step costs a few hundred bytes.
@@ -49,17 +47,8 @@ Reader::Reader(Feed& feed, Cursor cursor, const ReaderOptions& options)
       options_(options),
       block_budget_(feed.order().block_budget()),
       plan_ahead_(has_windows(feed) ? kStepsToNextWindow : kStepsPerPlanning),
-      expected_(feed.order().pools()),
-      depth_(options.read_ahead.value_or(feed.traits().in_pieces ? 1 : options.threads + 1)),
-      sweep_(feed, options.cache_budget) {
-  for (size_t pool = 0; pool < expected_.size(); ++pool) {
-    const Source& source = feed.pool(pool);
-    if (std::ranges::all_of(source.schema(), [](const auto& type) { return type.depth == 0; })) {
-      const uint64_t rows =
-          std::min(cursor.ranks.batch_size(pool), cursor.sampler ? UINT64_MAX : source.size());
-      expected_[pool].bytes = dense_bytes(source.schema(), rows);
-    }
-  }
+      sizes_(feed, cursor, options.threads, options.read_ahead),
+      disk_{.sweep = Sweep(feed, options.cache_budget)} {
   planner_ = std::make_unique<Planner>(feed, std::move(cursor));
 }
 
@@ -68,10 +57,8 @@ bool Reader::calls_back(const Slot& slot) const {
          (feed_.traits().calls_back && feed_.pool(slot.planned.step.pool).traits().calls_back);
 }
 
-// Until some batch has been made, one of unknown size counts as the whole budget.
 uint64_t Reader::expected_bytes(const Slot& slot) const {
-  const uint64_t guess = largest_batch_ > 0 ? largest_batch_ : options_.batch_budget;
-  return std::min(expected_[slot.planned.step.pool].bytes.value_or(guess), options_.batch_budget);
+  return sizes_.bytes(slot.planned.step.pool, options_.batch_budget);
 }
 
 bool Reader::next_is_ready() const {
@@ -86,7 +73,7 @@ bool Reader::deliverable() const {
 }
 
 bool Reader::can_fill() const {
-  if (claimed_ >= std::min(depth_, ring_.size())) return false;
+  if (claimed_ >= std::min(sizes_.depth(), ring_.size())) return false;
   const Slot& slot = ring_[claimed_];
   return !slot.asking && expected_bytes(slot) <= options_.batch_budget - batch_bytes_ &&
          blocks_are_there(slot.planned);
@@ -94,7 +81,8 @@ bool Reader::can_fill() const {
 
 // The consumer fills these slots itself, so workers go on to those of the other pools.
 void Reader::pass_over_callbacks() {
-  while (claimed_ < std::min(depth_, ring_.size()) && calls_back(ring_[claimed_])) ++claimed_;
+  while (claimed_ < std::min(sizes_.depth(), ring_.size()) && calls_back(ring_[claimed_]))
+    ++claimed_;
 }
 
 // The oldest step is always admitted, so a tight budget slows the reader and never stops it.
@@ -106,9 +94,9 @@ bool Reader::admissible(const PlannedStep& planned) const {
 bool Reader::can_plan() const {
   if (planning_ || planning_error_) return false;
   if (held_back_) return admissible(*held_back_);
-  const bool far_enough =
-      ring_.size() >= depth_ + plan_ahead_ ||
-      (ring_.size() > depth_ && ring_.back().planned.epoch > ring_.front().planned.epoch + 1);
+  const bool far_enough = ring_.size() >= sizes_.depth() + plan_ahead_ ||
+                          (ring_.size() > sizes_.depth() &&
+                           ring_.back().planned.epoch > ring_.front().planned.epoch + 1);
   return !far_enough;
 }
 
@@ -121,7 +109,7 @@ bool Reader::can_help() const {
 // woken only when half the ring is claimed or no more can be, and then takes several batches.
 bool Reader::should_wake_consumer() const {
   if (consumer_ == Consumer::kAway || !deliverable()) return false;
-  return consumer_ == Consumer::kWaiting || !can_fill() || 2 * claimed_ >= depth_;
+  return consumer_ == Consumer::kWaiting || !can_fill() || 2 * claimed_ >= sizes_.depth();
 }
 
 // Starts one worker at a time; each starts the next if it leaves work behind.
@@ -164,19 +152,20 @@ void Reader::run_tasks(Lock& lock) {
   while (!cancelled_ && !failure_) {
     if (can_ask()) {
       ask(lock);
-    } else if (can_sweep() && (sweep_is_due_ || !can_fill())) {
+    } else if (can_sweep() && (disk_.sweep_is_due || !can_fill())) {
       sweep(lock);
     } else if (can_help()) {
       help(*offered_.front(), lock);
     } else if (offered_.empty() && can_fill()) {
       Slot& slot = ring_[claimed_++];
-      asked_ = std::max(asked_, claimed_);
+      disk_.asked = std::max(disk_.asked, claimed_);
       slot.bytes = expected_bytes(slot);
       batch_bytes_ += slot.bytes;
       pass_over_callbacks();
       dispatch();
       fill(slot, lock);
-    } else if (can_plan() && (loads_.size() < 4 * options_.threads || ring_.size() < depth_)) {
+    } else if (can_plan() &&
+               (loads_.size() < 4 * options_.threads || ring_.size() < sizes_.depth())) {
       plan(lock);
     } else if (!loads_.empty()) {
       load(lock);
@@ -195,7 +184,7 @@ void Reader::run_tasks(Lock& lock) {
 
 void Reader::fill(Slot& slot, Lock& lock) {
   const size_t pool = slot.planned.step.pool;
-  const Batch::Sizes expected = expected_[pool].columns;
+  const Batch::Sizes expected = sizes_.columns(pool);
   const Setting told = setting();
   for (const auto& lease : slot.planned.leases) {
     if (std::exchange(lease->counted, true)) continue;
@@ -210,22 +199,13 @@ void Reader::fill(Slot& slot, Lock& lock) {
   if (slot.needs_caller) return;
 
   if (!filled.error) {
-    const uint64_t bytes = filled.batch.bytes() + 1;
-    // A pool's last batch is short, and says little about the next one.
-    expected_[pool] = {std::max(bytes, expected_[pool].bytes.value_or(0)), filled.batch.sizes()};
-    largest_batch_ = std::max(largest_batch_, bytes);
-    const uint64_t unused = slot.bytes - std::min(slot.bytes, bytes);
+    const uint64_t unused = slot.bytes - std::min(slot.bytes, sizes_.learn(pool, filled));
     slot.bytes -= unused;
     batch_bytes_ -= unused;
-    const size_t affordable = kReadAheadBytes / bytes;
-    // Enough to keep all threads busy: a batch for each, or several pieces.
-    const size_t least = std::min(options_.threads + 1, 2 + (4 * options_.threads / filled.pieces));
-    depth_ = options_.read_ahead.value_or(
-        std::clamp(affordable, least, std::max(kReadAheadBatches, 4 * options_.threads)));
   }
   pass_over_callbacks();
   note(filled);
-  sweep_is_due_ = true;
+  disk_.sweep_is_due = true;
   slot.filled = std::move(filled);
   --unfilled_;
 }
@@ -334,7 +314,7 @@ void Reader::arrived(const std::weak_ptr<Load>& weak) {
 }
 
 Setting Reader::setting() {
-  return {cold_for_ > 0,
+  return {disk_.cold_for > 0,
           [this] {
             if (cancelled_) throw std::runtime_error("the reader was cancelled");
           },
@@ -393,7 +373,7 @@ bool Reader::wait_for(std::chrono::milliseconds timeout) {
 void Reader::fill_here(Lock& lock) {
   ++running_;
   calling_back_ = std::this_thread::get_id();
-  asked_ = std::max<size_t>(asked_, 1);
+  disk_.asked = std::max<size_t>(disk_.asked, 1);
   try {
     fill(ring_.front(), lock);
   } catch (const std::exception&) {
@@ -413,13 +393,13 @@ Reader::Delivery Reader::take() {
   Slot slot = std::move(ring_.front());
   ring_.pop_front();
   --claimed_;
-  --asked_;
-  asked_bytes_ -= slot.asked_bytes;
+  --disk_.asked;
+  disk_.asked_bytes -= slot.asked_bytes;
   batch_bytes_ -= slot.bytes;
   pass_over_callbacks();
   // Waking a worker is a system call, so it waits until half of the ring is free.
   try {
-    if (claimed_ <= depth_ / 2 || calls_back(slot)) dispatch();
+    if (claimed_ <= sizes_.depth() / 2 || calls_back(slot)) dispatch();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     // No thread could be started. This batch must not be lost; `poll` will try again, and raise.
   }

@@ -9,6 +9,7 @@
 #include <optional>
 #include <thread>
 
+#include "engine/batch_sizes.h"
 #include "engine/planner.h"
 #include "engine/read_ahead.h"
 #include "engine/tasks.h"
@@ -84,10 +85,17 @@ class Reader : public std::enable_shared_from_this<Reader> {
     bool needs_caller = false;  // A worker has found that it cannot fill it.
   };
 
-  // What a pool's batches are expected to take, going by its schema and by its earlier batches.
-  struct Expected {
-    std::optional<uint64_t> bytes;
-    Batch::Sizes columns;
+  // How far a local disk has been asked to read ahead. See reader_disk.cpp.
+  struct Disk {
+    Sweep sweep;
+    bool sweeping = false;
+    bool sweep_is_due = true;  // It takes turns with the batches.
+    bool probed = false;
+    bool asking_in_order = false;
+    uint64_t bytes_per_ask = 0;  // For each slot of the latest.
+    size_t cold_for = 0;         // How many more slots to ask for, unless the disk is needed again.
+    size_t asked = 0;            // Slots at the front whose pages were asked for, or never will be.
+    uint64_t asked_bytes = 0;    // Of those slots.
   };
 
   // A batch's pieces. It lives on the stack of the thread that fills the batch.
@@ -148,11 +156,10 @@ class Reader : public std::enable_shared_from_this<Reader> {
   std::optional<PlannedStep> held_back_;  // Planned, and waiting for memory.
   std::deque<Slot> ring_;
   std::deque<std::shared_ptr<Load>> loads_;
-  std::vector<Pieces*> offered_;    // Those with pieces that nobody has taken, the oldest first.
-  std::vector<Expected> expected_;  // By pool.
-  uint64_t largest_batch_ = 0;
+  std::vector<Pieces*> offered_;  // Those with pieces that nobody has taken, the oldest first.
+  BatchSizes sizes_;
+  Disk disk_;
   uint64_t batch_bytes_ = 0;  // Of the claimed slots.
-  size_t depth_;              // How many slots may be filled.
   size_t claimed_ = 0;        // Slots at the front: filled, being filled or left to the consumer.
   size_t unfilled_ = 0;
   size_t workers_ = 0;
@@ -162,17 +169,6 @@ class Reader : public std::enable_shared_from_this<Reader> {
   bool planning_ = false;
   Consumer consumer_ = Consumer::kAway;
   std::atomic<bool> cancelled_ = false;  // Tasks read it without the lock.
-
-  // Reading ahead from a local disk.
-  bool probed_ = false;
-  bool asking_in_order_ = false;
-  uint64_t bytes_per_ask_ = 0;  // For each slot of the latest.
-  size_t cold_for_ = 0;         // How many more slots to ask for, unless the disk is needed again.
-  size_t asked_ = 0;            // Slots at the front whose pages were asked for, or never will be.
-  uint64_t asked_bytes_ = 0;    // Of those slots.
-  Sweep sweep_;
-  bool sweeping_ = false;
-  bool sweep_is_due_ = true;  // It takes turns with the batches.
 
   uint64_t parkings_ = 0;              // Calls of `park` and of `resume`.
   std::exception_ptr planning_error_;  // Follows the last slot.

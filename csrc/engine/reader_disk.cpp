@@ -16,40 +16,42 @@ constexpr size_t kColdSlots = 16;
 
 bool Reader::can_ask() const {
   // A long stretch is waited for, so it takes one thread and leaves the others to fill.
-  return (cold_for_ > 0 || !probed_) && !asking_in_order_ && asked_ < ring_.size() &&
-         asked_bytes_ < kAskAheadBytes;
+  return (disk_.cold_for > 0 || !disk_.probed) && !disk_.asking_in_order &&
+         disk_.asked < ring_.size() && disk_.asked_bytes < kAskAheadBytes;
 }
 
 bool Reader::can_sweep() const {
-  return cold_for_ > 0 && options_.cache_budget > 0 && !sweeping_ && !sweep_.finished();
+  return disk_.cold_for > 0 && options_.cache_budget > 0 && !disk_.sweeping &&
+         !disk_.sweep.finished();
 }
 
 void Reader::note(const Report& report) {
-  if (report.went_to_disk) cold_for_ = kColdSlots;
+  if (report.went_to_disk) disk_.cold_for = kColdSlots;
 }
 
 // For a slot with leases, it asks for the windows that no earlier slot had. Steps that follow one
 // another in the files are asked for together, as one long stretch.
 void Reader::ask(Lock& lock) {
-  std::vector<Slot*> slots{&ring_[asked_++]};
+  std::vector<Slot*> slots{&ring_[disk_.asked++]};
   Slot& slot = *slots[0];
   // The consumer may already have been told that it can fill this one.
-  if (asked_ == 1 && calls_back(slot)) return;
+  if (disk_.asked == 1 && calls_back(slot)) return;
   std::vector<const Lease*> leases;
   for (const auto& lease : slot.planned.leases) {
     if (!std::exchange(lease->read_ahead, true)) leases.push_back(lease.get());
   }
   if (leases.empty() && !slot.planned.leases.empty()) return;
-  const bool cold = cold_for_ > 0;
-  cold_for_ -= cold ? 1 : 0;
+  const bool cold = disk_.cold_for > 0;
+  disk_.cold_for -= cold ? 1 : 0;
   const bool in_order = leases.empty() && !feed_.order().options().shuffle;
-  while (in_order && slots.size() * bytes_per_ask_ < kStretchBytes && asked_ < ring_.size() &&
-         bytes_per_ask_ > 0 && ring_[asked_].planned.step.pool == slot.planned.step.pool) {
-    slots.push_back(&ring_[asked_++]);
+  while (in_order && slots.size() * disk_.bytes_per_ask < kStretchBytes &&
+         disk_.asked < ring_.size() && disk_.bytes_per_ask > 0 &&
+         ring_[disk_.asked].planned.step.pool == slot.planned.step.pool) {
+    slots.push_back(&ring_[disk_.asked++]);
   }
   for (Slot* each : slots) each->asking = true;
-  probed_ = true;
-  asking_in_order_ = in_order;
+  disk_.probed = true;
+  disk_.asking_in_order = in_order;
   dispatch();
 
   lock.unlock();
@@ -63,25 +65,25 @@ void Reader::ask(Lock& lock) {
   const Asked asked = read_ahead(feed_.pool(slot.planned.step.pool), rows, cold);
   lock.lock();
 
-  asking_in_order_ = false;
-  bytes_per_ask_ = asked.bytes / slots.size();
+  disk_.asking_in_order = false;
+  disk_.bytes_per_ask = asked.bytes / slots.size();
   for (Slot* each : slots) {
     each->asking = false;
-    each->asked_bytes = bytes_per_ask_;
-    asked_bytes_ += bytes_per_ask_;
+    each->asked_bytes = disk_.bytes_per_ask;
+    disk_.asked_bytes += disk_.bytes_per_ask;
   }
   slot.counts += asked.counts;
   note(asked);
 }
 
 void Reader::sweep(Lock& lock) {
-  sweeping_ = true;
-  sweep_is_due_ = false;
+  disk_.sweeping = true;
+  disk_.sweep_is_due = false;
   dispatch();
   lock.unlock();
-  const Asked asked = sweep_.advance();
+  const Asked asked = disk_.sweep.advance();
   lock.lock();
-  sweeping_ = false;
+  disk_.sweeping = false;
   stats_.loaded += asked.counts;
   note(asked);
 }

@@ -4,12 +4,20 @@
 #include <bit>
 #include <numeric>
 
+#include "base/cpu.h"
 #include "order/random.h"
 
 namespace batchmill {
 namespace {
 
 constexpr uint64_t kLargestTable = 1024;
+constexpr size_t kGroup = 32;
+const bool kWide = use_wide_kernels();
+
+// `below` for a bound under 2**32, in multiplications that vectors have.
+uint64_t below_narrow(uint32_t bound, uint64_t random) {
+  return (((random >> 32) * bound) + (((random & UINT32_MAX) * bound) >> 32)) >> 32;
+}
 
 // Its high bits depend on every bit of the value and the key.
 uint64_t scramble(uint64_t value, uint64_t key) {
@@ -31,8 +39,8 @@ Permutation::Permutation(uint64_t size, uint64_t key)
 }
 
 // Round by round over several values, whose chains of multiplications then overlap.
-template <size_t kCount>
-void Permutation::encrypt(uint64_t* values) const {
+template <size_t kCount, bool kNarrow>
+[[gnu::always_inline]] inline void Permutation::encrypt(uint64_t* values) const {
   std::array<uint64_t, kCount> low{};
   std::array<uint64_t, kCount> high{};
   for (size_t i = 0; i < kCount; ++i) {
@@ -41,7 +49,9 @@ void Permutation::encrypt(uint64_t* values) const {
   }
   for (size_t round = 0; round < keys_.size(); round += 2) {
     for (size_t i = 0; i < kCount; ++i) {
-      const uint64_t sum = high[i] + below(high_size_, scramble(low[i], keys_[round]));
+      const uint64_t random = scramble(low[i], keys_[round]);
+      const uint64_t sum =
+          high[i] + (kNarrow ? below_narrow(high_size_, random) : below(high_size_, random));
       high[i] = std::min(sum, sum - high_size_);  // Modulo high_size_: the other has wrapped round.
     }
     for (size_t i = 0; i < kCount; ++i) {
@@ -51,14 +61,22 @@ void Permutation::encrypt(uint64_t* values) const {
   for (size_t i = 0; i < kCount; ++i) values[i] = (high[i] << low_bits_) | low[i];
 }
 
+#ifdef __x86_64__
+[[gnu::target("avx512f,avx512dq")]]
+#endif
+size_t Permutation::encrypt_wide(std::span<uint64_t> values) const {
+  size_t done = 0;
+  for (; done + kGroup <= values.size(); done += kGroup) encrypt<kGroup, true>(&values[done]);
+  return done;
+}
+
 void Permutation::values(uint64_t first, std::span<uint64_t> out) const {
   if (size_ <= kLargestTable) {
     for (size_t i = 0; i < out.size(); ++i) out[i] = table_[first + i];
     return;
   }
-  constexpr size_t kGroup = 32;
   std::iota(out.begin(), out.end(), first);
-  size_t done = 0;
+  size_t done = kWide && high_size_ <= UINT32_MAX ? encrypt_wide(out) : 0;
   for (; done + kGroup <= out.size(); done += kGroup) encrypt<kGroup>(&out[done]);
   for (; done < out.size(); ++done) encrypt<1>(&out[done]);
   for (uint64_t& value : out) {

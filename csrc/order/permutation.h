@@ -19,8 +19,10 @@ class Permutation {
   void values(uint64_t first, std::span<uint64_t> out) const;
 
  private:
-  template <size_t kCount>
+  template <size_t kCount, bool kNarrow = false>
   void encrypt(uint64_t* values) const;
+  // Whole groups, and gives how many values those are.
+  size_t encrypt_wide(std::span<uint64_t> values) const;
 
   uint64_t size_;
   int low_bits_;

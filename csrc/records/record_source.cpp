@@ -11,7 +11,7 @@ namespace {
 
 // Records are checked and parsed in tiles that stay in the cache between the two.
 constexpr size_t kTileRecords = 64;
-constexpr size_t kTileBytes = 24 << 10;
+constexpr size_t kTileBytes = 64 << 10;
 
 // While one record is checked, the start of the one this far ahead is fetched.
 constexpr size_t kFetchAhead = 8;

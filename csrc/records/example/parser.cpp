@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "records/example/decode.h"
+#include "records/example/prediction.h"
 #include "records/example/usual.h"
 
 namespace batchmill::example {
@@ -58,9 +59,10 @@ void ExampleParser::parse(std::span<const Bytes> records, Columns out, size_t& a
   const size_t rows = records.size();
   // Column by column. A power of two between them would put a record's all in one cache set.
   const size_t stride = rows | 1;
-  std::vector<Bytes> found(specs_.size() * stride);
-  for (at = 0; at < rows; ++at) {
-    if (locate_usual(records[at], found.data() + (found.empty() ? 0 : at), stride)) continue;
+  // The last is for the features that are passed over.
+  std::vector<Bytes> found((specs_.size() + 1) * stride);
+  for (at = locate_alike(records, found.data(), stride); at < rows; ++at) {
+    if (locate_usual(records[at], &found[at], stride)) continue;
     for_each_entry(records[at], scratch, [&](bool is_list, Entry entry) {
       const uint32_t column = keys_[is_list ? 1 : 0].find(entry.key.data(), entry.key.size());
       if (column != KeyTable::kAbsent) {
@@ -87,6 +89,25 @@ void ExampleParser::parse(std::span<const Bytes> records, Columns out, size_t& a
       throw;
     }
   }
+}
+
+// Takes the records for as long as they are laid out like the first, and gives their number.
+size_t ExampleParser::locate_alike(std::span<const Bytes> records, Bytes* found,
+                                   size_t stride) const {
+  constexpr size_t kFewestRecords = 8;
+  constexpr size_t kLongestValue = 64;  // Longer ones soon pass 128 bytes.
+  Prediction prediction;
+  const auto expect = [&](bool is_list, const uint8_t* key, size_t key_size,
+                          const uint8_t* /*value*/, size_t value_size) {
+    const uint32_t column = keys_[0].find(key, key_size);
+    return !is_list && value_size <= kLongestValue &&
+           (column != KeyTable::kAbsent || !all_features_) &&
+           prediction.expect(key, key_size, std::min<size_t>(column, specs_.size()) * stride);
+  };
+  if (records.size() < kFewestRecords || !usual::for_each_entry(records[0], expect)) return 0;
+  size_t count = 0;
+  while (count < records.size() && prediction.locate(records[count], found + count)) ++count;
+  return count;
 }
 
 bool ExampleParser::locate_usual(Bytes record, Bytes* found, size_t stride) const {

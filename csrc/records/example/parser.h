@@ -22,6 +22,7 @@ class ExampleParser final : public Parser {
   void parse(std::span<const Bytes> records, Columns out, size_t& at) const override;
 
  private:
+  size_t locate_alike(std::span<const Bytes> records, Bytes* found, size_t stride) const;
   bool locate_usual(Bytes record, Bytes* found, size_t stride) const;
   void refuse_unknown(Bytes record, bool is_list, Entry entry, Scratch& scratch) const;
   [[noreturn]] void refuse(const FeatureSpec& spec, const Misfit& misfit, Bytes record) const;

@@ -6,6 +6,11 @@
 
 #include <array>
 
+// GCC 12 warns of the undefined vectors inside its own intrinsics.
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+
 namespace batchmill {
 namespace {
 
@@ -18,6 +23,7 @@ constexpr std::array<uint8_t, 64> ramp(size_t divisor, size_t quotient_step,
   return bytes;
 }
 
+constexpr size_t kWrittenAhead = 2048;
 constexpr auto kPositions = ramp(1, 1, 0);
 constexpr auto kLaneNumbers = ramp(4, 1, 0);
 constexpr auto kPlacesInLane = ramp(4, 0, 1);
@@ -38,10 +44,9 @@ constexpr auto kPlacesInLane = ramp(4, 0, 1);
   const __m512i pairs =
       _mm512_maddubs_epi16(_mm512_set1_epi16(static_cast<int16_t>(0x8001)), groups);
   const __m512i values = _mm512_madd_epi16(pairs, _mm512_set1_epi32(0x40000001));
-  // Each value goes to the low half of a 64-bit lane.
-  _mm512_mask_storeu_epi64(out, wanted, _mm512_maskz_expand_epi32(0x5555, values));
-  const __m512i upper = _mm512_maskz_shuffle_i64x2(0xff, values, values, 0xee);
-  _mm512_mask_storeu_epi64(out + 8, wanted >> 8, _mm512_maskz_expand_epi32(0x5555, upper));
+  _mm512_mask_storeu_epi64(out, wanted, _mm512_cvtepu32_epi64(_mm512_castsi512_si256(values)));
+  _mm512_mask_storeu_epi64(out + 8, wanted >> 8,
+                           _mm512_cvtepu32_epi64(_mm512_extracti64x4_epi64(values, 1)));
 }
 
 }  // namespace
@@ -64,6 +69,8 @@ decode_varints_wide(Bytes packed, uint64_t* out) {
         _mm512_maskz_compress_epi8((ends << 1) | 1, _mm512_loadu_si512(&kPositions));
     const auto count = static_cast<uint32_t>(_mm_popcnt_u64(ends));
     const auto wanted = static_cast<uint32_t>(_bzhi_u64(~uint64_t{0}, count));
+    // A large batch's column is not in the cache yet.
+    prefetch(reinterpret_cast<const uint8_t*>(out) + kWrittenAhead, 192);
     decode_sixteen(bytes, starts, 0, wanted, out);
     decode_sixteen(bytes, starts, 16, wanted >> 16, out + 16);
     out += count;

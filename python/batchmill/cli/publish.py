@@ -12,7 +12,7 @@ from batchmill.errors import CorruptDataError, SchemaError, UnsupportedError
 from batchmill.formats.catalog import FORMATS
 from batchmill.formats.open import format_of
 from batchmill.formats.tfrecord.sample import stored_survey
-from batchmill.sources.readable import Skipped
+from batchmill.sources.bare import Skipped
 from batchmill.sources.records.framed import Framed
 from batchmill.sources.records.indexing import index_files
 from batchmill.sources.records.source import IndexedFile

@@ -22,7 +22,7 @@ from batchmill.sources.arrays.tables import (
     Unreadable,
     join,
 )
-from batchmill.sources.readable import Skipped
+from batchmill.sources.bare import Skipped
 from batchmill.sources.source import Zip
 from batchmill.sources.stored import skips_damage
 from batchmill.storage.access import Access, IndexPlace, StorageOptions

@@ -1,5 +1,6 @@
 """`open`: the source that fits a file's content."""
 
+import functools
 import inspect
 import re
 from typing import Any
@@ -41,6 +42,7 @@ def open_as(kind: Format, paths: list[str], options: Options) -> Source:
     return kind.source(paths[0] if takes(kind, "path") else paths, **options)
 
 
+@functools.cache
 def takes(kind: Format, argument: str) -> bool:
     return argument in inspect.signature(kind.source.__init__).parameters
 
@@ -70,11 +72,16 @@ def find_format(
         if files == given:
             return kind, files
         return _stores(whole, access, options) or _below(given, access) or kind, whole
-    first = file_at(files[0])
-    is_unknown = kind is _UNMARKED and not any(each.reader for each in formats_of(first))
+    is_unknown = kind is _UNMARKED and not any(
+        each.reader for each in formats_of(file_at(files[0]))
+    )
     if (is_unknown or files[0].endswith(".zip")) and (found := _stores(whole, access, options)):
         return found, whole
-    if is_unknown and other_format(first, kind.name) and (found := _below(given, access)):
+    if (
+        is_unknown
+        and other_format(file_at(files[0]), kind.name)
+        and (found := _below(given, access))
+    ):
         return found, whole
     return kind, files
 

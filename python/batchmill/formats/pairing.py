@@ -10,7 +10,7 @@ from typing import Any
 from batchmill.errors import CorruptDataError, SchemaError
 from batchmill.sources.arrays.hierarchy import natural
 from batchmill.sources.arrays.tables import Part
-from batchmill.sources.readable import Skipped
+from batchmill.sources.bare import Skipped
 
 
 def check_pairing(parts: Mapping[Any, list[Part]], listed: Collection[Any], columns: int) -> None:

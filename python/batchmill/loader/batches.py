@@ -21,7 +21,7 @@ from batchmill.loader.migration import hash_of
 from batchmill.loader.settings import Settings
 from batchmill.loader.state import ORDER_VERSION, read_state, write_state
 from batchmill.loader.stats import Stats
-from batchmill.sources.readable import Readable
+from batchmill.sources.bare import BareSource
 from batchmill.streams.epochs import Bookmark, Cursor, Epochs, Iteration, Stint
 from batchmill.streams.stage import Items, Root
 
@@ -238,8 +238,8 @@ class Batches(Root):
             for step in steps:
                 if step == last:
                     feed.await_checksums()
-                if alarms != Readable._alarms:
-                    alarms = Readable._alarms
+                if alarms != BareSource._alarms:
+                    alarms = BareSource._alarms
                     feed.check_open()
                 batch = fetch()
                 if step == final and cursor.workers == 1 and feed.goes_on:

@@ -12,8 +12,8 @@ from batchmill.base.progress import REMOTE_WORK, map_files, with_progress
 from batchmill.errors import Error
 from batchmill.formats.open import open
 from batchmill.loader.grouping import Boundaries, by_length, by_value
+from batchmill.sources.bare import Skipped
 from batchmill.sources.joins import aligned
-from batchmill.sources.readable import Skipped
 from batchmill.sources.source import Source
 from batchmill.sources.stored import skips_damage, warn_skipped
 from batchmill.storage.access import Access, IndexPlace, StorageOptions, is_remote

@@ -9,9 +9,9 @@ import numpy as np
 
 from batchmill.columns import Batch
 from batchmill.schema import is_bfloat16
+from batchmill.sources.bare import BareSource, Casts
 from batchmill.sources.indices import even_step, row_numbers
 from batchmill.sources.meanings import Meaning
-from batchmill.sources.readable import Casts, Readable
 from batchmill.sources.scan import scan_bits, scan_values
 from batchmill.sources.splitting import Numbers, kin_by, split_rows
 from batchmill.sources.views import (
@@ -31,7 +31,7 @@ from batchmill.sources.views.select import Choices, casts_of, requests
 from batchmill.sources.views.windows import Length
 
 
-class Source(Readable):
+class Source(BareSource):
     """Rows that can be read by number. Immutable, picklable, and safe to share between threads.
 
     >>> source = bm.Arrays({"x": np.arange(5)})

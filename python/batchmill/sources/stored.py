@@ -10,7 +10,7 @@ from batchmill import _core
 from batchmill.base.digest import digest
 from batchmill.base.messages import warn
 from batchmill.schema import Spec
-from batchmill.sources.readable import Skipped
+from batchmill.sources.bare import Skipped
 from batchmill.sources.source import Source
 from batchmill.storage.files import sample_of
 

@@ -123,6 +123,35 @@ def test_any_valid_encoding_reads_as_in_protobuf(tmp_path, seed, odd):
         assert repr(batch[key].tolist()) == repr([row.get(key, []) for row in expected]), key
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_record_that_differs_in_one_bit_from_its_neighbours_reads_as_it_does_alone(
+    tmp_path, seed
+):
+    encoder, keys = Encoder(seed, 0), ["", "a", "b", "c" * 11, "d" * 12, "e" * 27]
+    features = dict.fromkeys(keys, bm.VarLen("int64"))
+
+    def record():
+        def value():
+            return encoder.field(3, encoder.field(1, varint(encoder.rng.getrandbits(20))))
+
+        return encoder.field(1, b"".join(encoder.entry(key, value) for key in [*keys, "unwanted"]))
+
+    alike = [record() for _ in range(9)]
+    for at in range(len(alike[5])):
+        changed = bytearray(alike[5])
+        changed[at] ^= 1 << encoder.rng.choice([0, 1, 4])
+        outcomes = []
+        for records, row in ([bytes(changed)], 0), ([*alike[:5], bytes(changed), *alike[6:]], 5):
+            source = bm.TFRecord(write(tmp_path / f"{at}-{row}", records), features)
+            try:
+                outcomes.append({key: lists[row].tolist() for key, lists in source[:].items()})
+            except bm.Error as error:
+                outcomes.append(type(error))
+        assert outcomes[0] == outcomes[1], at
+    batch = bm.TFRecord(write(tmp_path / "alike", alike), features)[:]
+    assert all(batch[k].tolist() == [as_protobuf_reads(r)[k] for r in alike] for k in keys)
+
+
 @pytest.mark.parametrize("odd", [0, 0.3])
 def test_single_integers_of_every_width_read_as_in_protobuf(tmp_path, odd):
     encoder = Encoder(0, odd)
@@ -134,7 +163,8 @@ def test_single_integers_of_every_width_read_as_in_protobuf(tmp_path, odd):
     assert bm.TFRecord(write(tmp_path / "a", records))[:]["a"].tolist() == values
 
 
-def test_portable_kernels_give_the_same_values(tmp_path):
+@pytest.mark.parametrize("choice", ["portable", "avx2"])
+def test_other_kernels_give_the_same_values(tmp_path, choice):
     encoder = Encoder(9, 0)
     path = write(tmp_path / "a", [encoder.record() for _ in range(100)])
     script = """
@@ -142,9 +172,10 @@ def test_portable_kernels_give_the_same_values(tmp_path):
         print(bm._core.kernels())
         print(bm.TFRecord(sys.argv[1], {"a": bm.VarLen("int64")})[:]["a"].tolist())
     """
-    environment = os.environ | {"BATCHMILL_KERNELS": "portable"}
+    environment = os.environ | {"BATCHMILL_KERNELS": choice}
     kernels, values = run_script(script, path, env=environment).splitlines()
-    assert kernels == str(dict.fromkeys(["crc32c", "resample", "varint"], "portable"))
+    assert "avx512" not in kernels
+    assert choice == "avx2" or kernels.count("portable") == 3
     assert values == str(bm.TFRecord(path, FEATURES)[:]["a"].tolist())
 
 

@@ -18,9 +18,9 @@ from batchmill.errors import SchemaError
 from batchmill.formats.files.labels import check_one_split, doubt_about, given_classes
 from batchmill.formats.files.walk import Tree, trees
 from batchmill.schema import Fixed, Spec, column_type
+from batchmill.sources.bare import Skipped
 from batchmill.sources.findings import UNDECODED, Findings
 from batchmill.sources.meanings import Meaning
-from batchmill.sources.readable import Skipped
 from batchmill.sources.scan import scan
 from batchmill.sources.source import Source
 from batchmill.sources.stored import skips_damage, warn_skipped

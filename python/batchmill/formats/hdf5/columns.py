@@ -1,6 +1,5 @@
 """The columns of one HDF5 dataset: itself, or each of its fields."""
 
-import functools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -49,18 +48,17 @@ def dataset_columns(file: _core.File, dataset: Any, path: str) -> dict[tuple[str
     fields = list(_fields((), dtype, hdf5_type, 0))
     lacking = next(filter(None, (_lack(field.dtype) for field in fields)), None)
 
-    @functools.cache
-    def slow_dataset() -> SlowDataset | Unreadable:
-        try:
-            return lacking or SlowDataset(file, path, dataset)
-        except (CorruptDataError, UnsupportedError, FileNotFoundError, BlockingIOError) as error:
-            return Unreadable.by(error)
+    by_h5py: SlowDataset | Unreadable | None = lacking
 
     def slow(field: _Field, has: NotNativeError) -> Entry:
-        found = slow_dataset()
-        if isinstance(found, Unreadable):
-            return found
-        return found.column(field.path, field.dtype, str(has))
+        nonlocal by_h5py
+        try:
+            by_h5py = by_h5py or SlowDataset(file, path, dataset)
+        except (CorruptDataError, UnsupportedError, FileNotFoundError, BlockingIOError) as error:
+            by_h5py = Unreadable.by(error)
+        if isinstance(by_h5py, Unreadable):
+            return by_h5py
+        return by_h5py.column(field.path, field.dtype, str(has))
 
     try:
         item_size = _item_size(dataset, dtype, hdf5_type)

@@ -17,9 +17,11 @@ _KNOWN |= {*ATTRIBUTES, *_EMPTY_MARKS}
 
 def attributes(node: Any) -> dict[str, Any]:
     """Those that matter here. One of a type that h5py lacks does not keep the values from use."""
+    from h5py import h5a
+
     found = {}
     with contextlib.suppress(OSError, RuntimeError, TypeError, ValueError, KeyError):
-        for name in sorted(_KNOWN.intersection(node.attrs)):
+        for name in sorted(_KNOWN.intersection(node.attrs if h5a.get_num_attrs(node.id) else ())):
             value = node.attrs[name]
             found[name] = value.flat[0] if np.ndim(value) and value.size == 1 else value
     return found

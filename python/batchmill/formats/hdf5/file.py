@@ -159,7 +159,8 @@ def follow(group: Any, name: str | bytes) -> Any:
     if is_remote and isinstance(group.get(name, getlink=True), h5py.ExternalLink):
         return Unreadable(ELSEWHERE)  # libhdf5 would take this same stream for the other file.
     try:
-        return group[name]
+        # group[name] also looks up the file and its mode, which takes three times as long.
+        found = h5py.h5o.open(group.id, name.encode() if isinstance(name, str) else name)
     except KeyError as error:
         if _BEYOND_LIBRARY.search(str(error)):
             return Unreadable(_NEWER.format(error.args[0]))
@@ -168,3 +169,6 @@ def follow(group: Any, name: str | bytes) -> Any:
         if isinstance(group.get(name, getlink=True), h5py.HardLink):
             raise
         return None
+    if isinstance(found, h5py.h5d.DatasetID):
+        return h5py.Dataset(found, readonly=True)
+    return h5py.Group(found) if isinstance(found, h5py.h5g.GroupID) else h5py.Datatype(found)

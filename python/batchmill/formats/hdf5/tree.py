@@ -49,9 +49,8 @@ class HDF5Tree(Hierarchy):
         return conventions.axis_names(array) if array.shape else []
 
     def may_name_axes(self, array: Any) -> bool:
-        return array.ndim > 1 and (
-            "DIMENSION_LIST" in array.attrs or "DIMENSION_LABELS" in array.attrs
-        )
+        marks = (b"DIMENSION_LIST", b"DIMENSION_LABELS")
+        return array.ndim > 1 and any(self._h5py.h5a.exists(array.id, mark) for mark in marks)
 
     def fields(self, array: Any, path: str, unpack: bool = False) -> Part:
         said = conventions.attributes(array)

@@ -20,9 +20,9 @@ from batchmill.formats.tables.folders import Listed, partitions
 from batchmill.formats.tables.hugging_face import class_names
 from batchmill.formats.tables.types import Storage, Stored, pyarrow
 from batchmill.schema import DType
+from batchmill.sources.bare import Skipped, Way
 from batchmill.sources.handover import array_handover
 from batchmill.sources.meanings import NOTHING, Agreed, Meaning, agreed
-from batchmill.sources.readable import Skipped, Way
 from batchmill.sources.stored import StoredSource
 from batchmill.sources.tables.choice import Choice, Chosen, Columns, named_columns
 from batchmill.sources.tables.leaves import Leaf, nested, reconciled

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from batchmill import _core
 from batchmill.errors import SchemaError, UnsupportedError
-from batchmill.sources.readable import Skipped
+from batchmill.sources.bare import Skipped
 from batchmill.sources.records.source import IndexedFile
 
 _LINKS = "some members are links, which are not read"

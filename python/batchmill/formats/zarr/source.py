@@ -10,7 +10,7 @@ from batchmill.sources.arrays.axes import Axis
 from batchmill.sources.arrays.source import ArraySource
 from batchmill.sources.arrays.tables import Part
 from batchmill.sources.arrays.variables import Choice, Variables, cure_for, parts_of
-from batchmill.sources.readable import Skipped
+from batchmill.sources.bare import Skipped
 from batchmill.sources.stored import skips_damage
 from batchmill.storage.access import Access, IndexPlace, StorageOptions
 from batchmill.storage.disk_cache import DiskCache

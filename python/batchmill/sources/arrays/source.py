@@ -34,8 +34,8 @@ from batchmill.sources.arrays.tables import (
     meaning_of,
 )
 from batchmill.sources.arrays.variables import Choice
+from batchmill.sources.bare import BareSource, Casts, Located, Skipped, Way
 from batchmill.sources.meanings import NOTHING, Agreed, Meaning, agreed
-from batchmill.sources.readable import Casts, Located, Readable, Skipped, Way
 from batchmill.sources.source import Source
 from batchmill.sources.stored import StoredSource
 from batchmill.sources.views.select import column_spec
@@ -325,7 +325,7 @@ class ArraySource(StoredSource):
 def _raise_alarm(owner: Callable[[], Source | None], damage: str) -> None:
     if (source := owner()) is not None:
         source._damage = damage
-        Readable._alarms += 1
+        BareSource._alarms += 1
 
 
 def _unchecked(column: Column) -> Sequence[StoredBytes]:

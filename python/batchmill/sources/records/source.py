@@ -10,7 +10,7 @@ from batchmill import _core
 from batchmill.base.digest import digest
 from batchmill.errors import CorruptDataError
 from batchmill.schema import Spec
-from batchmill.sources.readable import Skipped, Way
+from batchmill.sources.bare import Skipped, Way
 from batchmill.sources.stored import StoredSource, skips_damage
 from batchmill.storage.access import Access, Found, file_at
 from batchmill.storage.files import as_remote, edges_of

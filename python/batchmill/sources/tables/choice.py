@@ -11,7 +11,7 @@ from batchmill import _core
 from batchmill.base.messages import nearest_names
 from batchmill.errors import SchemaError, UnsupportedError
 from batchmill.schema import Fixed, Sequence, Spec, VarLen, as_dtype, has_nan, with_dtype
-from batchmill.sources.readable import Casts
+from batchmill.sources.bare import Casts
 from batchmill.sources.source import Source
 from batchmill.sources.tables.leaves import Leaf, flag_name, nested
 from batchmill.sources.tables.outputs import Output, flag_output, value_output

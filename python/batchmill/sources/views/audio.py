@@ -10,9 +10,9 @@ from batchmill.base.arguments import as_count
 from batchmill.base.digest import digest
 from batchmill.errors import CorruptDataError, SchemaError, UnsupportedError
 from batchmill.schema import Fixed, Spec, VarLen, column_type, is_string
+from batchmill.sources.bare import BareSource
 from batchmill.sources.handover import array_handover
 from batchmill.sources.meanings import Meaning
-from batchmill.sources.readable import Readable
 from batchmill.sources.views.select import column_spec
 from batchmill.sources.views.view import Build, View, arranged
 
@@ -34,7 +34,7 @@ class Listening(NamedTuple):
 class Audio(View):
     def __init__(
         self,
-        base: Readable,
+        base: BareSource,
         column: str,
         rate: int | None,
         mono: bool,
@@ -92,7 +92,7 @@ class Audio(View):
         clips = arranged(build(base, list(stored)), stored, taken)
         return arranged(_core.audio(clips, types, self._options), made, schema)
 
-    def _inputs(self, base: Readable, names: list[str]) -> list[str]:
+    def _inputs(self, base: BareSource, names: list[str]) -> list[str]:
         passed = [name for name in names if name not in self._made]
         return passed if len(passed) == len(names) else [self._column, *passed]
 
@@ -112,7 +112,7 @@ class Audio(View):
         }
 
 
-def _first_clip(base: Readable, name: str) -> tuple[int, int]:
+def _first_clip(base: BareSource, name: str) -> tuple[int, int]:
     """The rate and the channels of the first that can be opened. Reading says why others cannot."""
     names = [name, *[flag for flag in [f"{name}/valid"] if flag in base._schema]]
     clips, handover = base._build(names), array_handover({n: base._schema[n] for n in names})

@@ -9,15 +9,15 @@ from batchmill import _core
 from batchmill.base.arguments import as_count
 from batchmill.errors import SchemaError
 from batchmill.schema import Spec, column_type, is_bytes, is_open
+from batchmill.sources.bare import BareSource
 from batchmill.sources.meanings import Meaning
-from batchmill.sources.readable import Readable
 from batchmill.sources.tables.leaves import nested
 from batchmill.sources.views.select import column_spec
 from batchmill.sources.views.view import Build, View
 
 
 class Hashed(View):
-    def __init__(self, base: Readable, buckets: Mapping[str, int]) -> None:
+    def __init__(self, base: BareSource, buckets: Mapping[str, int]) -> None:
         self._buckets = {
             name: as_count(count, f"the buckets of {name!r}") for name, count in buckets.items()
         }

@@ -22,9 +22,9 @@ from batchmill.schema import (
     is_real,
     is_string,
 )
+from batchmill.sources.bare import BareSource
 from batchmill.sources.handover import array_handover
 from batchmill.sources.meanings import NOTHING, Meaning
-from batchmill.sources.readable import Readable
 from batchmill.sources.views import pillow
 from batchmill.sources.views.select import column_spec
 from batchmill.sources.views.view import Build, View, arranged
@@ -63,7 +63,7 @@ class Options(NamedTuple):
 class Images(View):
     def __init__(
         self,
-        base: Readable,
+        base: BareSource,
         column: str,
         steps: Any,
         masks: list[str],
@@ -135,7 +135,7 @@ class Images(View):
         )
         return arranged(painted, made, schema)
 
-    def _inputs(self, base: Readable, names: list[str]) -> list[str]:
+    def _inputs(self, base: BareSource, names: list[str]) -> list[str]:
         passed = [name for name in names if name not in self._made]
         return passed if len(passed) == len(names) else self._taken + passed
 
@@ -184,7 +184,7 @@ def names_of(columns: str | Iterable[str]) -> list[str]:
     return [columns] if isinstance(columns, str) else list(columns)
 
 
-def _box_format(base: Readable, boxes: list[str]) -> str:
+def _box_format(base: BareSource, boxes: list[str]) -> str:
     """That which the data states."""
     known = base._meanings([name for name in boxes if name in base._schema])
     formats = {known.get(name, NOTHING).box_format or "xyxy" for name in boxes} or {"xyxy"}
@@ -237,7 +237,7 @@ def _sides_of(name: str, spec: Spec, mode: str) -> list[int] | None:
     )
 
 
-def _mask_pixel(base: Readable, name: str) -> Fixed:
+def _mask_pixel(base: BareSource, name: str) -> Fixed:
     """What each pixel holds. Of encoded masks, the first that can be read tells."""
     spec = column_spec(base, name)
     if _is_picture(spec):

@@ -8,9 +8,9 @@ from batchmill import _core
 from batchmill.base.digest import digest
 from batchmill.errors import SchemaError
 from batchmill.schema import Spec, same_columns
+from batchmill.sources.bare import BareSource, Located
 from batchmill.sources.indices import Int64s
 from batchmill.sources.meanings import NOTHING, Agreed, Meaning, agreed
-from batchmill.sources.readable import Located, Readable
 from batchmill.sources.splitting import Numbers
 from batchmill.sources.views.view import Build, View, arranged
 
@@ -76,7 +76,7 @@ class Concat(View):
 
 
 class Zip(View):
-    def __init__(self, *bases: Readable, keeps_rows: bool = False) -> None:
+    def __init__(self, *bases: BareSource, keeps_rows: bool = False) -> None:
         """With `keeps_rows`, a state that was saved over the first base still fits."""
         self._keeps_rows = keeps_rows or len(bases) == 1
         super().__init__(*bases)
@@ -113,7 +113,7 @@ class Zip(View):
 class Renumbered(View):
     """One source, with the codes of some columns as they are in others."""
 
-    def __init__(self, base: Readable, columns: dict[str, Agreed]) -> None:
+    def __init__(self, base: BareSource, columns: dict[str, Agreed]) -> None:
         self._common = columns
         super().__init__(base)
 
@@ -132,10 +132,10 @@ class Renumbered(View):
         return None if name in self._common else self._base._located(name)
 
 
-def _with_columns(bases: Sequence[Readable]) -> Sequence[Readable]:
+def _with_columns(bases: Sequence[BareSource]) -> Sequence[BareSource]:
     """A source without rows may have had nothing to infer its schema from."""
     return [base for base in bases if len(base)] or bases[:1]
 
 
-def _describe(base: Readable, bases: Sequence[Readable]) -> str:
+def _describe(base: BareSource, bases: Sequence[BareSource]) -> str:
     return " ".join([f"source {bases.index(base)}", *(f"({file.path})" for file in base.files[:1])])

@@ -17,8 +17,8 @@ from batchmill.schema import (
     fill_bytes,
     is_bytes,
 )
+from batchmill.sources.bare import BareSource
 from batchmill.sources.indices import Int64s
-from batchmill.sources.readable import Readable
 from batchmill.sources.scan import scan_lengths
 from batchmill.sources.splitting import Numbers, kin_by
 from batchmill.sources.views.view import Build, View, arranged
@@ -34,7 +34,7 @@ class Packs(View):
 
     def __init__(
         self,
-        base: Readable,
+        base: BareSource,
         length: int,
         split: bool,
         fill: Any,

@@ -10,9 +10,9 @@ from batchmill.base.arguments import as_count
 from batchmill.base.digest import digest
 from batchmill.errors import SchemaError
 from batchmill.schema import Fixed, Spec, column_type, fill_bytes, is_bytes, with_dtype
+from batchmill.sources.bare import BareSource, Located
 from batchmill.sources.handover import array_handover
 from batchmill.sources.indices import Int64s
-from batchmill.sources.readable import Located, Readable
 from batchmill.sources.splitting import Numbers, are_strangers
 from batchmill.sources.views.select import column_spec
 from batchmill.sources.views.view import Build, View, arranged
@@ -36,7 +36,7 @@ class Patching(NamedTuple):
 class Patches(View):
     def __init__(
         self,
-        base: Readable,
+        base: BareSource,
         shape: Lengths,
         stride: Lengths | None,
         random: bool,
@@ -149,14 +149,14 @@ def _axes(spec: Spec) -> list[Any]:
     return [*spec.shape] if isinstance(spec, Fixed) else [None] * stored.depth + stored.shape
 
 
-def _located(base: Readable, name: str) -> Located | None:
+def _located(base: BareSource, name: str) -> Located | None:
     """Only where the arrays agree in their dtype, and have each axis as an axis of theirs."""
     found = base._located(name)
     kinds = {(str(c.spec.dtype), len(c.array.shape)) for c in found.columns} if found else ()
     return found if [rank for _, rank in kinds] == [1 + len(_axes(base._schema[name]))] else None
 
 
-def _sizes(base: Readable, name: str, rank: int, rows: np.ndarray) -> np.ndarray:
+def _sizes(base: BareSource, name: str, rank: int, rows: np.ndarray) -> np.ndarray:
     """The lengths of the leading axes in each of these rows."""
     spec = column_spec(base, name)
     if len(axes := _axes(spec)) < rank:
@@ -172,7 +172,7 @@ def _sizes(base: Readable, name: str, rank: int, rows: np.ndarray) -> np.ndarray
     return np.asarray(shapes[found.numbers[found.runs_of(rows)]])
 
 
-def _common_sizes(base: Readable, names: list[str], rank: int) -> tuple[np.ndarray, np.ndarray]:
+def _common_sizes(base: BareSource, names: list[str], rank: int) -> tuple[np.ndarray, np.ndarray]:
     """Runs of rows of one size: their bounds, and their sizes."""
     varying = (base._located(name) for name in names if None in _axes(column_spec(base, name)))
     bounds = np.unique(np.concatenate([[0, len(base)], *(v.bounds for v in varying if v)]))
@@ -186,5 +186,5 @@ def _common_sizes(base: Readable, names: list[str], rank: int) -> tuple[np.ndarr
     return bounds, first
 
 
-def _place(base: Readable, row: int) -> str:
+def _place(base: BareSource, row: int) -> str:
     return base._build([]).locate(row)

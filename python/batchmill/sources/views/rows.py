@@ -7,14 +7,14 @@ import numpy as np
 from batchmill import _core
 from batchmill.base.digest import digest
 from batchmill.schema import Fixed, Spec
+from batchmill.sources.bare import BareSource, Located
 from batchmill.sources.indices import Int64s
-from batchmill.sources.readable import Located, Readable
 from batchmill.sources.splitting import Numbers
 from batchmill.sources.views.view import Build, View
 
 
 class Subset(View):
-    def __init__(self, base: Readable, rows: np.ndarray, step: int = 1) -> None:
+    def __init__(self, base: BareSource, rows: np.ndarray, step: int = 1) -> None:
         """`step` lies between rows that are neighbours."""
         self._chosen, self._step = rows, step
         super().__init__(base)

@@ -20,8 +20,8 @@ from batchmill.schema import (
     same_columns,
     with_dtype,
 )
+from batchmill.sources.bare import BareSource, Casts, Located
 from batchmill.sources.meanings import NOTHING, Meaning
-from batchmill.sources.readable import Casts, Located, Readable
 from batchmill.sources.views.view import Build, View
 
 Name: TypeAlias = str | int
@@ -79,7 +79,7 @@ def casts_of(asked: dict[str, Request]) -> Casts:
 
 
 class Select(View):
-    def __init__(self, base: Readable, asked: dict[str, Request]) -> None:
+    def __init__(self, base: BareSource, asked: dict[str, Request]) -> None:
         if not base._schema and len(base) == 0:
             asked = {}  # An empty shard has nothing to infer columns from, or to lose.
         for name in filter(lambda name: is_open(base._schema[name]), base._schema):
@@ -110,7 +110,7 @@ class Select(View):
         read = build(base, list(inputs))
         return read if outputs == as_read else _core.select(read, outputs)
 
-    def _inputs(self, base: Readable, names: list[str]) -> list[str]:
+    def _inputs(self, base: BareSource, names: list[str]) -> list[str]:
         return list(dict.fromkeys(each for name in names for each in self._outputs[name].inputs))
 
     def _passes_on(self, name: str) -> bool:
@@ -138,7 +138,7 @@ class Select(View):
         return None if is_stack or found.is_cast else found._replace(is_cast=True)
 
 
-def _output(base: Readable, name: str, request: Request) -> Output:
+def _output(base: BareSource, name: str, request: Request) -> Output:
     specs = {each: column_spec(base, each) for each in request.inputs}
     if request.stacks:
         shape = (*_common_shape(name, specs), len(request.inputs))
@@ -152,7 +152,7 @@ def _output(base: Readable, name: str, request: Request) -> Output:
     )
 
 
-def column_spec(source: Readable, name: str) -> Spec:
+def column_spec(source: BareSource, name: str) -> Spec:
     if name not in source._schema:
         place = "".join(f"{file.path}: " for file in source.files[:1])
         raise SchemaError(

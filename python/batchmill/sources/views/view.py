@@ -7,28 +7,28 @@ from typing import Self, TypeAlias
 
 from batchmill import _core
 from batchmill.schema import Spec, column_type
+from batchmill.sources.bare import BareSource, Casts
 from batchmill.sources.indices import Int64s
 from batchmill.sources.meanings import Meaning
-from batchmill.sources.readable import Casts, Readable
 from batchmill.sources.splitting import Numbers
 
 # Gives a native source of these columns of a base.
-Build: TypeAlias = Callable[[Readable, list[str]], _core.Source]
+Build: TypeAlias = Callable[[BareSource, list[str]], _core.Source]
 
 
-class View(Readable):
+class View(BareSource):
     """A source over other sources. What it does not override, it takes from them.
 
     It keeps its arguments before it calls this `__init__`.
     """
 
-    def __init__(self, *bases: Readable) -> None:
+    def __init__(self, *bases: BareSource) -> None:
         super().__init__({}, 0, bases)
         self._schema = self._columns()
         self._rows = self._outline.size
 
     @property
-    def _base(self) -> Readable:
+    def _base(self) -> BareSource:
         return self._parents[0]
 
     def _columns(self) -> dict[str, Spec]:
@@ -39,7 +39,7 @@ class View(Readable):
     def _assemble(self, schema: dict[str, Spec], build: Build) -> _core.Source:
         """A native source of these columns. With none, it must still be built on every base."""
 
-    def _inputs(self, base: Readable, names: list[str]) -> list[str]:
+    def _inputs(self, base: BareSource, names: list[str]) -> list[str]:
         """The columns of that base from which these are made."""
         return [name for name in names if name in base._schema]
 

@@ -11,8 +11,8 @@ from batchmill.base.arguments import as_count
 from batchmill.base.digest import digest
 from batchmill.errors import SchemaError
 from batchmill.schema import Fixed, Sequence, Spec, column_type, dense_spec, value_bytes
+from batchmill.sources.bare import BareSource
 from batchmill.sources.indices import Int64s
-from batchmill.sources.readable import Readable
 from batchmill.sources.splitting import Numbers, are_strangers, kin_by
 from batchmill.sources.views.select import column_spec
 from batchmill.sources.views.view import Build, View, arranged
@@ -44,7 +44,7 @@ class Windowing(NamedTuple):
 
 class Windows(View):
     def __init__(
-        self, base: Readable, length: Length, stride: int, pad: Any, mask: str | None
+        self, base: BareSource, length: Length, stride: int, pad: Any, mask: str | None
     ) -> None:
         self._stride, self._pad, self._mask = as_count(stride, "stride"), pad, mask
         if isinstance(pad, str) and pad != "edge":
@@ -107,7 +107,7 @@ class Windows(View):
             *self._seams,
         )
 
-    def _inputs(self, base: Readable, names: list[str]) -> list[str]:
+    def _inputs(self, base: BareSource, names: list[str]) -> list[str]:
         return [name for name in names if name in (self._named or base._schema)]
 
     def _passes_on(self, name: str) -> bool:

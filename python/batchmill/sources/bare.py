@@ -65,7 +65,7 @@ class Located(NamedTuple):
         return np.searchsorted(self.bounds, rows, "right") - 1
 
 
-class Readable(abc.ABC):
+class BareSource(abc.ABC):
     """A `Source` without the methods that make views: what formats and views implement."""
 
     # Cached native objects, which are not pickled and which `close` lets go of.
@@ -76,7 +76,7 @@ class Readable(abc.ABC):
     _alarms: ClassVar[int] = 0
 
     def __init__(
-        self, schema: dict[str, Spec], rows: int, parents: Iterable[Readable] = ()
+        self, schema: dict[str, Spec], rows: int, parents: Iterable[BareSource] = ()
     ) -> None:
         self._schema = schema
         self._rows = rows
@@ -85,7 +85,7 @@ class Readable(abc.ABC):
         self._closed = False
         self._damage = ""  # What was found in the background.
         # Every source that this one reads, once each.
-        self._ancestors: tuple[Readable, ...] = tuple(
+        self._ancestors: tuple[BareSource, ...] = tuple(
             dict.fromkeys(s for parent in self._parents for s in (parent, *parent._ancestors))
         )
 
@@ -168,7 +168,7 @@ class Readable(abc.ABC):
     def close(self) -> None:
         """Releases the files. This source and views of it can no longer be read; batches stay."""
         self._closed = True
-        Readable._alarms += 1
+        BareSource._alarms += 1
         for source in (self, *self._ancestors):
             source._release()
 
