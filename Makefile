@@ -7,6 +7,7 @@ export PATH := $(BIN):$(PATH)
 CPP_FILES = $(shell find csrc tests examples benchmarks python -name '*.cpp' -o -name '*.h')
 FUZZERS ?= frames example compressed filters index published tar images tables json audio
 FUZZ_SECONDS ?= 600
+JOBS ?= 2
 STACKS ?= 0:30000
 # The tests and the benchmarks run the codecs that a wheel has.
 BUILD_OPTIONS = -C cmake.define.BATCHMILL_PROBES=ON -C cmake.define.BATCHMILL_SYSTEM_CODECS=OFF
@@ -31,7 +32,7 @@ CONDA_CREATE = $(firstword $(shell command -v micromamba || command -v mamba) co
   create --quiet --yes --channel conda-forge --prefix $(CURDIR)/$@
 
 .PHONY: test-native test-asan test-tsan test-aarch64 fuzz fuzz-cache build-asan build-tsan
-.PHONY: test-long test-stacks build-stacks
+.PHONY: test-core test-packaging test-long test-stacks build-stacks
 .PHONY: demo demo-bucket test check test-versions lint bench docs install
 .PRECIOUS: .venv/has-% build/python-%
 
@@ -42,7 +43,13 @@ demo-bucket: install .venv/has-demo .venv/has-bucket build/seaweedfs
 	$(BIN)/python -m examples.bucket
 
 test: install .venv/has-test .venv/has-alone build/seaweedfs
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n $(JOBS) --dist loadfile -m "not packaging" $(ARGS)
+
+# The C++ unit tests, against the core that `install` has built. They need doctest.
+test-core: install
+	$(BIN)/cmake -DBATCHMILL_TESTS=ON build/editable >/dev/null
+	$(BIN)/cmake --build build/editable --target native_tests
+	build/editable/tests/native/native_tests
 
 check: install .venv/has-check .venv/has-lint
 	$(BIN)/ruff check .
@@ -50,7 +57,12 @@ check: install .venv/has-check .venv/has-lint
 	$(BIN)/pytest --quiet $(CORE_TESTS) $(ARGS)
 
 # What takes too long for every change. Run it before a release.
-test-long: test-native test-versions test-stacks
+test-long: test-packaging test-native test-versions test-stacks
+
+# One of its tests links the system's codecs, and Debian 12 lacks some.
+test-packaging: install .venv/has-test build/system-codecs
+	CMAKE_PREFIX_PATH=$(CURDIR)/build/system-codecs \
+	  PKG_CONFIG_PATH=$(CURDIR)/build/system-codecs/lib/pkgconfig $(BIN)/pytest -m packaging $(ARGS)
 
 test-versions: $(VERSIONS:%=test-version-%)
 
@@ -138,6 +150,9 @@ install: .venv/has-build
 # The S3 server. One on the PATH will do; otherwise this takes micromamba, mamba or conda.
 build/seaweedfs:
 	command -v weed || $(CONDA_CREATE) seaweedfs
+
+build/system-codecs:
+	$(CONDA_CREATE) zlib-ng c-blosc2 dlpack
 
 build/python-%:
 	$(CONDA_CREATE) $(PACKAGES_$*)

@@ -232,7 +232,8 @@ def _cores(data: Data) -> Iterator[Comparison]:
             Run(scaling.serial_time, data[name]),
             f"Cores/{name}, a batch's work: its serial time",
         )
-        yield Comparison(at, run["work_us"], run["serial_us"], 32, unit="µs")
+        notes = {"planner and locks under {} µs": run["planning_us"]}
+        yield Comparison(at, run["work_us"], run["serial_us"], 32, unit="µs", notes=notes)
 
 
 def _start(data: Data) -> Iterator[Comparison]:
@@ -248,7 +249,8 @@ def _start(data: Data) -> Iterator[Comparison]:
 def _link(data: Data) -> Iterator[Comparison]:
     for name in IN_A_BUCKET:
         at, run = f"Link/{name}", Run(remote.epochs, data[name])
-        yield Comparison(f"{at}: its total", run, run["total"], 0.9, unit="MB/s")
+        notes = {"the cores, which the server shares, {}% busy": run["busy_percent"]}
+        yield Comparison(f"{at}: its total", run, run["total"], 0.9, unit="MB/s", notes=notes)
         mine, local = (Run(remote.cached, data[name], local=local) for local in (False, True))
         notes = {"{} requests": mine["requests"]}
         yield Comparison(f"{at}, from a DiskCache: local", mine, local, 0.9, notes=notes)

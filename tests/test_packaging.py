@@ -14,7 +14,7 @@ from PIL import Image
 
 from support.building import CHECKOUT, run
 
-pytestmark = pytest.mark.integration
+pytestmark = [pytest.mark.integration, pytest.mark.packaging]
 
 LINKED = ["c-blosc2", "zlib-ng", "zstd", "lz4", "libdeflate", "dlpack", "pybind11"]
 LINKED += ["libjpeg-turbo", "libpng", "libwebp", "snappy", "brotli", "yyjson"]

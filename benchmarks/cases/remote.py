@@ -5,11 +5,14 @@ import itertools
 import math
 import multiprocessing
 import os
+import statistics
 import tempfile
 import time
 from collections.abc import Iterator
 from multiprocessing.connection import Connection
 from typing import Any
+
+import psutil
 
 import batchmill as bm
 from batchmill.cli.main import main
@@ -88,10 +91,17 @@ def epochs(data: Dataset) -> Figures:
     loader = _loader(data, bm.open(_url(data)), shuffle_window=window)
     drain(loader)
     before, start = loader.stats()["bytes_fetched"], time.perf_counter()
+    psutil.cpu_percent(percpu=True)
     drain(loader)
+    busy = psutil.cpu_percent(percpu=True)
     seconds, fetched = time.perf_counter() - start, loader.stats()["bytes_fetched"] - before
     rate = min(fetched / 1e6, _copies(data) * _megabytes(data)) / seconds
-    return {"rate": rate, "total": TOTAL / 1e6, "stats": dict(loader.stats()), **link.traffic()}
+    return link.traffic() | {
+        "rate": rate,
+        "total": TOTAL / 1e6,
+        "busy_percent": statistics.mean(busy[core] for core in os.sched_getaffinity(0)),
+        "stats": dict(loader.stats()),
+    }
 
 
 def one_rank(data: Dataset, columns: tuple[str, ...]) -> Figures:

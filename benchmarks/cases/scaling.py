@@ -16,7 +16,7 @@ import numpy as np
 import batchmill as bm
 from benchmarks.capped import Figures
 from benchmarks.datasets import Dataset, Setup
-from benchmarks.timing import calls_a_second, drain
+from benchmarks.timing import drain
 
 _COUNTERS = ("locks", "stats", "others")
 
@@ -48,8 +48,8 @@ def _count_calls(files: int) -> Figures:
 def serial_time(data: Dataset) -> Figures:
     """Microseconds for each batch: the workers' time, and what no second thread can share.
 
-    The latter is the caller's time to take, wrap and free a ready batch, and on top of it all the
-    time of a batch without columns, which is more than the planner and the locks take.
+    That is the caller's time to take, wrap and free a ready batch, or if it is longer a worker's
+    time for a batch without columns, which is more than the planner and the locks take.
     """
     source = data.open(data.paths)
     loader = data.loader(source, shuffle=True, num_threads=1)
@@ -65,9 +65,13 @@ def serial_time(data: Dataset) -> Figures:
         drain(itertools.islice(batches, depth // 2 - 2))
         times.append((time.perf_counter() - start) / (depth // 2 - 2))
         drain(itertools.islice(batches, 2))  # This wakes the workers.
-    empty = bm.Loader(bm.Arrays({"x": np.arange(10_000)}).select([]), 1, num_threads=1)
-    serial = float(np.median(times)) + 1 / (len(empty) * calls_a_second(lambda: drain(empty), 0.1))
-    return {"work_us": 1e6 * work, "serial_us": 1e6 * serial}
+    del batches, loader
+    nothing = bm.Arrays({"x": np.arange(50_000)}).select([])
+    start = time.process_time() - time.thread_time()
+    drain(bm.Loader(nothing, 1, num_threads=1, read_ahead=1024))
+    planning = (time.process_time() - time.thread_time() - start) / len(nothing)
+    serial = max(float(np.median(times)), planning)
+    return {"work_us": 1e6 * work, "serial_us": 1e6 * serial, "planning_us": 1e6 * planning}
 
 
 def beside_slow_pool(setup: Setup, slow: bool) -> Figures:

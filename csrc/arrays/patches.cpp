@@ -103,7 +103,7 @@ class Patches final : public Source {
     return message(base_->locate(patch.row), ", patch ", patch.number);
   }
 
-  std::vector<uint64_t> seams() const override { return in_patches(base_->seams()); }
+  std::vector<uint64_t> seams(bool gaps) const override { return in_patches(base_->seams(gaps)); }
 
   void count_by_part(Rows runs, std::vector<uint64_t>& counts) const override {
     std::vector<Range> mapped(runs.begin(), runs.end());

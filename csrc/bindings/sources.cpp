@@ -47,7 +47,7 @@ SourcePtr subset_rows(SourcePtr base, const Int64Array& rows, int64_t step) {
 
 // `given` is a views.windows.Windowing.
 Windowing windowing_of(const Source& outline, py::handle given) {
-  return {outline.seams(),
+  return {outline.seams(true),
           field<uint64_t>(given, "stride"),
           field<uint64_t>(given, "before"),
           field<uint64_t>(given, "after"),
@@ -71,7 +71,7 @@ SourcePtr segments_of(SourcePtr base, Schema schema, const py::list& given,
 }
 
 std::vector<uint64_t> rows_by_part(const Source& outline) {
-  const std::vector<uint64_t> seams = outline.seams();
+  const std::vector<uint64_t> seams = outline.seams(false);
   std::vector<Range> runs;
   for (size_t i = 1; i < seams.size(); ++i) {
     if (seams[i] > seams[i - 1]) runs.push_back({seams[i - 1], seams[i] - seams[i - 1]});
@@ -83,7 +83,7 @@ std::vector<uint64_t> rows_by_part(const Source& outline) {
 
 py::array seams_of(const Source& outline) {
   Buffer seams;
-  for (const uint64_t seam : outline.seams()) seams.push(seam);
+  for (const uint64_t seam : outline.seams(true)) seams.push(seam);
   return to_array<int64_t>(std::move(seams));
 }
 

@@ -110,8 +110,8 @@ class Source {
   // bottom only an `outline` knows, so a format need not.
 
   // Cuts the rows into runs of neighbours, each in one part: their first rows, and then the total.
-  // A run may be empty.
-  virtual std::vector<uint64_t> seams() const { return {0, size_}; }
+  // A run may be empty. Without `gaps`, it may also pass over rows that a view leaves out.
+  virtual std::vector<uint64_t> seams(bool /*gaps*/) const { return {0, size_}; }
 
   // Appends a count for each part: the sum of the `count`s of the ranges that start in it.
   virtual void count_by_part(Rows /*runs*/, std::vector<uint64_t>& /*counts*/) const {}

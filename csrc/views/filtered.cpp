@@ -59,12 +59,12 @@ class Filtered final : public Source {
 
   std::string locate(uint64_t row) const override { return base_->locate(base_row(row)); }
 
-  std::vector<uint64_t> seams() const override {
+  std::vector<uint64_t> seams(bool gaps) const override {
     std::vector<uint64_t> seams;
-    for (const uint64_t seam : base_->seams()) seams.push_back(kept_before(seam));
+    for (const uint64_t seam : base_->seams(gaps)) seams.push_back(kept_before(seam));
     const Range all{0, size()};
     uint64_t row = 0;
-    for (const Range run : base_rows({&all, size() > 0 ? 1U : 0U}))
+    for (const Range run : base_rows({&all, gaps && size() > 0 ? 1U : 0U}))
       seams.push_back(row += run.count);
     std::ranges::sort(seams);
     seams.erase(std::unique(seams.begin(), seams.end()), seams.end());

@@ -61,10 +61,10 @@ class Concat final : public Source {
     return concat(std::move(parts));
   }
 
-  std::vector<uint64_t> seams() const override {
+  std::vector<uint64_t> seams(bool gaps) const override {
     std::vector<uint64_t> all;
     for (size_t i = 0; i < parts_.size(); ++i) {
-      for (const uint64_t seam : parts_[i]->seams()) all.push_back(bounds_[i] + seam);
+      for (const uint64_t seam : parts_[i]->seams(gaps)) all.push_back(bounds_[i] + seam);
     }
     return all;
   }
@@ -147,9 +147,9 @@ class Zip final : public Source {
     return places;
   }
 
-  std::vector<uint64_t> seams() const override {
+  std::vector<uint64_t> seams(bool gaps) const override {
     std::vector<uint64_t> all;
-    for (const auto& part : parts_) std::ranges::copy(part->seams(), std::back_inserter(all));
+    for (const auto& part : parts_) std::ranges::copy(part->seams(gaps), std::back_inserter(all));
     std::ranges::sort(all);
     return all;
   }

@@ -16,7 +16,7 @@ class Outline final : public Source {
   void fill(Request /*request*/, Inputs& /*inputs*/, Columns /*out*/) const override {}
   std::string locate(uint64_t row) const override { return message("row ", row); }
 
-  std::vector<uint64_t> seams() const override {
+  std::vector<uint64_t> seams(bool /*gaps*/) const override {
     std::vector<uint64_t> seams;
     std::ranges::merge(bounds_, gaps_, std::back_inserter(seams));
     return seams;

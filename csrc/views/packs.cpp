@@ -66,8 +66,8 @@ class Packs final : public Source {
   }
 
   // A pack belongs to the part of its first list.
-  std::vector<uint64_t> seams() const override {
-    const std::vector<uint64_t> parts = base_->seams();
+  std::vector<uint64_t> seams(bool gaps) const override {
+    const std::vector<uint64_t> parts = base_->seams(gaps);
     const auto part = [&](uint64_t pack) { return part_of(parts, first_list(pack)); };
     std::vector<uint64_t> seams;
     for (uint64_t pack = 0; pack < size(); ++pack) {

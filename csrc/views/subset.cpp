@@ -50,10 +50,10 @@ class Subset final : public Source {
     return quicker ? subset(std::move(quicker), rows_, step_, owner_) : nullptr;
   }
 
-  std::vector<uint64_t> seams() const override {
-    std::vector<uint64_t> seams = cut_like(base_->seams());
+  std::vector<uint64_t> seams(bool gaps) const override {
+    std::vector<uint64_t> seams = cut_like(base_->seams(gaps));
 
-    for (size_t i = 1; i < rows_.size(); ++i) {
+    for (size_t i = 1; gaps && i < rows_.size(); ++i) {
       if (rows_[i] - rows_[i - 1] != step_) seams.push_back(i);
     }
     std::ranges::sort(seams);

@@ -92,7 +92,7 @@ class Windows : public Source {
            (lowest_ == 0 ? " and the window that it starts" : " and its window");
   }
 
-  std::vector<uint64_t> seams() const override { return bounds_; }
+  std::vector<uint64_t> seams(bool /*gaps*/) const override { return bounds_; }
 
   void count_by_part(Rows runs, std::vector<uint64_t>& counts) const override {
     std::vector<Range> mapped(runs.begin(), runs.end());

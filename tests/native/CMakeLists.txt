@@ -5,6 +5,7 @@ include_directories(.)
 
 file(GLOB test_sources CONFIGURE_DEPENDS *.cpp)
 add_executable(native_tests ${test_sources})
+set_target_properties(native_tests PROPERTIES EXCLUDE_FROM_ALL "${SKBUILD}")
 target_link_libraries(native_tests PRIVATE batchmill_core doctest::doctest)
 
 if(BATCHMILL_SANITIZE MATCHES fuzzer-no-link)

@@ -42,9 +42,11 @@ def open_as(kind: Format, paths: list[str], options: Options) -> Source:
     return kind.source(paths[0] if takes(kind, "path") else paths, **options)
 
 
-@functools.cache
 def takes(kind: Format, argument: str) -> bool:
-    return argument in inspect.signature(kind.source.__init__).parameters
+    return argument in _signature(kind.source.__init__).parameters
+
+
+_signature = functools.cache(inspect.signature)  # Each of many pools asks.
 
 
 def find_format(

@@ -10,7 +10,7 @@ import numpy as np
 from batchmill.columns import Batch
 from batchmill.schema import is_bfloat16
 from batchmill.sources.bare import BareSource, Casts
-from batchmill.sources.indices import even_step, row_numbers
+from batchmill.sources.indices import Int64s, even_step, row_numbers
 from batchmill.sources.meanings import Meaning
 from batchmill.sources.scan import scan_bits, scan_values
 from batchmill.sources.splitting import Numbers, kin_by, split_rows
@@ -164,14 +164,8 @@ class Source(BareSource):
 
         >>> train, validation = source.split([0.9, 0.1], by="patient")
         """
-        kin = self._kin(Numbers())
-        if by is not None and self._rows:
-            chosen = for_numpy(self.select([by]))
-            values = np.concatenate([*scan_values(chosen._native, by, chosen._schema[by])])
-            rows = np.arange(self._rows)
-            alike = kin_by(self._rows, rows.repeat(len(values) // self._rows), values)
-            kin = kin_by(self._rows, np.tile(rows, 2), np.concatenate([kin, -1 - alike]))
-        return tuple(Subset(self, part) for part in split_rows(kin, fractions, seed, by))
+        parts = split_rows(lambda: self._kin_by(by), fractions, seed, by)
+        return tuple(Subset(self, part) for part in parts)
 
     def windows(
         self, length: Length, stride: int = 1, *, pad: Any = None, mask: str | None = None
@@ -234,6 +228,16 @@ class Source(BareSource):
         if name in self._schema:
             raise ValueError(f"there is already a column {name!r}; pass another name")
         return Zip(self, RowNumbers(name, self._rows), keeps_rows=True)
+
+    def _kin_by(self, column: str | None) -> Int64s:
+        kin = self._kin(Numbers())
+        if column is None or not self._rows:
+            return kin
+        chosen = for_numpy(self.select([column]))
+        values = np.concatenate([*scan_values(chosen._native, column, chosen._schema[column])])
+        numbers = np.arange(self._rows)
+        alike = kin_by(self._rows, numbers.repeat(len(values) // self._rows), values)
+        return kin_by(self._rows, np.tile(numbers, 2), np.concatenate([kin, -1 - alike]))
 
     def _naming(self, casts: Casts, view_of: Callable[[Source], Source]) -> Source:
         """A view that names these columns."""

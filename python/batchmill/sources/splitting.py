@@ -5,7 +5,7 @@ kin, directly or by way of others, have the same number in an array of that name
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from batchmill import _core
 from batchmill.base.arguments import as_seed
 from batchmill.sources.indices import Int64s
 
+_AT_ONCE = 1 << 20
 _MOST_ASTRAY = 0.25  # How far a part's share may be from its fraction, unless `by` was given.
 
 
@@ -26,7 +27,7 @@ class Numbers:
     def of(self, owner: object, count: int) -> Int64s:
         if owner not in self._firsts:
             self._firsts[owner], self._used = self._used, self._used + count
-        return np.arange(count) + self._firsts[owner]
+        return np.arange(self._firsts[owner], self._firsts[owner] + count)
 
 
 def kin_by(count: int, rows: Int64s, held: np.ndarray) -> Int64s:
@@ -36,26 +37,36 @@ def kin_by(count: int, rows: Int64s, held: np.ndarray) -> Int64s:
 
 
 def are_strangers(kin: Int64s) -> bool:
-    return bool((np.diff(kin) > 0).all()) or len(np.unique(kin)) == len(kin)
+    pieces = (kin[at : at + _AT_ONCE + 1] for at in range(0, len(kin), _AT_ONCE))
+    return all((piece[1:] > piece[:-1]).all() for piece in pieces) or len(np.unique(kin)) == len(
+        kin
+    )
 
 
-def split_rows(kin: Int64s, fractions: Iterable[float], seed: int, by: str | None) -> list[Int64s]:
+def split_rows(
+    find_kin: Callable[[], Int64s], fractions: Iterable[float], seed: int, by: str | None
+) -> list[Int64s]:
     shares = np.array([float(fraction) for fraction in fractions])
     if not (shares >= 0).all() or not math.isclose(shares.sum(), 1, abs_tol=1e-6):
         raise ValueError(
             f"fractions must not be negative and must add up to 1, not {shares.tolist()}"
         )
-    ends = np.round(np.cumsum(shares[:-1]) * len(kin)).astype(np.int64)
-    if are_strangers(kin) and by is None:
+    rows = len(kin := find_kin())
+    ends = np.round(np.cumsum(shares[:-1]) * rows).astype(np.int64)
+    if by is None and are_strangers(kin):
+        del kin  # It is as large as the result.
         # The core's permutation, unlike NumPy's, is the same in every release.
-        return list(map(np.sort, np.split(_core.permutation(len(kin), as_seed(seed)), ends)))
+        parts = np.split(_core.permutation(rows, as_seed(seed)), ends)
+        for each in parts:
+            each.sort()
+        return parts
     _, families, sizes = np.unique(kin, return_inverse=True, return_counts=True)
     order, wanted = _core.permutation(len(sizes), as_seed(seed)), shares > 0
     part_of = np.empty(len(sizes), np.int64)
     if len(sizes) >= wanted.sum():
         part_of[order] = np.repeat(np.arange(len(shares)), _counts(sizes[order], ends, wanted))
         parts = [np.flatnonzero(part_of[families] == part) for part in range(len(shares))]
-        if by or np.abs(np.array([*map(len, parts)]) / len(kin) - shares).max() <= _MOST_ASTRAY:
+        if by or np.abs(np.array([*map(len, parts)]) / rows - shares).max() <= _MOST_ASTRAY:
             return parts
     cause = f"rows with the same {by!r}, and rows that overlap," if by else "rows that overlap"
     raise ValueError(

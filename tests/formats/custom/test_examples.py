@@ -35,6 +35,7 @@ def test_token_windows_make_each_token_a_target_once(tmp_path, monkeypatch):
 
 
 @pytest.mark.integration
+@pytest.mark.packaging
 def test_the_parser_packages_build_and_run_against_the_installed_wheel(wheel, tmp_path):
     # It borrows our packages by path, which leaves out the hook of an editable batchmill.
     home = tmp_path / "venv"

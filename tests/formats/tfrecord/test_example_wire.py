@@ -142,7 +142,7 @@ def test_a_record_that_differs_in_one_bit_from_its_neighbours_reads_as_it_does_a
         changed[at] ^= 1 << encoder.rng.choice([0, 1, 4])
         outcomes = []
         for records, row in ([bytes(changed)], 0), ([*alike[:5], bytes(changed), *alike[6:]], 5):
-            source = bm.TFRecord(write(tmp_path / f"{at}-{row}", records), features)
+            source = bm.TFRecord(write(tmp_path / f"{at}-{row}", records), features, optional=keys)
             try:
                 outcomes.append({key: lists[row].tolist() for key, lists in source[:].items()})
             except bm.Error as error:
