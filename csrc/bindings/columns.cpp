@@ -66,6 +66,7 @@ py::object Handover::make_offsets(Buffer ends) const {
 
 py::dict Handover::pack(Batch batch) const {
   if (batch.columns().size() != columns_.size()) throw std::invalid_argument("columns are missing");
+  batch.prefetch();
   py::dict packed;
   for (const auto& [i, name, dtype] : columns_) {
     Column& column = batch.columns()[i];

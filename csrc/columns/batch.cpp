@@ -69,7 +69,7 @@ uint64_t dense_bytes(const Schema& schema, uint64_t rows) {
 }
 
 Batch::Batch(const Schema& schema, uint64_t rows)
-    : schema_(&schema), rows_(rows), columns_(schema.size()), padded_to_(schema.size()) {}
+    : schema_(&schema), rows_(rows), columns_(schema.size()), axes_(schema.size()) {}
 
 void Batch::reserve(const Sizes& expected, bool pinned) {
   if (dense_bytes(*schema_, rows_) > memory_limit()) throw std::bad_alloc();
@@ -106,7 +106,15 @@ void Batch::finish() {
     for (Buffer& ends : std::span(columns_[i].offsets).first(type.depth)) {
       if (ends.size() == 0) ends.push<int64_t>(0);
     }
-    if (!type.pad.empty()) padded_to_[i] = pad_to_longest(type, columns_[i]);
+    if (!type.pad.empty()) axes_[i].padded_to = pad_to_longest(type, columns_[i]);
+    axes_[i].items = depth(i) > 0 ? columns_[i].offsets[0].as<uint64_t>().back() : rows_;
+  }
+}
+
+void Batch::prefetch() const {
+  for (const Column& column : columns_) {
+    __builtin_prefetch(column.values.data(), 1);
+    __builtin_prefetch(column.offsets[0].data(), 1);
   }
 }
 
@@ -135,8 +143,8 @@ std::vector<uint64_t> Batch::shape(size_t column) const {
   const ColumnType& type = (*schema_)[column];
   std::vector<uint64_t> shape;
   shape.reserve(2 + type.shape.size());
-  shape.push_back(depth(column) > 0 ? columns_[column].offsets[0].as<uint64_t>().back() : rows_);
-  if (!type.pad.empty()) shape.push_back(padded_to_[column]);
+  shape.push_back(axes_[column].items);
+  if (!type.pad.empty()) shape.push_back(axes_[column].padded_to);
   std::span sides = columns_[column].sides;
   for (const uint64_t length : type.shape) {
     shape.push_back(length == 0 && !sides.empty() ? take_first(sides, 1)[0] : length);

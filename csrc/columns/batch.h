@@ -28,6 +28,10 @@ class Batch {
   // Ends the filling: every level has its offsets, and columns with a `pad` are padded.
   void finish();
 
+  // Fetches the start of each buffer from the cache of the core that filled it. Freeing writes
+  // there.
+  void prefetch() const;
+
   uint64_t rows() const { return rows_; }
   uint64_t bytes() const;
   Sizes sizes() const;
@@ -38,10 +42,16 @@ class Batch {
   const ColumnType& type(size_t column) const { return (*schema_)[column]; }
 
  private:
+  // The leading ones of a column's values.
+  struct Axes {
+    uint64_t items = 0;
+    uint64_t padded_to = 0;
+  };
+
   const Schema* schema_ = nullptr;
   uint64_t rows_ = 0;
   std::vector<Column> columns_;
-  std::vector<uint64_t> padded_to_;
+  std::vector<Axes> axes_;
 };
 
 // What so many rows take in the columns of one shape.

@@ -37,6 +37,23 @@ class RecordFile final : public BlockStore {
     return in_blocks() ? bytes_in_block(record, span, inputs) : bytes_in_file(record, span, inputs);
   }
 
+  // Where the engine has put the record's span, if that is apart from its frame. Otherwise null.
+  const uint8_t* loaded_span(uint64_t record, const Inputs& inputs) const {
+    if (!in_blocks() || compressed() || !inputs.prepared) return nullptr;
+    const size_t block = part_of(block_records_, record);
+    const Buffer* const spans = inputs.ready(spans_of(block));
+    if (spans == nullptr) return nullptr;
+    return spans->data() + ((record - block_records_[block]) * sizeof(Span));
+  }
+
+  // As `bytes`, for such a span.
+  Bytes bytes_in_file(uint64_t record, Span span, Inputs& inputs) const {
+    if (!has_margins(span, file_->size())) throw_outside(record);
+    const uint64_t framed = margins_.before + span.size + margins_.after;
+    const Bytes frame = inputs.bytes({file_.get(), span.offset - margins_.before, framed});
+    return {frame.data() + margins_.before, span.size};
+  }
+
   std::string locate(uint64_t record) const;
 
   uint64_t decoded_size(uint64_t block) const override;
@@ -49,27 +66,15 @@ class RecordFile final : public BlockStore {
            inside(span.offset, span.size + margins_.after, total);
   }
 
-  Bytes bytes_in_file(uint64_t record, Span span, Inputs& inputs) const {
-    if (!has_margins(span, file_->size())) throw_outside(record);
-    const uint64_t framed = margins_.before + span.size + margins_.after;
-    const Bytes frame = inputs.bytes({file_.get(), span.offset - margins_.before, framed});
-    return {frame.data() + margins_.before, span.size};
-  }
-
   // Under a published index, a decoded block is its spans and then its frames. A shuffle window
   // over a plain file has only the spans as a block, and reads the frames where they lie.
   Block spans_of(size_t block) const { return {this, block_records_.size() + block}; }
 
   Bytes bytes_in_block(uint64_t record, Span span, Inputs& inputs) const {
     const size_t block = part_of(block_records_, record);
-    const uint64_t entry = (record - block_records_[block]) * sizeof(Span);
-    if (const Buffer* const spans =
-            !compressed() && inputs.prepared ? inputs.ready(spans_of(block)) : nullptr) {
-      return bytes_in_file(record, load<Span>(spans->data() + entry), inputs);
-    }
     Bytes frames = inputs.block({this, block});
     if (index_->tables() != nullptr) {
-      span = load<Span>(&frames[entry]);
+      span = load<Span>(&frames[(record - block_records_[block]) * sizeof(Span)]);
       frames = frames.last(block_sizes_[block]);
     }
     span.offset -= index_->blocks()[block].start.out;

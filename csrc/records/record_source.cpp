@@ -80,12 +80,18 @@ void RecordSource::fill_in_order(Rows rows, Inputs& inputs, Columns out) const {
       next->record = record;
     }
   });
-  for (Wanted& one : wanted) one.span = one.file->index().span(one.record);
+  for (Wanted& one : wanted) one.loaded_span = one.file->loaded_span(one.record, inputs);
+  for (Wanted& one : wanted) {
+    one.span = one.loaded_span != nullptr ? load<Span>(one.loaded_span)
+                                          : one.file->index().span(one.record);
+  }
 
   while (!wanted.empty()) {
     size_t held = 0;
     for (const Wanted& one : wanted) {
-      const Bytes record = one.file->bytes(one.record, one.span, inputs);
+      const Bytes record = one.loaded_span != nullptr
+                               ? one.file->bytes_in_file(one.record, one.span, inputs)
+                               : one.file->bytes(one.record, one.span, inputs);
       std::construct_at(found + held++, record.data(), record.size());
       if (inputs.crowded()) break;
     }

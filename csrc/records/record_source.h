@@ -26,6 +26,7 @@ class RecordSource final : public Source {
   struct Wanted {
     const RecordFile* file;
     uint64_t record;
+    const uint8_t* loaded_span;
     Span span;
   };
 
