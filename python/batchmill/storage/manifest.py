@@ -1,4 +1,12 @@
-"""The manifest of a published index, as it is stored. docs/storage.md describes the format."""
+"""The manifest of a published index, as it is stored. Numbers are little-endian.
+
+After `_HEADER` comes a zlib stream of MessagePack: an array with a `_FILE` for each file, which is
+its name and its `Entry`. For JSON Lines and tables, the format's name stands in place of the ETag.
+
+A block of records takes 56 bytes: its first record, where decoding starts (`AccessPoint` in
+csrc/codec/stream.h), its decoded size, and its table's offset and size. A table is the inflate
+window, two varints for each record (the gap since the last one's end, and its size), and a CRC-32C.
+"""
 
 import re
 import struct

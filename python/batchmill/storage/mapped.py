@@ -75,7 +75,7 @@ def _place_of(values: np.ndarray) -> _Place | None:
 
 
 def _was_written_to(start: bytes) -> bool:
-    """Whether this private mapping has pages that its file lacks."""
+    """Whether this private mapping has pages that its file lacks. Nothing but smaps tells."""
     own = _read("/proc/self/smaps").partition(b"\n" + start + b"-")[2].partition(b"VmFlags")[0]
     return _OWN_PAGES.findall(own) != [b"0", b"0"]
 

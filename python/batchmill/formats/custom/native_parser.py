@@ -70,7 +70,10 @@ class NativeParser(Parser):
         return self._home(), self._schema
 
     def _home(self) -> tuple[str, str] | None:
-        """The module and the global that hold it, an extension module's if possible."""
+        """The module and the global that hold it, an extension module's if possible.
+
+        A capsule has no qualified name, so this searches the modules, as pickle itself would.
+        """
         homes = []
         for module_name, module in list(sys.modules.items()):
             if module_name in ("__main__", "__mp_main__") or type(module) is not type(sys):

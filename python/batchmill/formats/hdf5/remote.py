@@ -68,7 +68,8 @@ class Stream(io.RawIOBase):
 @contextlib.contextmanager
 def _without_collection() -> Iterator[None]:
     """A read waits for the event loop while it holds h5py's lock. If the loop's thread collected an
-    h5py object meanwhile, each would wait for the other."""
+    h5py object meanwhile, each would wait for the other. Python cannot keep just one thread from
+    collecting."""
     with _waiting:
         was_enabled = gc.isenabled()
         gc.disable()

@@ -107,6 +107,7 @@ def _rows_of(dataset: Any, field: tuple[str, ...], rows: np.ndarray) -> Any:
         return view[rows[0] : rows[-1] + 1] if is_run else view[rows]
     except ValueError as error:
         # h5py fails on an empty list of vectors or of strings, so look for the rows that have one.
+        # Only its words tell that from other errors.
         if "NULL pointer" not in str(error) or field or dataset.ndim > 1:
             raise
     if len(rows) == 1:

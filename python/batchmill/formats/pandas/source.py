@@ -147,6 +147,7 @@ def _of_known_layout(frame: Frame) -> Iterator[None]:
     try:
         yield
     except (LookupError, TypeError, ValueError, AttributeError, AssertionError) as error:
+        # h5py has no error class of its own, so only the traceback tells who raised it.
         *_, (origin, _) = traceback.walk_tb(error.__traceback__)
         in_h5py = origin.f_globals.get("__name__", "").startswith("h5py")
         if isinstance(error, _pickles.PickleError) or (

@@ -1,5 +1,5 @@
-"""What a failed request means. obstore's own texts hold signed URLs and echo keys, so only a few
-known parts of them are ever passed on."""
+"""What a failed request means. obstore gives the status and the cause only as text. That holds
+signed URLs and echoes keys, so only a few known parts of it are ever passed on."""
 
 import errno
 import http
