@@ -91,6 +91,7 @@ class DistributedBatches(Batches):
         return super().items(cursor)
 
     def check_caller(self) -> None:
+        # Accelerate leaves no mark on a dataset that it wraps, so only the stack shows it.
         callers = (frame.f_code.co_qualname for frame, _ in traceback.walk_stack(None))
         if self.ranks()[1] > 1 and any(name.startswith(_SHARDING) for name in callers):
             raise ValueError(
