@@ -15,6 +15,11 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Encoded bytes may differ between processes, and parallel workers must agree on the ids."""
+    return argname if isinstance(val, bytes) else None
+
+
 def skip_if_absent(report, node):
     absent = report.failed and re.search(
         r"No module named '(?!batchmill)\w+'", str(report.longrepr)

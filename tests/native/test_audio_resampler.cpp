@@ -9,7 +9,7 @@ namespace batchmill::audio {
 
 TEST_CASE("the vector kernel resamples as its plain twin does") {
   std::mt19937 random(1);
-  for (const auto [from, to] : {std::pair(44100, 16000), {48000, 16000}, {8000, 22050}}) {
+  for (const auto& [from, to] : {std::pair(44100, 16000), {48000, 16000}, {8000, 22050}}) {
     const Resampler resampler(from, to);
     const Range samples{random() % 999, 1 + (random() % 2999)};
     std::vector<float> input(resampler.needs(samples).second);
