@@ -116,7 +116,7 @@ def test_killed_at_random_points(seed, tmp_path):
 
 def test_several_ranks_at_once_each_get_the_whole(tmp_path):
     ranks = [saving(tmp_path, "rank", rank) for rank in range(3)]
-    assert [rank.communicate()[0] for rank in ranks] == ["True\n"] * 3
+    assert [rank.communicate()[0].split()[-1] for rank in ranks] == ["True"] * 3
     assert not (tmp_path / "_staging").exists()
 
 

@@ -216,9 +216,19 @@ class MessageReader {
 
   void add_batch(const FlatTable& batch) {
     const auto rows = batch.number<uint64_t>(0);
-    if (rows > kLongest || batches_.bounds.back() > kLongest)
-      throw CorruptData("it has impossibly many rows");
+    const size_t first_array = batches_.arrays.size();
+    const size_t first_buffer = batches_.buffers.size();
     add_arrays(batch, fields_, batches_.arrays);
+    if (!fields_.empty() && batches_.arrays[first_array].length != rows) {
+      throw CorruptData(message("the batch at offset ", body_, " and its arrays differ in rows"));
+    }
+    // A row takes a bit at least, unless all its values are nulls or runs.
+    uint64_t most = uint64_t{1} << 31;
+    for (const auto& place : std::span(batches_.buffers).subspan(first_buffer)) {
+      most = std::max(most, 8 * place.decoded_size);
+    }
+    if (rows > std::min(most, kLongest) || batches_.bounds.back() > kLongest)
+      throw CorruptData("it has impossibly many rows");
     batches_.bounds.push_back(batches_.bounds.back() + rows);
   }
 

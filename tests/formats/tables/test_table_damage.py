@@ -68,6 +68,17 @@ def test_a_page_that_declares_a_huge_size(codec, tmp_path):
         bm.Parquet(path)[:]
 
 
+@pytest.mark.parametrize(("rows", "places"), [(1000, 1), (2**40, 1), (2**40, 2)])
+def test_an_arrow_batch_that_declares_other_rows_than_it_has(rows, places, tmp_path):
+    table = pa.table({"x": np.zeros(1234, np.int16)})
+    with pa.ipc.new_stream(path := tmp_path / "a", table.schema) as out:
+        out.write_table(table)
+    true, false = (count.to_bytes(8, "little") for count in (1234, rows))
+    path.write_bytes(path.read_bytes().replace(true, false, places))
+    with pytest.raises(bm.CorruptDataError, match="rows"):
+        bm.Arrow(path)
+
+
 def test_an_encrypted_file_is_named_as_that(tmp_path):
     (tmp_path / "a.parquet").write_bytes(b"PARE" + bytes(99) + b"\x10\0\0\0PARE")
     with pytest.raises(bm.UnsupportedError, match="encrypted"):
