@@ -29,7 +29,10 @@ class Shaper {
         throw SchemaMismatch(message("it has a list of ", length, ", but the schema expects ",
                                      shaping_.dims[axis], ". Read it as a bm.VarLen"));
       }
-      out_.values.append(as_bytes(shaping_.fallback).first(values_from(axis) * width_));
+      const size_t size = values_from(axis) * width_;
+      const Bytes unit =
+          as_bytes(shaping_.fallback).first(std::min(size, shaping_.fallback.size()));
+      if (size > 0) repeat_value(unit, size / unit.size(), out_.values.extend(size));
       ++at;
     }
   }

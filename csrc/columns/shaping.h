@@ -11,7 +11,7 @@ namespace batchmill {
 struct Shaping {
   // The lengths that the innermost levels must have, the outermost first. They become an item.
   std::vector<uint64_t> dims;
-  // An item, for a list there that is empty. Without it, that is an error.
+  // An item, or one value to repeat, for a list there that is empty. Without it, that is an error.
   std::string fallback;
   // The next level has its values in groups of so many, and is cut to `max_len` of those.
   uint64_t group = 1;

@@ -60,7 +60,7 @@ def value_output(name: str, leaf: Leaf, spec: Spec, beside: Container[str]) -> O
         is_flat = lists - ragged < len(step.shape)
         dims = [math.prod(step.shape)][: lists - ragged] if is_flat else list(step.shape)
         may_lack = bool(leaf.dims) or flag_name(name, ragged) in beside
-        shaping = Shaping(dims, default[0] if default else one * math.prod(dims) * may_lack)
+        shaping = Shaping(dims, default[0] if default else one * may_lack)
         if isinstance(step, VarLen):
             shaping = shaping._replace(group=1 if dims else math.prod(step.shape))
         if isinstance(step, VarLen) and step.max_len is not None:
