@@ -22,7 +22,7 @@ CORE_TESTS = -m "not integration" $(addprefix tests/,base codec order loader sou
 
 # What `make test-versions` takes from conda-forge. It has no torch for a Python without the GIL.
 VERSIONS ?= lowest 3.12 3.13 3.14 3.14t
-PINS_lowest = "numpy==1.26.*" "h5py==3.12.*"
+PINS_lowest = "numpy==1.26.*" "h5py==3.12.*" "pyarrow==16.*"
 PACKAGES_lowest = python=3.11 pytorch-cpu=2.3 numpy=1.26
 PACKAGES_3.12 = python=3.12 pytorch-cpu
 PACKAGES_3.13 = python=3.13 pytorch-cpu
