@@ -67,9 +67,11 @@ test-packaging: install .venv/has-test build/system-codecs
 test-versions: $(VERSIONS:%=test-version-%)
 
 # Each builds against the newest NumPy, as a wheel does, and runs with the one that it has.
-test-version-%: build/python-% | .venv
+# c-blosc2 comes from one place, so that ccache can share the core among them.
+test-version-%: build/python-% .venv/has-build
 	$(BIN)/pip --python $</bin/python install --quiet . $(PINS_$*) --group core-tests \
-	  -C build-dir=build/cmake-$* $(BUILD_OPTIONS)
+	  -C build-dir=build/cmake-$* $(BUILD_OPTIONS) \
+	  -C cmake.define.BATCHMILL_BLOSC2_DIR=$$(echo $(CURDIR)/.venv/lib/*/site-packages/blosc2)
 	$</bin/python -m pytest --quiet -p no:cacheprovider --skip-absent $(CORE_TESTS) $(ARGS)
 	$</bin/python tests/native/threaded.py $<
 
