@@ -159,7 +159,7 @@ def follow(group: Any, name: str | bytes) -> Any:
     if is_remote and isinstance(group.get(name, getlink=True), h5py.ExternalLink):
         return Unreadable(ELSEWHERE)  # libhdf5 would take this same stream for the other file.
     try:
-        # group[name] also looks up the file and its mode, which takes three times as long.
+        # group[name] also looks up the file and its mode, for every dataset.
         found = h5py.h5o.open(group.id, name.encode() if isinstance(name, str) else name)
     except KeyError as error:
         if _BEYOND_LIBRARY.search(str(error)):
