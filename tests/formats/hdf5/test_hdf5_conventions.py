@@ -42,6 +42,22 @@ def test_placeholders_are_no_columns(path):
             bm.HDF5(path, [name])
 
 
+@pytest.mark.skipif(not hasattr(tables, "DateTime64Atom"), reason="it needs PyTables 3.12")
+@pytest.mark.parametrize("unit", ["D", "25s", "ns"])
+def test_the_times_of_pytables_are_decoded(path, unit):
+    times = np.array(["1969-07-21", "NaT", "2030-01-01"], f"M8[{unit}]")
+    with tables.open_file(path, "w") as file:
+        file.create_array("/", "native", times)
+        file.create_carray("/", "slow", obj=times, filters=tables.Filters(1, "bzip2"))
+        lists = file.create_vlarray("/", "lists", tables.DateTime64Atom(unit))
+        for row in range(3):
+            lists.append(times[:row])
+    batch = bm.HDF5(path)[:]
+    for found in (batch["native"], batch["slow"], np.r_[batch["lists"][2], times[2]]):
+        np.testing.assert_array_equal(found, times, strict=True)
+    assert bm.HDF5(path, unpack=False)[:]["native"].dtype == np.int64
+
+
 def test_a_placeholder_for_what_other_files_hold_is_an_error(tmp_path):
     source = bm.HDF5([write(tmp_path / "a.h5", MATLAB_empty=1), write(tmp_path / "b.h5")])
     with pytest.raises(bm.UnsupportedError, match="lack 'x'"):

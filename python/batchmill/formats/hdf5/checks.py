@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 
 from batchmill import _core
+from batchmill.formats.hdf5.bits import single_value
 from batchmill.formats.hdf5.borrowed import loans
 from batchmill.formats.hdf5.columns import dataset_columns
 from batchmill.formats.hdf5.file import holder_of, opened, walk
@@ -34,7 +35,7 @@ def check_hdf5(given: str, found: Findings, stop: _core.Stop) -> None:
                 loans(place, holder_of(file, dataset), dataset)  # Whatever its type or shape.
                 if not dataset.shape:
                     with contextlib.suppress(TypeError):  # NumPy has no type for it.
-                        dataset[()]
+                        single_value(dataset)
                     continue
                 columns = dataset_columns(file, dataset, path).values()
                 chunk_rows = dataset.chunks[0] if dataset.chunks else MOST_ROWS

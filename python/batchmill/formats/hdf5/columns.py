@@ -9,6 +9,7 @@ import numpy as np
 
 from batchmill import _core
 from batchmill.errors import CorruptDataError, UnsupportedError
+from batchmill.formats.hdf5.bits import innermost
 from batchmill.formats.hdf5.file import holder_of, noted
 from batchmill.formats.hdf5.slow import SlowDataset
 from batchmill.formats.hdf5.storage import NotNativeError, stored_array
@@ -153,7 +154,7 @@ def _column(array: Array, field: _Field, dataset: Any) -> Entry:
         raise NotNativeError("an array of compound values")
     if dtype.hasobject:
         return _heap_column(array, field, dataset)
-    type = _innermost(type)
+    type = innermost(type)
     if dtype.base.shape or not _is_stored_as(type, dtype.base):
         raise NotNativeError("numbers in a form that NumPy lacks")
     column = item_column(array, dtype, field.offset)
@@ -174,21 +175,13 @@ def _heap_column(array: Array, field: _Field, dataset: Any) -> Column:
         element.base.kind in "biufc"
         and (element.base.isnative or not element.shape)  # PyTables mislabels such vectors.
         and math.prod(array.shape[1:]) == len(array.shape) == 1
-        and _is_stored_as(_innermost(field.type.get_super()), element.base)
+        and _is_stored_as(innermost(field.type.get_super()), element.base)
     ):
         spec, swap = ragged_spec(element.base, element.shape), swap_width(element.base)
     else:
         raise NotNativeError("variable-length values of a nested type")
     decoder = "heap_reference", (array.file, dataset.file.userblock_size, swap)
     return Column(spec, array, 0, _REFERENCE_SIZE, 0, decoder)
-
-
-def _innermost(type: Any) -> Any:
-    from h5py import h5t
-
-    while type.get_class() == h5t.ARRAY:
-        type = type.get_super()
-    return type
 
 
 def _is_stored_as(type: Any, dtype: np.dtype[Any]) -> bool:

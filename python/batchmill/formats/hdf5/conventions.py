@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from batchmill.formats.hdf5.bits import single_value
 from batchmill.sources.arrays.tables import Column, SingleValue, Unreadable, text, value_column
 from batchmill.sources.arrays.unpacking import ATTRIBUTES
 
@@ -68,7 +69,7 @@ def _value_of(place: str, dataset: Any) -> Column | None:
     if plist.get_layout() == _VIRTUAL or plist.get_external_count():
         return None
     with contextlib.suppress(OSError, RuntimeError, TypeError, ValueError, KeyError):
-        return value_column(place, dataset[()])
+        return value_column(place, single_value(dataset))
     return None
 
 

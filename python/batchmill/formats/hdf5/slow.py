@@ -10,6 +10,7 @@ import numpy as np
 from batchmill import _core
 from batchmill.columns import Bytes, Ragged, bytes_column, lists_of
 from batchmill.errors import UnsupportedError
+from batchmill.formats.hdf5.bits import bits_type, read_bits
 from batchmill.formats.hdf5.borrowed import Loan, loans, surroundings
 from batchmill.formats.hdf5.file import explained, holder_of, noted, opened
 from batchmill.formats.hdf5.handles import MOST_FILES, held
@@ -101,6 +102,8 @@ class SlowDataset:
 
 
 def _rows_of(dataset: Any, field: tuple[str, ...], rows: np.ndarray) -> Any:
+    if (bits := bits_type(dataset.id.get_type(), field)) is not None:
+        return read_bits(dataset, bits, rows)
     view = dataset.fields([field[0]]) if field else dataset
     is_run = len(rows) and rows[-1] - rows[0] + 1 == len(rows)
     try:

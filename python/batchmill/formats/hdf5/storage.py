@@ -139,7 +139,7 @@ def _check_edges_are_filtered(dataset: Any, corners: list[tuple[int, ...]]) -> N
 
 def _fill(dataset: Any) -> bytes:
     """What an item reads as if it was never written; empty for zeros."""
-    from h5py import h5d
+    from h5py import h5d, h5t
 
     plist = dataset.id.get_create_plist()
     if (
@@ -150,6 +150,9 @@ def _fill(dataset: Any) -> bytes:
     dtype = dataset.dtype
     if dtype.hasobject and not dataset.fillvalue:
         return b""
-    if dtype.hasobject or dtype.shape or dtype.itemsize != dataset.id.get_type().get_size():
+    type = dataset.id.get_type()
+    if dtype.hasobject or dtype.shape or dtype.itemsize != type.get_size():
         raise NotNativeError("a fill value of a nested type")
+    if type.detect_class(h5t.BITFIELD):
+        raise NotNativeError("a fill value of bits")
     return np.array(dataset.fillvalue, dtype).tobytes()

@@ -5,6 +5,7 @@ from typing import Any
 
 from batchmill import _core
 from batchmill.formats.hdf5 import conventions
+from batchmill.formats.hdf5.bits import Attributes
 from batchmill.formats.hdf5.columns import dataset_columns, field_dtypes
 from batchmill.formats.hdf5.file import follow, names_in, walk
 from batchmill.formats.hdf5.slow import list_element
@@ -38,8 +39,7 @@ class HDF5Tree(Hierarchy):
         return isinstance(node, self._h5py.Dataset)
 
     def attributes(self, node: Any) -> Mapping[str, Any]:
-        attributes: Mapping[str, Any] = node.attrs
-        return attributes
+        return Attributes(node)
 
     def outline(self, array: Any) -> tuple[str, Shape]:
         dtypes = field_dtypes(array)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from batchmill.formats.hdf5.bits import Attributes
 from batchmill.formats.pandas.frame import (
     Contents,
     Frame,
@@ -86,7 +87,7 @@ def _block(frame: Frame, name: str, count: int) -> Sequence[Entry | Later]:
         dtype = np.dtype(value_type if value_type in np.sctypeDict else np.int64)
         empty = item_column(Array.in_memory(frame.place, np.zeros(0, dtype)), dtype)
         return [typed(empty, value_type)] * count
-    if dataset.ndim == 2 and not dataset.attrs.get("transposed"):
+    if dataset.ndim == 2 and not Attributes(dataset).get("transposed"):
         return [Unreadable("a very old pandas stored it by columns. Write it again")] * count
     if dataset.id.get_type().get_class() == h5t.BITFIELD:
         value_type = "bool"
@@ -99,7 +100,7 @@ def _objects(frame: Frame, name: str, count: int) -> np.ndarray:
     if _is_empty(dataset):
         return np.zeros((0, count), object)
     block = unpickled(frame, name)
-    return (block if dataset.attrs.get("transposed") else block.T).reshape(-1, count)
+    return (block if Attributes(dataset).get("transposed") else block.T).reshape(-1, count)
 
 
 def _index_columns(frame: Frame, axis: str) -> dict[str, Later]:

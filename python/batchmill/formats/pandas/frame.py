@@ -10,6 +10,7 @@ import numpy as np
 from batchmill import _core, _pickles
 from batchmill.columns import bytes_column
 from batchmill.errors import CorruptDataError, UnsupportedError
+from batchmill.formats.hdf5.bits import Attributes
 from batchmill.formats.hdf5.columns import dataset_columns
 from batchmill.formats.numpy import pickled_numpy
 from batchmill.schema import Fixed
@@ -84,7 +85,7 @@ def label(value: Any) -> str | None:
 
 def attribute(node: Any, name: str) -> str | None:
     """A text attribute, and "" for one of another type. PyTables writes None as a pickle."""
-    value = node.attrs.get(name)
+    value = Attributes(node).get(name)
     if value is None or (isinstance(value, bytes) and value == b"N." and not _is_utf8(node, name)):
         return None
     return text(value) if isinstance(value, bytes | str) else ""
@@ -94,7 +95,7 @@ def name_of(node: Any) -> str | None:
     """That of a series or an index. PyTables pickles one that is not text."""
     from h5py import Empty
 
-    name = node.attrs.get("name")
+    name = Attributes(node).get("name")
     if isinstance(name, bytes):
         is_pickle = name.endswith(b".") and not _is_utf8(node, "name")
         name = _pickles.parse(name).value if is_pickle else text(name)
@@ -109,7 +110,7 @@ def _is_utf8(node: Any, name: str) -> bool:
 
 
 def pickled_attribute(node: Any, name: str) -> Any:
-    value = node.attrs[name]
+    value = Attributes(node)[name]
     return _pickles.parse(value).value if isinstance(value, bytes) else value
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from batchmill.columns import Bytes
 from batchmill.errors import UnsupportedError
+from batchmill.formats.hdf5.bits import Attributes
 from batchmill.formats.pandas.frame import (
     Contents,
     Frame,
@@ -78,7 +79,8 @@ def _given(column: Entry) -> Later:
 
 def _mark(group: Any, table: Any, field: str, is_level: bool) -> str | None:
     """What stands for missing text: each column's own mark, or one for the whole table."""
-    if group.attrs.get("data_col_nan_rep") or (is_level and group.attrs.get("mi_level_nan_rep")):
+    said = Attributes(group)
+    if said.get("data_col_nan_rep") or (is_level and said.get("mi_level_nan_rep")):
         return attribute(table, f"{field}_nan_rep")
     return missing_mark(group, "nan_rep")
 

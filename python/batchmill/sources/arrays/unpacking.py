@@ -1,5 +1,6 @@
 """Decoding stored numbers as their attributes say, the way xarray and netCDF4 do."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -21,12 +22,13 @@ from batchmill.sources.meanings import Meaning
 
 _FACTORS = {"scale_factor": 1, "add_offset": 0}
 _MARKS = ("_FillValue", "missing_value")
-ATTRIBUTES = {*_FACTORS, *_MARKS, "_Unsigned", "units", "calendar", "dtype"}
+ATTRIBUTES = {*_FACTORS, *_MARKS, "_Unsigned", "units", "calendar", "dtype", "DATETIME_UNIT"}
 
 # What netCDF leaves where nothing was written, if a variable names no fill value.
 UNWRITTEN = {"f4": 9.969209968386869e36, "f8": 9.969209968386869e36, "i2": -32767, "u2": 65535}
 UNWRITTEN |= {"i4": -2147483647, "u4": 4294967295, "i8": -9223372036854775806}
 
+_NUMPY_UNIT = re.compile(r"([1-9]\d{0,8})?([YMWDhm]|[munpfa]?s)")
 _AS_STORED = "Pass unpack=False to have the stored numbers"
 
 
@@ -58,6 +60,10 @@ def unpacked(entry: Entry, dtype: np.dtype[Any], said: dict[str, Any]) -> Entry:
         )
     if dtype.base.kind not in "iuf" or not said:
         return entry
+    if (unit := text(said.get("DATETIME_UNIT", ""))) and dtype.base.str[1:] == "i8":  # PyTables'.
+        if not _NUMPY_UNIT.fullmatch(unit) or not (is_plain or isinstance(entry, Column)):
+            return Unreadable(f"its times in {unit!r} cannot be decoded. {_AS_STORED}")
+        return viewed(entry, np.dtype(f"M8[{unit}]"))
     if not is_plain and said.keys() & {*_FACTORS, *_MARKS}:
         return Unreadable(f"its lists of numbers are packed. {_AS_STORED}")
     return _numbers(entry, said) if is_plain else _with_units(entry, said)
