@@ -22,7 +22,7 @@ CORE_TESTS = -m "not integration" $(addprefix tests/,base codec order loader sou
 
 # What `make test-versions` takes from conda-forge. It has no torch for a Python without the GIL.
 VERSIONS ?= lowest 3.12 3.13 3.14 3.14t
-PINS_lowest = "numpy==1.26.*" "h5py==3.12.*" "pyarrow==16.*"
+WHEELS_lowest = "numpy==1.26.*" "h5py==3.12.*" "pyarrow==16.*"
 PACKAGES_lowest = python=3.11 pytorch-cpu=2.3 numpy=1.26
 PACKAGES_3.12 = python=3.12 pytorch-cpu
 PACKAGES_3.13 = python=3.13 pytorch-cpu
@@ -33,7 +33,7 @@ CONDA_CREATE = $(firstword $(shell command -v micromamba || command -v mamba) co
 
 .PHONY: test-native test-asan test-tsan test-aarch64 fuzz fuzz-cache build-asan build-tsan
 .PHONY: test-core test-packaging test-long test-stacks build-stacks
-.PHONY: demo demo-bucket test check test-versions lint bench docs install
+.PHONY: demo demo-bucket test check test-versions lint bench docs install pins
 .PRECIOUS: .venv/has-% build/python-%
 
 demo: install .venv/has-demo
@@ -69,7 +69,7 @@ test-versions: $(VERSIONS:%=test-version-%)
 # Each builds against the newest NumPy, as a wheel does, and runs with the one that it has.
 # c-blosc2 comes from one place, so that ccache can share the core among them.
 test-version-%: build/python-% .venv/has-build
-	$(BIN)/pip --python $</bin/python install --quiet . $(PINS_$*) --group core-tests \
+	$(BIN)/pip --python $</bin/python install --quiet . $(WHEELS_$*) --group core-tests \
 	  -C build-dir=build/cmake-$* $(BUILD_OPTIONS) \
 	  -C cmake.define.BATCHMILL_BLOSC2_DIR=$$(echo $(CURDIR)/.venv/lib/*/site-packages/blosc2)
 	$</bin/python -m pytest --quiet -p no:cacheprovider --skip-absent $(CORE_TESTS) $(ARGS)
@@ -165,8 +165,11 @@ build/torchvision: | .venv
 	$(BIN)/pip --python $@.partial/bin/python install --quiet --group torchvision
 	mv $@.partial $@
 
+pins: .venv/has-test .venv/has-alone .venv/has-lint .venv/has-docs
+	$(BIN)/pip freeze --exclude-editable --exclude torch >.ci/pins.txt
+
 .venv/has-%: pyproject.toml | .venv
-	$(BIN)/pip install --quiet $(if $(filter alone,$*),--no-deps) --group $*
+	$(BIN)/pip install --quiet $(PINS:%=--constraint %) $(if $(filter alone,$*),--no-deps) --group $*
 	touch $@
 
 .venv:
