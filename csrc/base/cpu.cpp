@@ -21,8 +21,9 @@ bool is_chosen(std::string_view kernels) {
 bool use_wide_kernels() {
 #ifdef __x86_64__
   return use_native_kernels() && !is_chosen("avx2") && __builtin_cpu_supports("avx512bw") &&
-         __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vbmi") &&
-         __builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("vpclmulqdq");
+         __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
+         __builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512vbmi2") &&
+         __builtin_cpu_supports("vpclmulqdq");
 #else
   return false;
 #endif

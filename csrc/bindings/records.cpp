@@ -159,9 +159,10 @@ void bind_records(py::module_& module) {
       .def("publish", &publish)
       .def_property_readonly("bytes", [](const RecordFile& file) { return file.layout().bytes; });
   module.def("records",
-             [](std::vector<RecordFilePtr> files, FramingPtr frames, ParserPtr parse) -> SourcePtr {
+             [](std::vector<RecordFilePtr> files, FramingPtr frames, ParserPtr parse,
+                std::string reading) -> SourcePtr {
                return std::make_shared<RecordSource>(std::move(files), std::move(frames),
-                                                     std::move(parse));
+                                                     std::move(parse), std::move(reading));
              });
 
   module.def("read_frame", &read_frame);

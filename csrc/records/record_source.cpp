@@ -33,11 +33,13 @@ Source::Traits traits_of(const std::vector<RecordFilePtr>& files) {
 
 }  // namespace
 
-RecordSource::RecordSource(std::vector<RecordFilePtr> files, FramingPtr framing, ParserPtr parser)
+RecordSource::RecordSource(std::vector<RecordFilePtr> files, FramingPtr framing, ParserPtr parser,
+                           std::string reading)
     : Source(parser->schema(), total_records(files), traits_of(files)),
       files_(std::move(files)),
       framing_(std::move(framing)),
-      parser_(std::move(parser)) {
+      parser_(std::move(parser)),
+      reading_(std::move(reading)) {
   for (const auto& file : files_) bounds_.push_back(bounds_.back() + file->index().size());
 }
 
@@ -55,6 +57,19 @@ void RecordSource::needs(Rows rows, Needs& needs) const {
 std::string RecordSource::locate(uint64_t row) const {
   const size_t file = part_of(bounds_, row);
   return files_[file]->locate(row - bounds_[file]);
+}
+
+SourcePtr RecordSource::joined(std::span<const SourcePtr> parts) const {
+  std::vector<RecordFilePtr> files;
+  for (const RecordSource* part : all_as<RecordSource>(parts)) {
+    const bool is_alike =
+        part->reading_ == reading_ &&
+        std::ranges::equal(part->schema(), schema(), {}, &ColumnType::name, &ColumnType::name);
+    if (reading_.empty() || !is_alike) return nullptr;
+    files.insert(files.end(), part->files_.begin(), part->files_.end());
+  }
+  if (files.empty()) return nullptr;
+  return std::make_shared<RecordSource>(std::move(files), framing_, parser_);
 }
 
 void RecordSource::fill(Request request, Inputs& inputs, Columns out) const {

@@ -15,12 +15,15 @@ using RecordFilePtr = std::shared_ptr<RecordFile>;
 // The records of some files, parsed. The framing rechecks each record as it is read.
 class RecordSource final : public Source {
  public:
-  RecordSource(std::vector<RecordFilePtr> files, FramingPtr framing, ParserPtr parser);
+  // Sources with the same `reading` and columns could swap their framings and parsers.
+  RecordSource(std::vector<RecordFilePtr> files, FramingPtr framing, ParserPtr parser,
+               std::string reading = {});
 
   Layout layout() const override;
   void needs(Rows rows, Needs& needs) const override;
   void fill(Request request, Inputs& inputs, Columns out) const override;
   std::string locate(uint64_t row) const override;
+  SourcePtr joined(std::span<const SourcePtr> parts) const override;
 
  private:
   struct Wanted {
@@ -37,6 +40,7 @@ class RecordSource final : public Source {
   std::vector<uint64_t> bounds_{0};
   FramingPtr framing_;
   ParserPtr parser_;
+  std::string reading_;
 };
 
 }  // namespace batchmill

@@ -106,6 +106,10 @@ class Source {
   // read and then converted. Otherwise null.
   virtual SourcePtr selected(const std::vector<Output>& /*outputs*/) const { return nullptr; }
 
+  // A source that fills the rows of `parts` end to end, if it can take them in any order without
+  // sorting them by part. Otherwise null. This one is the first of the parts.
+  virtual SourcePtr joined(std::span<const SourcePtr> /*parts*/) const { return nullptr; }
+
   // The next two say how the rows lie in parts. Views answer them from their bases, and at the
   // bottom only an `outline` knows, so a format need not.
 
@@ -121,6 +125,16 @@ class Source {
   uint64_t size_;
   Traits traits_;
 };
+
+// The parts, if all are of that class. Otherwise none.
+template <typename Kind>
+std::vector<const Kind*> all_as(std::span<const SourcePtr> parts) {
+  std::vector<const Kind*> all;
+  for (const auto& part : parts) {
+    if (!all.emplace_back(dynamic_cast<const Kind*>(part.get()))) return {};
+  }
+  return all;
+}
 
 // A source with the rows of another, and columns of its own making.
 class Adapter : public Source {

@@ -18,7 +18,8 @@ class Concat final : public Source {
   Concat(std::vector<SourcePtr> parts, std::vector<uint64_t> bounds)
       : Source(parts.front()->schema(), bounds.back(), joint_traits(parts)),
         parts_(std::move(parts)),
-        bounds_(std::move(bounds)) {}
+        bounds_(std::move(bounds)),
+        joined_(parts_.front()->joined(parts_)) {}
 
   Layout layout() const override {
     Layout layout;
@@ -33,6 +34,10 @@ class Concat final : public Source {
   // Sorting gives each part one call, however the rows are shuffled. Costly rows gain nothing by
   // it, and those of an open column could not be put back in order.
   void fill(Request request, Inputs& inputs, Columns out) const override {
+    if (joined_) {
+      joined_->fill(request, inputs, out);
+      return;
+    }
     if (traits().draws || std::ranges::any_of(schema(), &ColumnType::is_open)) {
       for_each_run(request.rows, [&](const Source& part, Rows run) {
         part.fill(request.take(run), inputs, out);
@@ -93,6 +98,7 @@ class Concat final : public Source {
 
   std::vector<SourcePtr> parts_;
   std::vector<uint64_t> bounds_;
+  SourcePtr joined_;
 };
 
 class Zip final : public Source {
@@ -147,6 +153,19 @@ class Zip final : public Source {
     return places;
   }
 
+  SourcePtr joined(std::span<const SourcePtr> parts) const override {
+    std::vector<std::vector<SourcePtr>> alike(parts_.size());
+    for (const Zip* other : all_as<Zip>(parts)) {
+      if (other->parts_.size() != parts_.size()) return nullptr;
+      for (size_t i = 0; i < alike.size(); ++i) alike[i].push_back(other->parts_[i]);
+    }
+    std::vector<SourcePtr> wholes;
+    for (const auto& own : alike) {
+      if (own.empty() || !wholes.emplace_back(own.front()->joined(own))) return nullptr;
+    }
+    return zip(std::move(wholes));
+  }
+
   std::vector<uint64_t> seams(bool gaps) const override {
     std::vector<uint64_t> all;
     for (const auto& part : parts_) std::ranges::copy(part->seams(gaps), std::back_inserter(all));
@@ -165,23 +184,39 @@ class Zip final : public Source {
 
 class RowNumbers final : public Source {
  public:
-  RowNumbers(uint64_t size, std::optional<uint64_t> constant)
-      : Source({{"row", Scalar::kInt64, {}, 0, false, ""}}, size, {}), constant_(constant) {}
+  // A constant for each run between `bounds`, or none.
+  RowNumbers(std::vector<uint64_t> bounds, std::vector<uint64_t> constants)
+      : Source({{"row", Scalar::kInt64, {}, 0, false, ""}}, bounds.back(), {}),
+        bounds_(std::move(bounds)),
+        constants_(std::move(constants)) {}
 
   Layout layout() const override { return Layout::plain(size(), 0); }
   void needs(Rows /*rows*/, Needs& /*needs*/) const override {}
 
   void fill(Request request, Inputs& /*inputs*/, Columns out) const override {
     for (const Range range : request.rows) {
-      for (uint64_t row = range.first; row < range.end(); ++row)
-        out[0].values.push(constant_.value_or(row));
+      for (uint64_t row = range.first; row < range.end(); ++row) {
+        out[0].values.push(constants_.empty() ? row : constants_[part_of(bounds_, row)]);
+      }
     }
   }
 
   std::string locate(uint64_t row) const override { return message("row ", row); }
 
+  SourcePtr joined(std::span<const SourcePtr> parts) const override {
+    std::vector<uint64_t> bounds{0};
+    std::vector<uint64_t> constants;
+    for (const RowNumbers* part : all_as<RowNumbers>(parts)) {
+      if (part->constants_.size() != 1) return nullptr;
+      bounds.push_back(bounds.back() + part->size());
+      constants.push_back(part->constants_.front());
+    }
+    return constants.empty() ? nullptr : std::make_shared<RowNumbers>(bounds, constants);
+  }
+
  private:
-  std::optional<uint64_t> constant_;
+  std::vector<uint64_t> bounds_;
+  std::vector<uint64_t> constants_;
 };
 
 }  // namespace
@@ -203,7 +238,8 @@ SourcePtr zip(std::vector<SourcePtr> parts) {
 }
 
 SourcePtr row_numbers(uint64_t size, std::optional<uint64_t> constant) {
-  return std::make_shared<RowNumbers>(size, constant);
+  std::vector<uint64_t> constants(constant ? 1 : 0, constant.value_or(0));
+  return std::make_shared<RowNumbers>(std::vector<uint64_t>{0, size}, std::move(constants));
 }
 
 }  // namespace batchmill

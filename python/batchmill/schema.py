@@ -7,13 +7,14 @@ import functools
 import json
 import math
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from batchmill import _core
+from batchmill.base.arguments import as_names
 
 # NumPy has no type for these two. Tell them apart with `isinstance(dtype, str)`.
 DType: TypeAlias = np.dtype[Any] | Literal["bytes", "bfloat16"]
@@ -256,6 +257,24 @@ class Sequence:
 Spec: TypeAlias = Fixed | VarLen | Sequence
 
 
+Columns: TypeAlias = str | Iterable[str] | Mapping[str, Spec | None] | None
+
+
+def named_specs(columns: Columns) -> dict[str, Spec | None] | None:
+    """An argument that names columns. None stands for a spec that is to be inferred."""
+    if columns is None:
+        return None
+    named = dict(columns) if isinstance(columns, Mapping) else dict.fromkeys(as_names(columns))
+    for name, spec in named.items():
+        if not isinstance(name, str):
+            raise TypeError(f"a column's name must be a str, not {name!r}")
+        if not isinstance(spec, Fixed | VarLen | Sequence | None):
+            raise TypeError(
+                f"{name!r} must be a bm.Fixed, bm.VarLen, bm.Sequence or None, not {spec!r}"
+            )
+    return named
+
+
 def dense_spec(dtype: DType, shape: Iterable[int | None]) -> Fixed:
     """A `Fixed` that may be *open*: None stands for a length that each batch finds anew."""
     dims = tuple(shape)
@@ -334,6 +353,10 @@ def column_type(name: str, spec: Spec) -> _core.ColumnType:
         pad=pad,
         is_open=is_open(spec),
     )
+
+
+def column_types(schema: Mapping[str, Spec]) -> list[_core.ColumnType]:
+    return [column_type(name, spec) for name, spec in schema.items()]
 
 
 def same_columns(a: Spec, b: Spec) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from batchmill.base.caching import Caching
 from batchmill.base.messages import nearest_names
 from batchmill.columns import Batch, Bytes, Ragged, lists_of
 from batchmill.errors import SchemaError
@@ -40,7 +41,7 @@ def tokenize(
     return _Tokenize(tokenizer, column, into, eos, bool(special_tokens))
 
 
-class _Tokenize:
+class _Tokenize(Caching):
     """It holds the tokenizer as text, by which `cache` and `save` know it."""
 
     def __init__(
@@ -71,13 +72,6 @@ class _Tokenize:
             or self._tokenizer.id_to_token(self._eos) is None
         ):
             raise ValueError(f"eos={eos!r} is no token of this tokenizer")
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {
-            name: value
-            for name, value in vars(self).items()
-            if name not in ("_tokenizer", "_chatter")
-        }
 
     @functools.cached_property
     def _tokenizer(self) -> Any:

@@ -34,7 +34,9 @@ def test_every_dataset_reads_as_in_h5py(corpus, subtests):
 def read_with_pandas(path, key):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return pd.read_hdf(path, key)
+        frame = pd.read_hdf(path, key)
+    # PyTables 3.12 reads the bools of its earlier releases as bytes.
+    return frame.astype({"ok": bool}) if "ok" in frame else frame
 
 
 @pytest.mark.parametrize("version", ["1.5.3", "2.3.3", "3.1.2"])

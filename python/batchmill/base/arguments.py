@@ -2,6 +2,7 @@
 
 import operator
 import re
+from collections.abc import Iterable
 from typing import Any
 
 _SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(?:([KMGT])i?)?B?\s*", re.IGNORECASE)
@@ -16,6 +17,10 @@ def as_count(value: Any, name: str, minimum: int = 1) -> int:
     if count >= 2**62:
         raise ValueError(f"{name} must be below 2**62, not {count}")
     return count
+
+
+def as_names(given: str | Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
 
 
 def as_seed(value: Any) -> int:

@@ -4,7 +4,7 @@ from batchmill.cli.printing import Report
 from batchmill.errors import CorruptDataError
 from batchmill.formats.catalog import Format
 from batchmill.sources.arrays.agreement import omitted
-from batchmill.sources.arrays.tables import Unreadable
+from batchmill.sources.arrays.entries import Unreadable
 from batchmill.storage.access import file_at
 
 

@@ -14,8 +14,8 @@ from batchmill.cli.printing import Report, counted, size
 from batchmill.errors import CorruptDataError, Error, SchemaError
 from batchmill.formats.catalog import Format
 from batchmill.loader.loader import Loader
+from batchmill.sources.arrays.entries import Aside, Part
 from batchmill.sources.arrays.source import ArraySource
-from batchmill.sources.arrays.tables import Aside, Part
 from batchmill.sources.source import Source, for_numpy
 from batchmill.storage.access import file_at
 from batchmill.storage.urls import shown

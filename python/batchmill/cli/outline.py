@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from batchmill.cli.printing import Report
+from batchmill.sources.arrays.entries import Shape, join
 from batchmill.sources.arrays.hierarchy import Hierarchy, natural
-from batchmill.sources.arrays.tables import Shape, join
 
 _COMPARED = 8  # Of many groups, to tell that they are alike.
 _MOST_ARRAYS = 200

@@ -20,7 +20,7 @@ from batchmill.storage import manifest
 from batchmill.storage.access import Access, Found, file_at
 from batchmill.storage.drafts import mode_for_derived, write_whole
 from batchmill.storage.files import OpenFile, as_remote, cost_of, edges_of
-from batchmill.storage.manifest import Entry, Records
+from batchmill.storage.manifest import Published, PublishedRecords
 from batchmill.storage.published import FOLDER, as_folder, read_manifests
 from batchmill.storage.remote.client import Stat, client_for
 from batchmill.storage.remote.event_loop import run
@@ -53,7 +53,7 @@ def publish(paths: list[str], destination: str, skip: bool) -> tuple[list[str], 
         costs = [cost_of(file_at(path)) for path in others.values()]
         described = map_files(_metadata, [*others.values()], costs, "Reading headers")
         for (name, path), entry in zip(others.items(), described, strict=True):
-            if isinstance(entry, Entry):
+            if isinstance(entry, Published):
                 entries[name] = entry
             elif skip:
                 skipped.append(Skipped(str(path), str(entry)))
@@ -68,7 +68,7 @@ def publish(paths: list[str], destination: str, skip: bool) -> tuple[list[str], 
 
 def _publish_frames(
     named: dict[str, str], framed: Framed, home: str, skip: bool, skipped: list[Skipped]
-) -> dict[str, Entry]:
+) -> dict[str, Published]:
     """Every checksum is checked, so that the index also serves `on_error="skip"`."""
     files, framing = [file_at(path) for path in named.values()], framed.framing()
     for file in () if skip else files:
@@ -97,14 +97,14 @@ def _publish_frames(
     entries = {}
     for name, each, listed, look in zip(named, indexed, blocks, looks, strict=True):
         index = each.index
-        records = Records(
+        records = PublishedRecords(
             index.records, index.compression.name, listed, tables, size, (*index.notes,), *look
         )
-        entries[name] = Entry(each.file.size, framed.tag, records=records)
+        entries[name] = Published(each.file.size, framed.tag, records=records)
     return entries
 
 
-def _metadata(path: str, stop: _core.Stop) -> Entry | CorruptDataError:
+def _metadata(path: str, stop: _core.Stop) -> Published | CorruptDataError:
     """Describes all that the file holds, and notes the pages that this reads."""
     file = as_remote(local := file_at(path)) or _as_if_remote(local)
     found = Found.of(path, Access(), file)
@@ -122,7 +122,9 @@ def _metadata(path: str, stop: _core.Stop) -> Entry | CorruptDataError:
         return error
     numbers, pages = sorted(file.pages_read), file.load([])
     file.release()
-    return Entry(file.size, file.stored.stat.tag, (*numbers,), b"".join(pages[n] for n in numbers))
+    return Published(
+        file.size, file.stored.stat.tag, (*numbers,), b"".join(pages[n] for n in numbers)
+    )
 
 
 def _as_if_remote(file: _core.File) -> RemoteFile:

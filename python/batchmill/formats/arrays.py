@@ -15,13 +15,13 @@ from batchmill.formats.pairing import check_pairing, without_partners
 from batchmill.formats.torch import torch_file
 from batchmill.sources.arrays.agreement import chosen, column_names
 from batchmill.sources.arrays.axes import Axis, arranged, as_axis
-from batchmill.sources.arrays.source import ArraySource, describe_files
-from batchmill.sources.arrays.tables import (
+from batchmill.sources.arrays.entries import (
     Entry,
     Part,
     Unreadable,
     join,
 )
+from batchmill.sources.arrays.source import ArraySource, describe_files
 from batchmill.sources.bare import Skipped
 from batchmill.sources.source import Zip
 from batchmill.sources.stored import skips_damage

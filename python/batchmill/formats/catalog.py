@@ -27,8 +27,8 @@ from batchmill.formats.tfrecord.source import TFRecord
 from batchmill.formats.zarr.checks import check_store, store_tree
 from batchmill.formats.zarr.roots import store_paths
 from batchmill.formats.zarr.source import Zarr
+from batchmill.sources.arrays.entries import Part
 from batchmill.sources.arrays.hierarchy import Hierarchy
-from batchmill.sources.arrays.tables import Part
 from batchmill.sources.arrays.variables import every_column
 from batchmill.sources.findings import Findings
 from batchmill.sources.records.framed import Framed
@@ -36,7 +36,7 @@ from batchmill.sources.source import Source
 from batchmill.storage import manifest
 from batchmill.storage.access import Access, file_at
 from batchmill.storage.files import OpenFile
-from batchmill.storage.manifest import Entry
+from batchmill.storage.manifest import Published
 
 Options: TypeAlias = dict[str, Any]
 # Each table of a file with its key, or why it cannot be described.
@@ -56,7 +56,7 @@ class Format(NamedTuple):
     contents: Callable[[_core.File, str | None], Contents] | None = None
     # A published index has records, or what `entry` gives, or else the pages that `contents` reads.
     framed: Framed | None = None
-    entry: Callable[[_core.File, _core.Stop], Entry] | None = None
+    entry: Callable[[_core.File, _core.Stop], Published] | None = None
 
     @property
     def name(self) -> str:

@@ -14,9 +14,9 @@ from batchmill.columns import Bytes, Ragged
 from batchmill.errors import SchemaError, UnsupportedError
 from batchmill.formats.hdf5.columns import dataset_columns
 from batchmill.sources.arrays.agreement import readable
+from batchmill.sources.arrays.entries import Aside, Column, Entry, Readable, Unreadable
 from batchmill.sources.arrays.leaves import BFloat16, Budget, InPlace, Masked
 from batchmill.sources.arrays.native import read_column
-from batchmill.sources.arrays.tables import Aside, Column, Entry, Readable, Unreadable
 from batchmill.sources.arrays.tree import Walk
 
 # Loading less costs little, and frees the source from whatever becomes of the file.

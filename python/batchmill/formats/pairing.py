@@ -8,8 +8,8 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from batchmill.errors import CorruptDataError, SchemaError
+from batchmill.sources.arrays.entries import Part
 from batchmill.sources.arrays.hierarchy import natural
-from batchmill.sources.arrays.tables import Part
 from batchmill.sources.bare import Skipped
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from batchmill.errors import CorruptDataError
 from batchmill.schema import as_dtype, storage_dtype
+from batchmill.sources.arrays.entries import Entry, SingleValue, Unreadable, c_strides
 from batchmill.sources.arrays.leaves import NO_ROWS
-from batchmill.sources.arrays.tables import Entry, SingleValue, Unreadable, c_strides
 from batchmill.sources.arrays.tensors import StoredTensor
 from batchmill.storage.files import OpenFile
 from batchmill.storage.stored_bytes import StoredBytes

@@ -6,11 +6,10 @@ from typing import Any
 
 from batchmill import _core
 from batchmill.base.arguments import as_count
-from batchmill.errors import SchemaError
 from batchmill.loader.pools import checked_weights
 from batchmill.loader.sampling import Drawn, Sampling
-from batchmill.schema import same_columns
 from batchmill.sources.source import Concat, RowNumbers, Source, Zip
+from batchmill.sources.views.joins import check_alike
 
 
 class Mix:
@@ -40,7 +39,11 @@ class Mix:
         for (key, source), share in zip(sources.items(), shares, strict=True):
             if share and not len(source):
                 raise ValueError(f"source {key!r} has a weight, but no rows")
-        _check_columns({key: source for key, source in sources.items() if len(source)})
+        keys = [key for key, source in sources.items() if len(source)]
+        if "source" in sources[keys[0]].schema:
+            raise ValueError('a mix adds the column "source". Rename the other with select()')
+        cure = "select(), or use bm.Pools"
+        check_alike([sources[key] for key in keys], lambda n: f"source {keys[n]!r}", cure)
         numbered = [
             Zip(each, RowNumbers("source", len(each), n), keeps_rows=True)
             for n, each in enumerate(sources.values())
@@ -71,19 +74,3 @@ class _Turns(Sampling):
     def draw(self, order: _core.Order, epoch: int) -> Drawn:
         seed = order.options.seed if order.options.shuffle else None
         return Drawn(_core.mixed(self._bounds, self._weights, self.rows, seed))
-
-
-def _check_columns(sources: dict[Any, Source]) -> None:
-    (first, expected), *others = ((key, source.schema) for key, source in sources.items())
-    if "source" in expected:
-        raise ValueError(
-            'a mix adds the column "source". Rename the one that is there with select()'
-        )
-    for key, schema in others:
-        for name in expected | schema:
-            ours, theirs = expected.get(name), schema.get(name)
-            if ours is None or theirs is None or not same_columns(ours, theirs):
-                raise SchemaError(
-                    f"{name!r} is {theirs or 'missing'} in source {key!r}, but {ours or 'missing'} "
-                    f"in source {first!r}. Make them agree with select(), or use bm.Pools"
-                )

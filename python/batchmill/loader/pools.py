@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from batchmill.base.arguments import as_count
 from batchmill.base.digest import digest
-from batchmill.base.progress import REMOTE_WORK, map_files, with_progress
+from batchmill.base.progress import REMOTE_WORK, map_files
 from batchmill.errors import Error
 from batchmill.formats.open import open
 from batchmill.loader.grouping import Boundaries, by_length, by_value
@@ -106,7 +106,7 @@ class Pools(Mapping[Any, Source]):
         access = Access(storage_options, disk_cache, index)
         found = list(dict.fromkeys(expand_paths(paths, access, apart=True)))
 
-        def opened(path: str, _: object = None) -> Source | Skipped:
+        def opened(path: str, _: object) -> Source | Skipped:
             try:
                 source = open(path)
             except (Error, OSError) as error:
@@ -117,10 +117,8 @@ class Pools(Mapping[Any, Source]):
             is_empty = skip and isinstance(source, Source) and len(source) == 0
             return Skipped(str(path), "it has no rows") if is_empty else source
 
-        if any(map(is_remote, found)):
-            results = map_files(opened, found, [REMOTE_WORK], "Opening")
-        else:
-            results = [opened(path) for path in with_progress(found, len(found), "Opening")]
+        cost = REMOTE_WORK if any(map(is_remote, found)) else 0
+        results = map_files(opened, found, [cost], "Opening")
         files = list(map(str, found))
         left_out = [each for each in results if isinstance(each, Skipped)]
         sources = {p: r for p, r in zip(files, results, strict=True) if not isinstance(r, Skipped)}

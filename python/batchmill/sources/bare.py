@@ -10,6 +10,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from batchmill import _core
+from batchmill.base.caching import Caching
 from batchmill.base.digest import digest
 from batchmill.base.messages import listing
 from batchmill.base.progress import REMOTE_WORK, map_files
@@ -55,7 +56,7 @@ class Located(NamedTuple):
     They come in runs, each of some consecutive rows of one array.
     """
 
-    columns: list[Any]  # Of `sources.arrays.tables`.
+    columns: list[Any]  # Of `sources.arrays.entries`.
     bounds: np.ndarray  # Each run's first row, and then the total.
     numbers: np.ndarray  # Which of the columns holds each run.
     firsts: np.ndarray  # Its first row there.
@@ -65,11 +66,9 @@ class Located(NamedTuple):
         return np.searchsorted(self.bounds, rows, "right") - 1
 
 
-class BareSource(abc.ABC):
+class BareSource(Caching, abc.ABC):
     """A `Source` without the methods that make views: what formats and views implement."""
 
-    # Cached native objects, which are not pickled and which `close` lets go of.
-    _CACHED: ClassVar[tuple[str, ...]] = ("_native", "_handover", "_outline")
     _checksums: list[int] | None = None
     # How often any source was closed or found damaged, so that a reader need not ask each of its
     # own at every batch.
@@ -181,9 +180,6 @@ class BareSource(abc.ABC):
     def __repr__(self) -> str:
         return f"<batchmill.{self._kind()} of {self._rows:,} rows: {self._schema}>"
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in self.__dict__.items() if k not in self._CACHED}
-
     @abc.abstractmethod
     def _build(self, names: list[str]) -> _core.Source:
         """A native source of just these columns, in this order."""
@@ -280,17 +276,13 @@ class BareSource(abc.ABC):
         return {}
 
     def _choices(self) -> Any:
-        """What decides the values, beyond the layout, the schema and the parents."""
+        """What decides the values, beyond the layout, the schema and the parents. Cache files hold
+        a hash of its repr, so the names of its classes and fields must stay."""
         return None
 
     def _slow_paths(self, names: list[str]) -> list[str]:
         """Why Python runs for each batch of these columns, if it does."""
         return []
-
-    def _release(self) -> None:
-        """Lets go of mappings and native objects. A source that is not closed makes them again."""
-        for name in self._CACHED:
-            self.__dict__.pop(name, None)
 
     def _check_open(self) -> None:
         for source in (self, *self._ancestors):

@@ -8,7 +8,7 @@ import numpy as np
 from batchmill import _core
 from batchmill.columns import Batch, Bytes, Ragged
 from batchmill.errors import SchemaError
-from batchmill.schema import Fixed, Sequence, Spec, VarLen, column_type, storage_dtype
+from batchmill.schema import Fixed, Sequence, Spec, VarLen, column_types, storage_dtype
 from batchmill.sources.indices import Int64s
 
 # A column's values, and its offsets from the innermost level to the outermost.
@@ -28,7 +28,7 @@ def callback_source(
     batch. Over `_core.row_numbers(...)` it gets an int64 array of the rows wanted. `what` names it
     in errors. If it fails, `explain(error, rows)` may raise a better one.
     """
-    types = [column_type(name, spec) for name, spec in schema.items()]
+    types = column_types(schema)
 
     def call(values: np.ndarray, offsets: np.ndarray | None) -> list[Flat]:
         given = values.view(np.int64) if offsets is None else Bytes(values, offsets)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from batchmill.base.arguments import as_names
 from batchmill.columns import Batch
 from batchmill.schema import is_bfloat16
 from batchmill.sources.bare import BareSource, Casts
@@ -25,7 +26,7 @@ from batchmill.sources.views import (
     select,
     windows,
 )
-from batchmill.sources.views.images import MAX_PIXELS, Options, names_of
+from batchmill.sources.views.images import MAX_PIXELS, Options
 from batchmill.sources.views.patches import Lengths
 from batchmill.sources.views.select import Choices, casts_of, requests
 from batchmill.sources.views.windows import Length
@@ -89,7 +90,7 @@ class Source(BareSource):
         Example:
             >>> train = source.images("jpg", [images.RandomResizedCrop(224)])
         """
-        masks, boxes = names_of(masks), names_of(boxes)
+        masks, boxes = as_names(masks), as_names(boxes)
         turns = None if exif is None else bool(exif)
         options = (mode, layout, box_format, turns, bool(fast), max_pixels, on_error)
         return self._encoded(column, *masks)._naming(
@@ -138,7 +139,7 @@ class Source(BareSource):
 
         >>> good = web.filter(lambda batch: batch["score"] > 3, ["score"])
         """
-        chosen = for_numpy(self.select(list(names_of(columns))))
+        chosen = for_numpy(self.select(list(as_names(columns))))
         if chosen._draws():
             raise ValueError(
                 "rows are filtered once, so their values cannot be random. Filter first"
@@ -199,7 +200,7 @@ class Source(BareSource):
 
         >>> cubes = volumes.patches((64, 64, 64), random=True)
         """
-        cut = names_of(() if columns is None else columns)
+        cut = as_names(() if columns is None else columns)
         named: Casts = {name: {None} for name in cut}
         return self._naming(named, lambda base: Patches(base, shape, stride, random, cut, pad))
 
@@ -221,7 +222,7 @@ class Source(BareSource):
 
         >>> packed = documents.pack(["tokens", "labels"], 2048, fill={"labels": -100})
         """
-        return Packs(self.select(names_of(columns)), length, split, fill, too_long)
+        return Packs(self.select(as_names(columns)), length, split, fill, too_long)
 
     def with_index(self, name: str = "index") -> Source:
         """Adds each row's number in this source as an int64 column."""

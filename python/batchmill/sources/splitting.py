@@ -38,9 +38,8 @@ def kin_by(count: int, rows: Int64s, held: np.ndarray) -> Int64s:
 
 def are_strangers(kin: Int64s) -> bool:
     pieces = (kin[at : at + _AT_ONCE + 1] for at in range(0, len(kin), _AT_ONCE))
-    return all((piece[1:] > piece[:-1]).all() for piece in pieces) or len(np.unique(kin)) == len(
-        kin
-    )
+    is_rising = all((piece[1:] > piece[:-1]).all() for piece in pieces)
+    return is_rising or len(np.unique(kin)) == len(kin)
 
 
 def split_rows(

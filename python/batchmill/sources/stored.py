@@ -1,18 +1,23 @@
 """What the sources that read files, rather than other sources, have in common."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from batchmill import _core
 from batchmill.base.digest import digest
 from batchmill.base.messages import warn
+from batchmill.base.progress import map_files
+from batchmill.errors import CorruptDataError, UnsupportedError
 from batchmill.schema import Spec
 from batchmill.sources.bare import Skipped
 from batchmill.sources.source import Source
-from batchmill.storage.files import sample_of
+from batchmill.storage.files import as_remote, sample_of, waiting_for
+from batchmill.storage.signatures import other_format
+
+T = TypeVar("T")
 
 
 class StoredSource(Source):
@@ -63,6 +68,39 @@ class StoredSource(Source):
         super()._release()
         for file in {file for file, _ in self._parts if file}:
             file.release()
+
+
+def open_each(
+    files: list[_core.File],
+    describe: Callable[[_core.File], T],
+    expected: str,
+    skip: bool,
+    will_fetch: Callable[[T], bool] = lambda _: True,
+) -> tuple[list[T], list[Skipped]]:
+    """Describes each file of the `expected` format. With `skip`, those that are damaged, or of
+    another format than the rest, are listed instead. `will_fetch` is as for `RemoteFile.opening`.
+    """
+    strays = []
+
+    def described(file: _core.File, _: _core.Stop) -> T | Skipped:
+        remote = as_remote(file)
+        try:
+            return remote.opening(lambda: describe(file), will_fetch) if remote else describe(file)
+        except CorruptDataError as error:
+            if other := other_format(file, expected):
+                strays.append(stray := UnsupportedError(f"{file.path}: {other}"))
+            if not skip:
+                raise stray if other else error from error.__cause__
+            return Skipped(file.path, other or str(error))
+        finally:
+            if remote:
+                remote.release()
+
+    results = map_files(described, files, [waiting_for(files)], "Opening")
+    if strays and len(strays) == len(files):
+        raise strays[0]
+    skipped = [each for each in results if isinstance(each, Skipped)]
+    return [each for each in results if not isinstance(each, Skipped)], skipped
 
 
 def skips_damage(on_error: str) -> bool:

@@ -1,16 +1,15 @@
 """The CRC-32s of zip members that are read piece by piece, and so never pass by whole."""
 
 import threading
-import zlib
 from collections.abc import Callable, Iterable
 
 from batchmill import _core
 from batchmill.base.digest import digest
 from batchmill.base.progress import map_files
 from batchmill.errors import CorruptDataError
-from batchmill.storage.files import OpenFile, read_at
+from batchmill.storage.files import read_at
 from batchmill.storage.index_cache import CacheEntry
-from batchmill.storage.stored_bytes import StoredBytes, mismatch
+from batchmill.storage.stored_bytes import StoredBytes, is_sound, mismatch
 
 _PIECE = 4 << 20
 _WORTH_REMEMBERING = 16 << 20
@@ -81,15 +80,12 @@ def _check(members: list[StoredBytes], stop: _core.Stop, patient: bool = False) 
     return None
 
 
-def compare(members: Iterable[StoredBytes], stop: _core.Stop) -> None:
+def compare(members: Iterable[StoredBytes], stop: _core.Stop, place: str = "") -> None:
     for member in members:
-        crc = 0
-        if member.filters:
-            with OpenFile(member.file) as data:
-                crc = zlib.crc32(data.read(member, 0, member.size, member.file.path))
-        for start in () if member.filters else range(0, member.size, _PIECE):
-            stop.throw_if_requested()
-            piece = read_at(member.file, member.offset + start, min(_PIECE, member.size - start))
-            crc ^= _core.crc32_share(piece, member.size - start - len(piece))
-        if crc != member.crc32:
-            raise mismatch(member)
+        starts = range(0, member.stored_size, _PIECE)
+        pieces = (
+            read_at(member.file, member.offset + at, min(_PIECE, member.stored_size - at))
+            for at in starts
+        )
+        if not is_sound(member, pieces, stop):
+            raise mismatch(member, place)

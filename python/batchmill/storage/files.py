@@ -2,12 +2,13 @@
 
 import os
 import zlib
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Self, cast
 
 from batchmill import _core
 from batchmill.base.progress import REMOTE_WORK
 from batchmill.errors import CorruptDataError
-from batchmill.storage.stored_bytes import StoredBytes
+from batchmill.storage.stored_bytes import StoredBytes, mismatch
 
 if TYPE_CHECKING:
     from batchmill.storage.remote.file import RemoteFile
@@ -25,6 +26,11 @@ def as_remote(file: _core.File) -> "RemoteFile | None":
 def cost_of(file: _core.File) -> float:
     """The size of some work on the whole file, for `map_files`."""
     return REMOTE_WORK if file.remote else file.size
+
+
+def waiting_for(files: Iterable[_core.File]) -> float:
+    """That of a look at these files, which is worth threads only over a network."""
+    return REMOTE_WORK if any(file.remote for file in files) else 0
 
 
 def read_at(file: _core.File, offset: int, size: int) -> bytes:
@@ -97,3 +103,10 @@ class OpenFile:
             return zlib.decompressobj(-zlib.MAX_WBITS).decompress(packed, max(end, 1))[start:end]
         except zlib.error as error:
             raise CorruptDataError(f"{place} at byte offset {stored.offset}: {error}") from None
+
+    def read_checked(self, stored: StoredBytes, place: str) -> bytes:
+        """All that it holds, if its checksum is right."""
+        data = self.read(stored, 0, stored.size, place)
+        if stored.crc32 not in (None, zlib.crc32(data)):
+            raise mismatch(stored, place)
+        return data

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from batchmill import _core
 from batchmill.storage.joined import FileList, JoinedFile
-from batchmill.storage.manifest import Entry
+from batchmill.storage.manifest import Published
 from batchmill.storage.names import Matches, names_in
 from batchmill.storage.store import FileStore, in_walking_order
 
@@ -47,12 +47,10 @@ class Local(FileStore):
         return [self._read(path, limit) for path in paths]
 
     def facts(self, path: str) -> tuple[int, int]:
-        status = os.stat(path)
-        if not stat.S_ISREG(status.st_mode):
-            raise OSError(errno.EINVAL, "This is no regular file", path)
+        status = _regular(path)
         return status.st_size, status.st_mtime_ns
 
-    def file(self, path: str, name: str = "", published: Entry | None = None) -> _core.File:
+    def file(self, path: str, name: str = "", published: Published | None = None) -> _core.File:
         return _core.File(os.fsencode(path))
 
     def joined(self, files: FileList, paths: list[str]) -> _core.File:
@@ -60,15 +58,19 @@ class Local(FileStore):
 
     def _read(self, path: str, limit: int) -> bytes | OSError:
         try:
-            size, _ = self.facts(path)
-            status = os.stat(path)
-            return (
-                _bytes_of(path, status.st_ino, size, status.st_ctime_ns) if size <= limit else b""
-            )
+            status = _regular(path)
+            version = status.st_ino, status.st_size, status.st_ctime_ns
+            return _bytes_of(path, *version) if status.st_size <= limit else b""
         except OSError as error:
             if not os.path.lexists(path):
                 return FileNotFoundError(errno.ENOENT, error.strerror, path)
             return error if os.path.exists(path) else OSError(errno.EIO, "Broken link", path)
+
+
+def _regular(path: str) -> os.stat_result:
+    if not stat.S_ISREG((status := os.stat(path)).st_mode):
+        raise OSError(errno.EINVAL, "This is no regular file", path)
+    return status
 
 
 @functools.lru_cache(1)  # Each of many pools asks for the same published index.

@@ -1,7 +1,7 @@
 """The manifest of a published index, as it is stored. Numbers are little-endian.
 
 After `_HEADER` comes a zlib stream of MessagePack: an array with a `_FILE` for each file, which is
-its name and its `Entry`. For JSON Lines and tables, the format's name stands in place of the ETag.
+its name and its `Published`. For JSON Lines and tables, the format's name replaces the ETag.
 
 A block of records takes 56 bytes: its first record, where decoding starts (`AccessPoint` in
 csrc/codec/stream.h), its decoded size, and its table's offset and size. A table is the inflate
@@ -31,7 +31,7 @@ _RECORDS = (int, str, bytes, str, int, [str], int, _SURVEY)
 _FILE = (str, int, str, [int], bytes, [_RECORDS])
 
 
-class Records(NamedTuple):
+class PublishedRecords(NamedTuple):
     """Where a file's records are, and what a sample of them holds. For a table, `blocks` says where
     its pages or batches are, and there is no file of `tables`."""
 
@@ -45,14 +45,14 @@ class Records(NamedTuple):
     survey: tuple[Any, ...]
 
 
-class Entry(NamedTuple):
+class Published(NamedTuple):
     """What opening learns of one file: `records`, or else the pages of metadata that it reads."""
 
     size: int
     tag: str  # With `records`, their framing. Otherwise the object's version.
     page_numbers: tuple[int, ...] = ()
     page_bytes: bytes = b""
-    records: Records | None = None
+    records: PublishedRecords | None = None
     tables: _core.File | None = None  # Not stored: `records.tables`, once it has been found.
 
     def pages(self) -> dict[int, bytes]:
@@ -60,7 +60,7 @@ class Entry(NamedTuple):
         return {n: data[i * PAGE : (i + 1) * PAGE] for i, n in enumerate(self.page_numbers)}
 
 
-def encode(entries: dict[str, Entry]) -> bytes:
+def encode(entries: dict[str, Published]) -> bytes:
     import msgpack
 
     files = [
@@ -71,7 +71,7 @@ def encode(entries: dict[str, Entry]) -> bytes:
     return _HEADER.pack(_MAGIC, VERSION, _core.crc32c(packed)) + packed
 
 
-def decode(data: bytes) -> dict[str, Entry]:
+def decode(data: bytes) -> dict[str, Published]:
     """The entries by the files' names. Raises a `ValueError` that says what is wrong."""
     import msgpack
 
@@ -92,9 +92,9 @@ def decode(data: bytes) -> dict[str, Entry]:
     raise ValueError("it is damaged")
 
 
-def _entry(stored: tuple[Any, ...]) -> tuple[str, Entry]:
+def _entry(stored: tuple[Any, ...]) -> tuple[str, Published]:
     name, size, tag, numbers, data, listed = stored
-    records = Records(*listed[0]) if listed else None
+    records = PublishedRecords(*listed[0]) if listed else None
     lengths = [min(PAGE, size - number * PAGE) for number in numbers]
     if list(numbers) != sorted(set(numbers)) or sum(lengths) != len(data) or min([1, *lengths]) < 1:
         raise ValueError(name)
@@ -103,7 +103,7 @@ def _entry(stored: tuple[Any, ...]) -> tuple[str, Entry]:
         or not re.fullmatch(r"[-a-zA-Z0-9]*", records.tables)
     ):
         raise ValueError(name)
-    return name, Entry(size, tag, numbers, data, records)
+    return name, Published(size, tag, numbers, data, records)
 
 
 def _fits(value: Any, shape: Any) -> bool:

@@ -1,6 +1,7 @@
 """What names say: which files are data, and which ones a range or a shard spec stands for."""
 
 import fnmatch
+import glob
 import itertools
 import math
 import os
@@ -55,9 +56,8 @@ class Matches(NamedTuple):
 
         def is_data(path: str) -> bool:
             is_about_data = is_notice(path) if text_is_data else is_document(path)
-            return not (is_about_data or is_side_file(os.path.basename(path))) and self.is_file(
-                path
-            )
+            is_beside_data = is_side_file(os.path.basename(path))
+            return not (is_about_data or is_beside_data) and self.is_file(path)
 
         committed = self._committed(given)
         files = sorted(filter(is_data, committed))
@@ -104,6 +104,14 @@ def is_document(path: str) -> bool:
 def spelled_out(path: str) -> str:
     """What it has in braces."""
     return " ".join(_BRACES.findall(path))
+
+
+def fixed_part(pattern: str) -> str:
+    """The folder above its first wildcard or range."""
+    while glob.has_magic(pattern := os.path.dirname(pattern)) or spelled_out(pattern):
+        if os.path.isdir(pattern):
+            break
+    return pattern
 
 
 def names_in(path: str) -> list[str]:

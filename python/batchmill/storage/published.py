@@ -11,14 +11,14 @@ from batchmill.base.messages import warn
 from batchmill.storage import manifest
 from batchmill.storage.access import Access
 from batchmill.storage.files import as_remote
-from batchmill.storage.manifest import Entry
+from batchmill.storage.manifest import Published
 from batchmill.storage.stores import by_store
 from batchmill.storage.urls import address_of, folder_and_name, is_url, shown
 
 FOLDER = ".batchmill/"
 
 
-def entries_of(files: list[_core.File], access: Access) -> dict[_core.File, Entry | None]:
+def entries_of(files: list[_core.File], access: Access) -> dict[_core.File, Published | None]:
     """Those of remote files were found as they were listed."""
     local = [file for file in files if not file.remote]
     listed = published_entries([(file.location, file.size) for file in local], access)
@@ -26,7 +26,7 @@ def entries_of(files: list[_core.File], access: Access) -> dict[_core.File, Entr
     return dict(zip(local, listed, strict=True)) | remote
 
 
-def published_entries(files: list[tuple[str, int]], access: Access) -> list[Entry | None]:
+def published_entries(files: list[tuple[str, int]], access: Access) -> list[Published | None]:
     """For each path or URL, its entry if that has its size."""
     if not access.uses_index:
         return [None] * len(files)
@@ -76,9 +76,11 @@ def as_folder(place: str | os.PathLike[str]) -> str:
     return (path if is_url(path) else os.path.abspath(os.path.expanduser(path))).rstrip("/") + "/"
 
 
-def read_manifests(homes: set[str], access: Access, required: bool) -> dict[str, dict[str, Entry]]:
+def read_manifests(
+    homes: set[str], access: Access, required: bool
+) -> dict[str, dict[str, Published]]:
     """The entries in each of these folders. Where there is no sound manifest, there are none."""
-    manifests: dict[str, dict[str, Entry]] = {home: {} for home in homes}
+    manifests: dict[str, dict[str, Published]] = {home: {} for home in homes}
     for store, own in by_store(homes, access).items():
         found = store.read([home + manifest.NAME for home in own], manifest.LARGEST)
         for home, data in zip(own, found, strict=True):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from batchmill import _core
 from batchmill.storage.joined import FileList
-from batchmill.storage.manifest import Entry
+from batchmill.storage.manifest import Published
 from batchmill.storage.names import Matches
 from batchmill.storage.stored_bytes import StoredBytes
 
@@ -68,7 +68,7 @@ class FileStore(Store):
         """The size and the time of a file that was matched or listed."""
 
     @abc.abstractmethod
-    def file(self, path: str, name: str = "", published: Entry | None = None) -> _core.File:
+    def file(self, path: str, name: str = "", published: Published | None = None) -> _core.File:
         """A remote one may go by another `name`, and take its metadata from a published index."""
 
     @abc.abstractmethod

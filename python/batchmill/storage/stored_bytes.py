@@ -1,6 +1,8 @@
 """A stretch of a file that holds data."""
 
-from collections.abc import Sequence
+import contextlib
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 from batchmill import _core
@@ -21,8 +23,29 @@ class StoredBytes(NamedTuple):
     crc32: int | None = None
 
 
-def mismatch(member: StoredBytes) -> CorruptDataError:
+def is_sound(member: StoredBytes, pieces: Iterable[bytes | memoryview], stop: _core.Stop) -> bool:
+    """From all its stored bytes, in order."""
+    crc, left = 0, member.size
+    with contextlib.suppress(zlib.error):
+        for piece in _inflated(pieces) if member.filters else pieces:
+            stop.throw_if_requested()
+            if (left := left - len(piece)) < 0:
+                break
+            crc ^= _core.crc32_share(piece, left)
+        return left == 0 and member.crc32 in (None, crc)
+    return False
+
+
+def _inflated(pieces: Iterable[bytes | memoryview]) -> Iterator[bytes]:
+    inflater = zlib.decompressobj(-zlib.MAX_WBITS)
+    for rest in pieces:
+        while piece := inflater.decompress(rest, 1 << 20):
+            yield piece
+            rest = inflater.unconsumed_tail
+
+
+def mismatch(member: StoredBytes, place: str = "") -> CorruptDataError:
     return CorruptDataError(
-        f"{member.file.path}: the CRC-32 of the {member.size:,} bytes at offset {member.offset} "
-        "does not match: the file is damaged"
+        f"{place or member.file.path}: the CRC-32 of the {member.size:,} bytes at byte offset "
+        f"{member.offset} does not match: the file is damaged"
     )

@@ -1,13 +1,11 @@
 """The store inside a zip file, whose paths are the file's, a slash and a member's name."""
 
 import errno
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 
 from batchmill import _core
 from batchmill.storage.files import OpenFile
 from batchmill.storage.store import Store, Together, in_walking_order
-from batchmill.storage.stored_bytes import mismatch
 from batchmill.storage.zip import zip_member, zip_members
 
 
@@ -19,10 +17,9 @@ class Zipped(Store):
         self._members = {f"{file.path}/{n}": each for n, each in members if not n.endswith("/")}
 
     def entries(self, folder: str) -> tuple[list[str], list[str]]:
-        parts = {path[len(folder) :].partition("/")[:2] for path in self.below([folder])}
-        return sorted(n for n, slash in parts if not slash), sorted(
-            n for n, slash in parts if slash
-        )
+        inside = (path[len(folder) :] for path in self._members if path.startswith(folder))
+        parts = sorted({path.partition("/")[:2] for path in inside})
+        return [n for n, slash in parts if not slash], [n for n, slash in parts if slash]
 
     def below(self, folders: list[str], keeps: Callable[[str], bool] = bool) -> Iterator[str]:
         for folder in folders:
@@ -52,9 +49,4 @@ class Zipped(Store):
         if path not in self._members:
             return FileNotFoundError(errno.ENOENT, "No such member", path)
         stored = zip_member(data, self._members[path])
-        if stored.size > limit:
-            return b""
-        read = data.read(stored, 0, stored.size, path)
-        if stored.crc32 not in (None, zlib.crc32(read)):
-            raise mismatch(stored)
-        return read
+        return data.read_checked(stored, path) if stored.size <= limit else b""

@@ -15,7 +15,7 @@ from batchmill.streams.nests import stack
 from batchmill.streams.stage import ENDLESS, Follower, Items, Stage
 
 
-class Filter(Follower):
+class Filtering(Follower):
     def __init__(self, upstream: Stage, predicate: Callable[[Any], object]) -> None:
         super().__init__(upstream)
         self.resumable = False
@@ -33,7 +33,7 @@ class Filter(Follower):
                 yield item, receipt
 
 
-class Batch(Follower):
+class Batching(Follower):
     def __init__(self, upstream: Stage, size: int, drop_remainder: bool) -> None:
         super().__init__(upstream)
         self.resumable = False

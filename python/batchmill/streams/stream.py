@@ -16,7 +16,7 @@ from batchmill.streams.epochs import Epochs
 from batchmill.streams.iterables import Generated, Iterated
 from batchmill.streams.mapping import Map
 from batchmill.streams.nests import map_leaves, to_numpy
-from batchmill.streams.regrouping import Batch, Filter, Rows, Shuffle
+from batchmill.streams.regrouping import Batching, Filtering, Rows, Shuffle
 from batchmill.streams.stage import ENDLESS, Stage
 
 
@@ -213,7 +213,7 @@ class Stream:
             [1, 3]
         """
         _check_callable(predicate, "filter")
-        return self._then(Filter(self._stage, predicate))
+        return self._then(Filtering(self._stage, predicate))
 
     def batch(self, batch_size: int, drop_remainder: bool = False) -> Stream:
         """Stacks consecutive items on a new first axis, field by field. Strings become `Bytes`.
@@ -223,7 +223,7 @@ class Stream:
             [array([0, 1]), array([2])]
         """
         size = as_count(batch_size, "batch_size")
-        return self._then(Batch(self._stage, size, bool(drop_remainder)))
+        return self._then(Batching(self._stage, size, bool(drop_remainder)))
 
     def shuffle(self, buffer_size: int, seed: int = 0) -> Stream:
         """Draws each item at random from the next `buffer_size`, in a new order each epoch.

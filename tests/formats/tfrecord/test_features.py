@@ -239,3 +239,25 @@ def test_raw_values_that_end_inside_a_number_are_refused(tmp_path):
         writer.write({"pcm": b"abc"})
     with pytest.raises(bm.SchemaError, match="record 0.*holds 3 bytes.*a multiple of 2"):
         bm.TFRecord(tmp_path / "a", {"pcm": bm.VarLen("int16", encoding="raw")})[:]
+
+
+@pytest.mark.parametrize("defaults", [(7, 7), (7, 8)])
+def test_sources_in_one_batch_keep_their_own_specs_and_files(tmp_path, defaults):
+    sources = {
+        name: bm.TFRecord(
+            write(tmp_path / name, [example(a=[number]), example(b=[0]), example(a=[1, 2])]),
+            {"a": bm.Fixed("int64", default=default)},
+        )
+        for number, (name, default) in enumerate(zip("xy", defaults, strict=True))
+    }
+    joined = bm.concat(sources.values())
+    assert joined[[4, 0, 3, 1]]["a"].tolist() == [defaults[1], 0, 1, defaults[0]]
+    with pytest.raises(bm.SchemaError, match="y, record 2"):
+        joined[[0, 5]]
+    (batch,) = bm.Loader(bm.Mix(sources, [1, 1], rows=4), 4)
+    assert sorted(zip(batch["source"], batch["a"], strict=True)) == [
+        (0, 0),
+        (0, defaults[0]),
+        (1, 1),
+        (1, defaults[1]),
+    ]

@@ -1,6 +1,7 @@
 """Zarr stores, groups and cells in a bucket."""
 
 import pickle
+import zipfile
 
 import numpy as np
 import pytest
@@ -77,3 +78,16 @@ def test_damage_in_a_large_npz_member_is_found_from_the_pieces(cloud, tmp_path):
         file.write(b"\1")
     with pytest.raises(bm.CorruptDataError, match="a.npz.*CRC-32"):
         list(bm.Loader(bm.Arrays(cloud.upload(path, "a.npz")), 4096, shuffle=True))
+
+
+def test_a_deflated_zip_has_its_checksums_compared(cloud, tmp_path):
+    values = np.arange(64, dtype="u1")
+    zarr.create_array(store := tmp_path / "a.zarr", data=values, chunks=(32,), compressors=None)
+    with zipfile.ZipFile(path := tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED, False, 0) as file:
+        for name in ("zarr.json", "c/0", "c/1"):
+            file.write(store / name, name)
+    assert_reads(bm.Zarr(cloud.upload(path, "sound.zip")), {"data": values})
+    path.write_bytes(path.read_bytes().replace(values[40:48].tobytes(), bytes(8)))
+    for damaged in (path, cloud.upload(path, "damaged.zip")):
+        with pytest.raises(bm.CorruptDataError, match="zip.*CRC-32"):
+            bm.Zarr(damaged)[:]

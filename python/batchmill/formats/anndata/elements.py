@@ -12,10 +12,7 @@ from batchmill.columns import Bytes
 from batchmill.errors import CorruptDataError, SchemaError, UnsupportedError
 from batchmill.sources.arrays.agreement import chosen, counted, readable
 from batchmill.sources.arrays.axes import cut_by
-from batchmill.sources.arrays.flags import offering_flags
-from batchmill.sources.arrays.hierarchy import Hierarchy
-from batchmill.sources.arrays.native import decoded, read_column
-from batchmill.sources.arrays.tables import (
+from batchmill.sources.arrays.entries import (
     Column,
     Entry,
     Flag,
@@ -27,6 +24,9 @@ from batchmill.sources.arrays.tables import (
     lookup,
     text,
 )
+from batchmill.sources.arrays.flags import offering_flags
+from batchmill.sources.arrays.hierarchy import Hierarchy
+from batchmill.sources.arrays.native import decoded, read_column
 from batchmill.sources.meanings import Meaning
 
 CURE = "Name the columns to read with columns=[...]"

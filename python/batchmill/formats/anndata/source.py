@@ -12,8 +12,8 @@ from batchmill.formats.hdf5.tree import HDF5Tree
 from batchmill.formats.zarr.roots import are_stores, store_paths
 from batchmill.formats.zarr.source import describe_stores
 from batchmill.sources.arrays.agreement import column_names
+from batchmill.sources.arrays.entries import Part, meaning_of
 from batchmill.sources.arrays.source import describe_files
-from batchmill.sources.arrays.tables import Part, meaning_of
 from batchmill.sources.stored import skips_damage
 from batchmill.storage.access import Access, IndexPlace, StorageOptions
 from batchmill.storage.disk_cache import DiskCache

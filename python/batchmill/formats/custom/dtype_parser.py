@@ -9,7 +9,7 @@ from batchmill import _core
 from batchmill.errors import UnsupportedError
 from batchmill.formats.custom.parser import ParsedBy, Parser
 from batchmill.schema import Fixed, Spec, column_type
-from batchmill.sources.arrays.tables import Padding, Shape, c_strides, join, swap_width
+from batchmill.sources.arrays.entries import Padding, Shape, c_strides, join, swap_width
 
 
 class Field(NamedTuple):

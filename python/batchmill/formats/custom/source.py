@@ -21,7 +21,7 @@ from batchmill.formats.custom.native_parser import NativeParser
 from batchmill.formats.custom.parser import Parser, RawParser
 from batchmill.formats.custom.python_parser import PythonParser
 from batchmill.sources.arrays import native
-from batchmill.sources.arrays.tables import Array, Part, item_column
+from batchmill.sources.arrays.entries import Array, Part, item_column
 from batchmill.sources.records.source import RecordSource
 from batchmill.storage.access import Access, IndexPlace, StorageOptions
 from batchmill.storage.disk_cache import DiskCache

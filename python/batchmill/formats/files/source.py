@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from batchmill import _core
+from batchmill.base.arguments import as_names
 from batchmill.base.digest import digest
 from batchmill.base.progress import with_progress
 from batchmill.errors import SchemaError
@@ -187,8 +188,7 @@ def check_folder(path: str, found: Findings, stop: _core.Stop) -> None:
 def _endings(extensions: str | Iterable[str] | None) -> tuple[str, ...]:
     if extensions is None:
         return ("",)
-    given = [extensions] if isinstance(extensions, str) else extensions
-    return tuple("." + extension.lower().lstrip("*.") for extension in given)
+    return tuple("." + extension.lower().lstrip("*.") for extension in as_names(extensions))
 
 
 def _named(

@@ -1,14 +1,13 @@
 """The files below a folder, in the order in which torchvision's ImageFolder has them."""
 
 import contextlib
-import glob
 import itertools
 import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from batchmill.storage.access import Access
-from batchmill.storage.names import Matches, is_side_file
+from batchmill.storage.names import Matches, fixed_part, is_side_file
 from batchmill.storage.store import FileStore
 from batchmill.storage.stores import by_store, spelled, store_of
 
@@ -45,7 +44,7 @@ def _tree(store: FileStore, path: str, matches: Matches) -> Tree:
         return Tree(root, itertools.chain((root + name for name in files), below), folders)
     if matches.paths == [path]:
         return Tree("", [path], [])
-    root = _fixed_part(path)
+    root = os.path.join(fixed_part(path.rstrip("/")), "") or "./"
     wanted = [
         p for p in (each.rstrip("/") for each in matches.paths) if _is_wanted(os.path.basename(p))
     ]
@@ -61,12 +60,3 @@ def _tree(store: FileStore, path: str, matches: Matches) -> Tree:
 
 def _is_wanted(name: str) -> bool:
     return not is_side_file(name)
-
-
-def _fixed_part(pattern: str) -> str:
-    """The folder above its first wildcard or range."""
-    pattern = pattern.rstrip("/")
-    while glob.has_magic(pattern := os.path.dirname(pattern)) or "{" in pattern:
-        if os.path.isdir(pattern):
-            break
-    return os.path.join(pattern, "") or "./"

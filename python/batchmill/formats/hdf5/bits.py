@@ -71,7 +71,7 @@ class Attributes(Mapping[str, Any]):
         return name in self._stored
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._stored)
+        yield from self._stored
 
     def __len__(self) -> int:
         return len(self._stored)

@@ -16,7 +16,7 @@ from batchmill.errors import CorruptDataError, UnsupportedError
 from batchmill.formats.hdf5.file import ELSEWHERE, follow, holder_of, opened
 from batchmill.formats.hdf5.selections import holds, series_of
 from batchmill.formats.hdf5.storage import filters_of
-from batchmill.sources.arrays.tables import Unreadable
+from batchmill.sources.arrays.entries import Unreadable
 
 _MAX_DEPTH = 16
 _GAP = 32  # How far past the end of a numbered series to look for more of it.

@@ -10,7 +10,7 @@ from batchmill.formats.hdf5.columns import dataset_columns
 from batchmill.formats.hdf5.file import holder_of, opened, walk
 from batchmill.formats.hdf5.tree import HDF5Tree
 from batchmill.sources.arrays.checks import MOST_ROWS, check_columns
-from batchmill.sources.arrays.tables import Unreadable
+from batchmill.sources.arrays.entries import Unreadable
 from batchmill.sources.findings import Findings
 from batchmill.storage.access import file_at
 

@@ -14,7 +14,7 @@ from batchmill.formats.hdf5.file import holder_of, noted
 from batchmill.formats.hdf5.slow import SlowDataset
 from batchmill.formats.hdf5.storage import NotNativeError, stored_array
 from batchmill.sources.arrays.agreement import ragged_spec
-from batchmill.sources.arrays.tables import (
+from batchmill.sources.arrays.entries import (
     Array,
     Column,
     Entry,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from batchmill.formats.hdf5.bits import single_value
-from batchmill.sources.arrays.tables import Column, SingleValue, Unreadable, text, value_column
+from batchmill.sources.arrays.entries import Column, SingleValue, Unreadable, text, value_column
 from batchmill.sources.arrays.unpacking import ATTRIBUTES
 
 _NO_VARIABLE = "This is a netCDF dimension but not a netCDF variable"

@@ -12,7 +12,7 @@ import numpy as np
 from batchmill import _core
 from batchmill.errors import CorruptDataError, UnsupportedError
 from batchmill.formats.hdf5.handles import REMOTE_NAME, detached, let_go
-from batchmill.sources.arrays.tables import Unreadable, join, text
+from batchmill.sources.arrays.entries import Unreadable, join, text
 from batchmill.storage.files import as_remote
 
 _MAX_DEPTH = 64
@@ -38,9 +38,9 @@ _NEWER = "this libhdf5 cannot read it ({}). Upgrade h5py, or write it again in a
 def opened(file: _core.File, place: str | None = None) -> Iterator[Any]:
     """The `h5py.File`, unless a writer has it."""
     if remote := as_remote(file):
-        from batchmill.formats.hdf5.remote import Stream
+        from batchmill.formats.hdf5.remote import RemoteBytes
 
-        stream = Stream(remote, describes=True)
+        stream = RemoteBytes(remote, describes=True)
         with stream.in_use(), explained(file, place), stream.root(REMOTE_NAME) as root:
             yield root
         return

@@ -70,10 +70,10 @@ def held(owner: object, path: bytes, files: list[_core.File]) -> Iterator[Any]:
         try:
             _make_room(entry, files)
             if entry.root is None and (remote := as_remote(files[0])):
-                from batchmill.formats.hdf5.remote import Stream
+                from batchmill.formats.hdf5.remote import RemoteBytes
 
                 _access()  # For what it registers.
-                entry.stream = Stream(remote, describes=False)
+                entry.stream = RemoteBytes(remote, describes=False)
             with entry.stream.in_use() if entry.stream else contextlib.nullcontext():
                 if entry.root is None:
                     entry.root = (

@@ -15,7 +15,7 @@ from batchmill.storage.remote.file import RemoteFile
 _waiting = threading.RLock()
 
 
-class Stream(io.RawIOBase):
+class RemoteBytes(io.RawIOBase):
     """What h5py reads from. It loads indexes whole and keeps what it reads, if it `describes`."""
 
     def __init__(self, file: RemoteFile, describes: bool) -> None:

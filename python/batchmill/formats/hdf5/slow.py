@@ -17,7 +17,7 @@ from batchmill.formats.hdf5.handles import MOST_FILES, held
 from batchmill.formats.hdf5.storage import filters_of
 from batchmill.schema import Sequence, Spec, VarLen, is_bytes
 from batchmill.sources.arrays.agreement import ragged_spec
-from batchmill.sources.arrays.tables import Shape, SlowColumn, Unreadable, fixed
+from batchmill.sources.arrays.entries import Shape, SlowColumn, Unreadable, fixed
 
 _MAX_ROW_BYTES = 1 << 32
 _MAX_BYTES = 1 << 44

@@ -9,9 +9,9 @@ from batchmill.formats.hdf5.file import opened
 from batchmill.formats.hdf5.handles import let_go
 from batchmill.formats.hdf5.tree import HDF5Tree
 from batchmill.sources.arrays.axes import Axis
+from batchmill.sources.arrays.entries import Part
 from batchmill.sources.arrays.group_cache import remembered
 from batchmill.sources.arrays.source import ArraySource, describe_files
-from batchmill.sources.arrays.tables import Part
 from batchmill.sources.arrays.variables import Choice, Variables, cure_for, parts_of
 from batchmill.sources.stored import skips_damage
 from batchmill.storage.access import Access, IndexPlace, StorageOptions

@@ -7,7 +7,7 @@ import numpy as np
 
 from batchmill import _core
 from batchmill.errors import CorruptDataError
-from batchmill.sources.arrays.tables import Array, c_strides
+from batchmill.sources.arrays.entries import Array, c_strides
 from batchmill.storage.stored_bytes import Filters, StoredBytes
 
 _REORDERING = (2, 32008)  # shuffle and bitshuffle
@@ -153,6 +153,9 @@ def _fill(dataset: Any) -> bytes:
     type = dataset.id.get_type()
     if dtype.hasobject or dtype.shape or dtype.itemsize != type.get_size():
         raise NotNativeError("a fill value of a nested type")
-    if type.detect_class(h5t.BITFIELD):
-        raise NotNativeError("a fill value of bits")
-    return np.array(dataset.fillvalue, dtype).tobytes()
+    try:
+        return np.array(dataset.fillvalue, dtype).tobytes()
+    except (OSError, RuntimeError):
+        if type.detect_class(h5t.BITFIELD):
+            raise NotNativeError("a fill value of bits") from None
+        raise

@@ -9,8 +9,8 @@ from batchmill.formats.hdf5.bits import Attributes
 from batchmill.formats.hdf5.columns import dataset_columns, field_dtypes
 from batchmill.formats.hdf5.file import follow, names_in, walk
 from batchmill.formats.hdf5.slow import list_element
+from batchmill.sources.arrays.entries import Entry, Part, Shape, text
 from batchmill.sources.arrays.hierarchy import Hierarchy
-from batchmill.sources.arrays.tables import Entry, Part, Shape, text
 from batchmill.sources.arrays.unpacking import unpacked
 
 

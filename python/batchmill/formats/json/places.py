@@ -47,15 +47,15 @@ class Place:
         self.seen |= seen | _NULL * is_absent
 
 
-class Found(NamedTuple):
+class JsonLeaf(NamedTuple):
     leaf: Leaf
     path: tuple[str | None, ...]
     as_text: bool
 
 
-def leaves_in(findings: Iterable[str], texts: Iterable[str]) -> dict[str, Found]:
+def leaves_in(findings: Iterable[str], texts: Iterable[str]) -> dict[str, JsonLeaf]:
     """`texts` are columns that are asked for as bytes, whatever they hold."""
-    root, found = Place(), dict[str, Found]()
+    root, found = Place(), dict[str, JsonLeaf]()
     for finding in dict.fromkeys(findings):
         root.add(json.loads(finding))
     wanted = set(texts)
@@ -68,7 +68,7 @@ def leaves_in(findings: Iterable[str], texts: Iterable[str]) -> dict[str, Found]
 
 def _below(
     place: Place, name: str, path: tuple[str | None, ...], missing: int, texts: set[str]
-) -> Iterator[tuple[str, Found]]:
+) -> Iterator[tuple[str, JsonLeaf]]:
     lists, kinds = path.count(None), place.seen & ~_NULL
     missing |= (place.seen & _NULL) << lists
     is_open = name not in texts
@@ -84,4 +84,4 @@ def _below(
     as_text = not (dtypes or is_float) or not (is_open or kinds in (0, int(_SEEN.string)))
     dtype = "bytes" if as_text else np.dtype(float) if is_float else dtypes[0]
     leaf = Leaf(dtype, (None,) * lists, missing=missing, is_decimal=bool(is_float))
-    yield name, Found(leaf, path, as_text)
+    yield name, JsonLeaf(leaf, path, as_text)

@@ -5,11 +5,11 @@ from typing import Any
 from batchmill import _core
 from batchmill.formats.json.places import leaves_in
 from batchmill.formats.tables.folders import table_files
-from batchmill.schema import Spec, is_string
+from batchmill.schema import Columns, Spec, is_string, named_specs
 from batchmill.sources.records.frames import index_frames
 from batchmill.sources.records.source import RecordSource
-from batchmill.sources.tables.choice import Choice, Chosen, Columns, named_columns
 from batchmill.sources.tables.outputs import Output
+from batchmill.sources.tables.projection import Projected, Projection
 from batchmill.storage.access import Access, IndexPlace, StorageOptions
 from batchmill.storage.disk_cache import DiskCache
 from batchmill.storage.paths import Paths, listed
@@ -18,7 +18,7 @@ JSON_EXTENSIONS = r"(jsonl?|ndjson|jsonlines)(\.(gz|gzip|zstd?))?"
 TAG = "jsonl"
 
 
-class JSONLines(Chosen, RecordSource):
+class JSONLines(Projected, RecordSource):
     """Files with a JSON object on each line: plain, gzip or zstd.
 
     Each key is a column, as in `Parquet`: nested ones are named like `meta/source`, and a value of
@@ -41,7 +41,7 @@ class JSONLines(Chosen, RecordSource):
         disk_cache: DiskCache | None = None,
         index: IndexPlace = None,
     ) -> None:
-        self._named = named_columns(columns)
+        self._named = named_specs(columns)
         access = Access(storage_options, disk_cache, index).over(given := listed(paths))
         files = table_files(given, split, access, JSON_EXTENSIONS).paths
         super().__init__(files, on_error, self._find_schema, "JSONLines")
@@ -52,8 +52,8 @@ class JSONLines(Chosen, RecordSource):
         texts = (name for name, spec in (self._named or {}).items() if spec and is_string(spec))
         self._found = leaves_in(findings, texts)
         leaves = {name: found.leaf for name, found in self._found.items()}
-        self._choice = Choice.of(leaves, self._named, files[0].path if files else "")
-        return self._choice.schema
+        self._projection = Projection.of(leaves, self._named, files[0].path if files else "")
+        return self._projection.schema
 
     def _framing(self) -> _core.Framing:
         return _core.json_lines_framing()
@@ -68,13 +68,13 @@ class JSONLines(Chosen, RecordSource):
                     self._found[name].path,
                     output,
                     self._found[name].as_text,
-                    name in self._choice.cast,
+                    name in self._projection.cast,
                 )
                 for name, output in outputs
             ]
             return self._parsed_by(_core.json_parser(columns))
 
-        return self._choice.build(names, parsed)
+        return self._projection.build(names, parsed)
 
     def _choices(self) -> Any:
-        return super()._choices(), sorted(self._choice.cast)
+        return super()._choices(), sorted(self._projection.cast)

@@ -11,8 +11,7 @@ import numpy as np
 from batchmill import _pickles
 from batchmill.errors import CorruptDataError, UnsupportedError
 from batchmill.formats.numpy import pickled_values
-from batchmill.sources.arrays.leaves import NO_ROWS
-from batchmill.sources.arrays.tables import (
+from batchmill.sources.arrays.entries import (
     Array,
     Column,
     Entry,
@@ -23,6 +22,7 @@ from batchmill.sources.arrays.tables import (
     item_column,
     item_columns,
 )
+from batchmill.sources.arrays.leaves import NO_ROWS
 from batchmill.sources.arrays.tree import Walk
 from batchmill.storage.files import OpenFile
 from batchmill.storage.stored_bytes import StoredBytes

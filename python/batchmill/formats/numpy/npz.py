@@ -4,7 +4,7 @@ from batchmill.base.messages import listing
 from batchmill.errors import CorruptDataError, UnsupportedError
 from batchmill.formats.numpy import npy
 from batchmill.formats.numpy.pickled_values import read_checked
-from batchmill.sources.arrays.tables import Entry, Unreadable
+from batchmill.sources.arrays.entries import Entry, Unreadable
 from batchmill.storage.files import OpenFile
 from batchmill.storage.stored_bytes import StoredBytes
 from batchmill.storage.zip import Member, check_header, zip_member

@@ -1,14 +1,13 @@
 """What the objects in a parsed pickle are to a walk for columns."""
 
-import zlib
 from typing import Any
 
 from batchmill import _pickles
 from batchmill._pickles import Call
 from batchmill.errors import CorruptDataError, UnsupportedError
 from batchmill.formats.numpy import pickled_numpy
+from batchmill.sources.arrays.entries import Unreadable
 from batchmill.sources.arrays.leaves import BFloat16, Budget
-from batchmill.sources.arrays.tables import Unreadable
 from batchmill.storage.files import OpenFile
 from batchmill.storage.stored_bytes import StoredBytes
 
@@ -29,12 +28,8 @@ def check_size(place: str, size: int) -> None:
 
 
 def read_checked(opened: OpenFile, stored: StoredBytes, place: str) -> bytes:
-    """All of `stored`, if its checksum is right."""
     check_size(place, stored.size)
-    data = opened.read(stored, 0, stored.size, place)
-    if stored.crc32 not in (None, zlib.crc32(data)):
-        raise CorruptDataError(f"{place} at byte offset {stored.offset}: its CRC-32 does not match")
-    return data
+    return opened.read_checked(stored, place)
 
 
 def refusal(place: str, error: Exception) -> CorruptDataError | UnsupportedError:

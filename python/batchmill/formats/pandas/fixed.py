@@ -25,7 +25,7 @@ from batchmill.formats.pandas.values import (
     object_column,
     unpickled,
 )
-from batchmill.sources.arrays.tables import Array, Entry, Unreadable, item_column
+from batchmill.sources.arrays.entries import Array, Entry, Unreadable, item_column
 
 
 def fixed_contents(frame: Frame) -> Contents:

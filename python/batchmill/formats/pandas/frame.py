@@ -14,8 +14,7 @@ from batchmill.formats.hdf5.bits import Attributes
 from batchmill.formats.hdf5.columns import dataset_columns
 from batchmill.formats.numpy import pickled_numpy
 from batchmill.schema import Fixed
-from batchmill.sources.arrays.native import read_column, viewed
-from batchmill.sources.arrays.tables import (
+from batchmill.sources.arrays.entries import (
     Column,
     Entry,
     Runs,
@@ -25,6 +24,7 @@ from batchmill.sources.arrays.tables import (
     join,
     text,
 )
+from batchmill.sources.arrays.native import read_column, viewed
 
 # Describes a column that takes time, if it is wanted, while the frame's file is open.
 Later: TypeAlias = Callable[[], Entry]

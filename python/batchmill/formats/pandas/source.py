@@ -15,9 +15,9 @@ from batchmill.formats.pandas.fixed import fixed_contents
 from batchmill.formats.pandas.frame import Contents, Frame, Later
 from batchmill.formats.pandas.table import table_contents
 from batchmill.sources.arrays.agreement import chosen, column_names
+from batchmill.sources.arrays.entries import Aside, Entry, Part, Readable, Unreadable, text
 from batchmill.sources.arrays.flags import constant, offering_flags
 from batchmill.sources.arrays.source import describe_files
-from batchmill.sources.arrays.tables import Aside, Entry, Part, Readable, Unreadable, text
 from batchmill.sources.stored import skips_damage
 from batchmill.storage.access import Access, IndexPlace, StorageOptions
 from batchmill.storage.disk_cache import DiskCache

@@ -22,8 +22,8 @@ from batchmill.formats.pandas.frame import (
     typed,
 )
 from batchmill.formats.pandas.values import as_text, looked_up, missing_mark
+from batchmill.sources.arrays.entries import Entry, Unreadable, join
 from batchmill.sources.arrays.native import read_column
-from batchmill.sources.arrays.tables import Entry, Unreadable, join
 from batchmill.sources.meanings import Meaning
 
 

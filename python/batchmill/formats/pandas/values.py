@@ -13,9 +13,7 @@ from batchmill.errors import SchemaError, UnsupportedError
 from batchmill.formats.numpy import pickled_numpy
 from batchmill.formats.pandas.frame import Frame, attribute
 from batchmill.schema import Fixed, is_bytes
-from batchmill.sources.arrays.leaves import Budget
-from batchmill.sources.arrays.native import decoded, read_column
-from batchmill.sources.arrays.tables import (
+from batchmill.sources.arrays.entries import (
     Array,
     Column,
     Entry,
@@ -28,6 +26,8 @@ from batchmill.sources.arrays.tables import (
     lookup,
     padded_text,
 )
+from batchmill.sources.arrays.leaves import Budget
+from batchmill.sources.arrays.native import decoded, read_column
 from batchmill.sources.arrays.tree import Walk
 
 _STEPS_PER_ROW = 1 << 16  # Bounds the work on a pickle that repeats its parts.

@@ -5,7 +5,7 @@ import functools
 import io
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from batchmill.formats.tables.types import (
 )
 from batchmill.schema import scalar_name
 from batchmill.storage.files import OpenFile, edges_of
-from batchmill.storage.manifest import Entry
+from batchmill.storage.manifest import Published
 
 _CODECS = ("", "lz4", "zstd")
 _SAMPLED = 10
@@ -32,8 +32,6 @@ _LAYOUT = _core.TableLayout
 
 
 class _Batches(TableFile):
-    _CACHED: ClassVar[tuple[str, ...]] = ("_batches",)
-
     def _describe(self, schema: Any) -> None:
         self.rows, self.notes, self.stored, self.unsure = (
             self._batches.rows,
@@ -78,9 +76,8 @@ class _Batches(TableFile):
 
 class ArrowFile(_Batches, IndexedTable):
     TAG = "arrow"
-    _CACHED = ("_batches", "_loaded")
 
-    def __init__(self, file: _core.File, published: Entry | None = None) -> None:
+    def __init__(self, file: _core.File, published: Published | None = None) -> None:
         self.file, self.path, self.checksum = file, file.path, edges_of(file)
         self._published = published_index(published, self.TAG, self.checksum)
         try:
@@ -92,14 +89,12 @@ class ArrowFile(_Batches, IndexedTable):
             self._describe(self._through_pyarrow(lambda reader: _readable(reader.schema)))
 
     def index(self, stop: _core.Stop) -> bytes:
-        assert self.file
         with OpenFile(self.file) as data:
             if data.at(0, 4) == b"FEA1":
                 raise UnsupportedError(f"{self.path}: it is a Feather file of version 1")
         return _core.find_messages(self.file, stop)
 
     def _read(self) -> _core.ArrowBatches:
-        assert self.file
         if self.slow_path:
             return _exported(self._loaded)
         found = self._published or remembered(
@@ -113,7 +108,6 @@ class ArrowFile(_Batches, IndexedTable):
         return table.unify_dictionaries()
 
     def _through_pyarrow(self, take: Callable[[Any], Any]) -> Any:
-        assert self.file
         arrow = pyarrow()
         with OpenFile(self.file) as data:
             try:

@@ -2,23 +2,22 @@
 
 import abc
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from batchmill import _core
+from batchmill.base.caching import Caching
 from batchmill.base.digest import digest
 from batchmill.formats.tables.types import Stored
 from batchmill.sources.findings import Findings
 from batchmill.storage.access import file_at
 from batchmill.storage.index_cache import load_derived, store_derived
-from batchmill.storage.manifest import Entry, Records
+from batchmill.storage.manifest import Published, PublishedRecords
 
 _WORTH_CACHING = 16 << 20
 
 
-class TableFile(abc.ABC):
-    """Opening it reads its schema and counts its rows. What is native is not pickled."""
-
-    _CACHED: ClassVar[tuple[str, ...]] = ()
+class TableFile(Caching, abc.ABC):
+    """Opening it reads its schema and counts its rows."""
 
     file: _core.File | None = None
     path = "a table in memory"
@@ -39,22 +38,16 @@ class TableFile(abc.ABC):
         """What of these could be damaged unseen."""
         return f"the values of {self.path}: Arrow files have no checksums"
 
-    def release(self) -> None:
-        for name in self._CACHED:
-            self.__dict__.pop(name, None)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in self._CACHED}
-
 
 class IndexedTable(TableFile):
     """One in a file, where its pages or batches have to be found."""
 
     TAG: ClassVar[str]
+    file: _core.File
     checksum: int
 
     @abc.abstractmethod
-    def __init__(self, file: _core.File, published: Entry | None = None) -> None: ...
+    def __init__(self, file: _core.File, published: Published | None = None) -> None: ...
 
     @abc.abstractmethod
     def index(self, stop: _core.Stop) -> bytes: ...
@@ -75,13 +68,15 @@ class IndexedTable(TableFile):
             found.unchecked[what] = None
 
     @classmethod
-    def publish(cls, file: _core.File, stop: _core.Stop) -> Entry:
+    def publish(cls, file: _core.File, stop: _core.Stop) -> Published:
         table, survey = cls(file), (0, False, "", ())
-        records = Records(table.rows, "none", table.index(stop), "", 0, (), table.checksum, survey)
-        return Entry(file.size, cls.TAG, records=records)
+        records = PublishedRecords(
+            table.rows, "none", table.index(stop), "", 0, (), table.checksum, survey
+        )
+        return Published(file.size, cls.TAG, records=records)
 
 
-def published_index(entry: Entry | None, tag: str, checksum: int) -> bytes | None:
+def published_index(entry: Published | None, tag: str, checksum: int) -> bytes | None:
     """What was published of the file, if that had the same checksum."""
     is_ours = entry and entry.tag == tag and entry.records and entry.records.edges == checksum
     return entry.records.blocks if is_ours and entry and entry.records else None

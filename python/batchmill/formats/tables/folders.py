@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import glob
 import json
 import os
 import re
@@ -12,7 +11,7 @@ from urllib.parse import unquote
 from batchmill.base.messages import listing
 from batchmill.errors import CorruptDataError, UnsupportedError
 from batchmill.storage.access import Access, is_remote
-from batchmill.storage.names import is_document, spelled_out
+from batchmill.storage.names import fixed_part, is_document
 from batchmill.storage.paths import Paths, expand_paths, is_folder, listed, read_whole
 from batchmill.storage.shards import (
     check_copies,
@@ -36,12 +35,12 @@ _LOGS = {
 }
 
 
-class Listed(NamedTuple):
+class TableFiles(NamedTuple):
     paths: list[str]
     root: str  # The folder that they were looked for in, without its slash.
 
 
-def table_files(paths: Paths, split: str | None, access: Access, usual: str) -> Listed:
+def table_files(paths: Paths, split: str | None, access: Access, usual: str) -> TableFiles:
     """Folders are searched to any depth. `usual` matches the extensions of the format's files."""
     given = [path if is_remote(path) else getattr(path, "url", path) for path in listed(paths)]
     found: dict[str, list[str]] = {}
@@ -56,18 +55,15 @@ def table_files(paths: Paths, split: str | None, access: Access, usual: str) -> 
         files = expand_paths(given, access, apart=split is not None, text_is_data=is_text)
         data = set(_without_documents(files)) | set(given)
         files = [path for path in files if path in data]
-        root = os.path.commonpath(
-            [_fixed_part(shown(path)) for path in given]
-            if len({p[:1] == "/" for p in given}) == 1
-            else [""]
-        )
-        return Listed(files if split is None else _of_split(files, root, split), root)
+        above = [fixed_part(shown(path)) for path in given]
+        root = os.path.commonpath(above if len({p[:1] == "/" for p in above}) == 1 else [""])
+        return TableFiles(files if split is None else _of_split(files, root, split), root)
     for path in given:
         if path not in found:
             found[path] = expand_paths(path, access)
-            roots.append(_fixed_part(shown(path)))
+            roots.append(fixed_part(shown(path)))
     check_copies(found, in_folders)
-    return Listed([path for each in given for path in found[each]], os.path.commonprefix(roots))  # noqa: RUF071
+    return TableFiles([path for each in given for path in found[each]], os.path.commonprefix(roots))  # noqa: RUF071
 
 
 def all_files(paths: list[str], access: Access, usual: str) -> list[str]:
@@ -95,12 +91,6 @@ def partitions(paths: list[str], root: str) -> list[dict[str, str | int | None]]
             for each in own:
                 each[key] = int(str(each[key]))
     return said
-
-
-def _fixed_part(path: str) -> str:
-    while glob.has_magic(path := os.path.dirname(path)) or spelled_out(path):
-        pass
-    return path
 
 
 def _below(path: str, root: str) -> str:

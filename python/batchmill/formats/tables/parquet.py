@@ -11,7 +11,7 @@ from batchmill.errors import CorruptDataError, Error, UnsupportedError
 from batchmill.formats.tables.file import IndexedTable, published_index, remembered
 from batchmill.formats.tables.types import Storage, Stored, branches, leaf_of, pyarrow, unreadable
 from batchmill.storage.files import OpenFile
-from batchmill.storage.manifest import Entry
+from batchmill.storage.manifest import Published
 
 _MARK = b"PAR1"
 _USUAL_FOOTER = 64 << 10
@@ -23,9 +23,8 @@ _INT96, _STRINGS = 3, 6
 
 class ParquetFile(IndexedTable):
     TAG = "parquet"
-    _CACHED = ("_footer",)
 
-    def __init__(self, file: _core.File, published: Entry | None = None) -> None:
+    def __init__(self, file: _core.File, published: Published | None = None) -> None:
         self.file, self.path = file, file.path
         thrift = self._read_footer()
         self.checksum = _core.crc32c(thrift)
@@ -51,7 +50,6 @@ class ParquetFile(IndexedTable):
     def pieces(self, names: list[str], stop: _core.Stop) -> dict[str, _core.Pieces]:
         import msgpack
 
-        assert self.file
         numbers = sorted(self.stored[name].fields[0] for name in names)
         packed = self._published or remembered(
             self.file, (self.checksum, numbers), lambda: self.index(stop, numbers)
@@ -67,7 +65,6 @@ class ParquetFile(IndexedTable):
         """Where the pages of these leaves are, or of all."""
         import msgpack
 
-        assert self.file
         leaves = range(len(self._footer.leaves)) if numbers is None else numbers
         return bytes(
             msgpack.packb({n: _core.find_pages(self.file, self._footer, n, stop) for n in leaves})
@@ -82,12 +79,10 @@ class ParquetFile(IndexedTable):
 
     @functools.cached_property
     def _footer(self) -> _core.ParquetFooter:
-        assert self.file
         self.file.check()
         return _core.ParquetFooter(self._read_footer())
 
     def _read_footer(self) -> bytes:
-        assert self.file
         with OpenFile(self.file) as data:
             tail = data.at(max(0, data.size - _USUAL_FOOTER), _USUAL_FOOTER)
             size = int.from_bytes(tail[-8:-4], "little")

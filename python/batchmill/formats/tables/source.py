@@ -16,27 +16,26 @@ from batchmill.errors import CorruptDataError, SchemaError
 from batchmill.formats.files.folder import Folder
 from batchmill.formats.tables.arrow import ArrowTable, Constants
 from batchmill.formats.tables.file import TableFile
-from batchmill.formats.tables.folders import Listed, partitions
+from batchmill.formats.tables.folders import TableFiles, partitions
 from batchmill.formats.tables.hugging_face import class_names
 from batchmill.formats.tables.types import Storage, Stored, pyarrow
-from batchmill.schema import DType
+from batchmill.schema import Columns, DType, named_specs
 from batchmill.sources.bare import Skipped, Way
 from batchmill.sources.handover import array_handover
 from batchmill.sources.meanings import NOTHING, Agreed, Meaning, agreed
-from batchmill.sources.stored import StoredSource
-from batchmill.sources.tables.choice import Choice, Chosen, Columns, named_columns
+from batchmill.sources.stored import StoredSource, open_each
 from batchmill.sources.tables.leaves import Leaf, nested, reconciled
 from batchmill.sources.tables.outputs import Output, flag_output
+from batchmill.sources.tables.projection import Projected, Projection
 from batchmill.storage.access import Access, file_at
-from batchmill.storage.files import as_remote, cost_of
-from batchmill.storage.manifest import Entry
+from batchmill.storage.files import cost_of
+from batchmill.storage.manifest import Published
 from batchmill.storage.published import entries_of
-from batchmill.storage.signatures import stray_files
 
 _SAMPLED_FILES, _SAMPLED_ROWS = 4, 100_000
 
 
-class TableSource(Chosen, StoredSource):
+class TableSource(Projected, StoredSource):
     def __init__(
         self,
         tables: Sequence[TableFile],
@@ -46,7 +45,7 @@ class TableSource(Chosen, StoredSource):
         access: Access | None = None,
     ) -> None:
         """`root` is the folder in which the files were found."""
-        named = named_columns(columns)
+        named = named_specs(columns)
         self._tables = list(tables)
         self._folder = None if root is None else Folder(root, access or Access())
         said = partitions([table.path for table in tables], root or "")
@@ -58,20 +57,20 @@ class TableSource(Chosen, StoredSource):
             for held in self._held
         ]
         leaves = reconciled(files)
-        self._choice = Choice(leaves, {})
+        self._projection = Projection(leaves, {})
         wanted = [n for n in leaves if named is None or any(n.startswith(f"{k}/") for k in named)]
-        self._choice = Choice.of(
+        self._projection = Projection.of(
             leaves | self._sampled_leaves(wanted), named, tables[0].path if tables else ""
         )
         super().__init__(
-            self._choice.schema, [(table.file, table.rows) for table in tables], skipped
+            self._projection.schema, [(table.file, table.rows) for table in tables], skipped
         )
 
     def _sampled_leaves(self, names: list[str]) -> dict[str, Leaf]:
         """Those whose metadata leaves open whether anything in their lists is missing."""
         found = {}
         for name in names:
-            leaf = self._choice.leaves[name]
+            leaf = self._projection.leaves[name]
             for level in range(0 if leaf.reason else len(leaf.lists) + 1):
                 unsure = [held for held in self._held if held[0].unsure.get(name, 0) >> level & 1]
                 if not leaf.missing >> level & 1 and any(
@@ -98,7 +97,7 @@ class TableSource(Chosen, StoredSource):
         return False
 
     def _build(self, names: list[str]) -> _core.Source:
-        source = self._choice.build(names, lambda outputs: self._native_of(self._held, outputs))
+        source = self._projection.build(names, lambda outputs: self._native_of(self._held, outputs))
         for name, common in self._agreed(names).items():
             source = common.applied(
                 source, names.index(name), (held[0].rows for held in self._held)
@@ -133,19 +132,19 @@ class TableSource(Chosen, StoredSource):
         """Of files that store these leaves alike."""
         columns = []
         for name, output in outputs:
-            common = self._choice.leaves[name]
+            common = self._projection.leaves[name]
             steps = ((_core.TableStep.list, 4),) * len(common.lists)
             own = Stored(common, Storage(steps, _core.TableLayout.fixed, 1))
             pieces = [found[name][1] for _, found in run if name in found]
             own = run[0][1][name][0] if pieces else own
             factor = _factor(
-                own.leaf, self._choice.schema.get(name, common.spec).dtype, common, name
+                own.leaf, self._projection.schema.get(name, common.spec).dtype, common, name
             )
             conversion = _core.Conversion(
-                own.kind, own.scalar, factor, own.scale, name in self._choice.cast
+                own.kind, own.scalar, factor, own.scale, name in self._projection.cast
             )
             is_exact = common.dtype == own.leaf.dtype and not common.is_decimal
-            may_fail = (common.missing and any(output.required)) or name in self._choice.cast
+            may_fail = (common.missing and any(output.required)) or name in self._projection.cast
             columns.append((output, own.storage, conversion, may_fail or not is_exact, pieces))
         return _core.table([(os.fsencode(held[0].path), held[0].rows) for held, _ in run], columns)
 
@@ -171,7 +170,7 @@ class TableSource(Chosen, StoredSource):
     def _meanings(self, names: list[str]) -> dict[str, Meaning]:
         found = {name: common.meaning for name, common in self._agreed(names).items()}
         for name in (name for name in names if name.endswith("/path") and self._folder):
-            if self._choice.leaves.get(name.removesuffix("path") + "bytes", Leaf(None)).missing:
+            if self._projection.leaves.get(name.removesuffix("path") + "bytes", Leaf(None)).missing:
                 found[name] = Meaning(folder=self._folder)
         return found
 
@@ -184,7 +183,7 @@ class TableSource(Chosen, StoredSource):
 
     def _choices(self) -> Any:
         in_memory = (table for table in self._tables if isinstance(table, ArrowTable))
-        return sorted(self._choice.cast), [table.digest() for table in in_memory]
+        return sorted(self._projection.cast), [table.digest() for table in in_memory]
 
     def _storage(self) -> list[Way]:
         stored = (
@@ -198,39 +197,23 @@ class TableSource(Chosen, StoredSource):
     def _release(self) -> None:
         super()._release()
         for table in self._tables:
-            table.release()
+            table._release()
 
 
 def open_tables(
-    kind: Callable[[_core.File, Entry | None], TableFile],
+    kind: Callable[[_core.File, Published | None], TableFile],
     reader: str,
-    found: Listed,
+    found: TableFiles,
     access: Access,
     skip: bool,
 ) -> tuple[list[TableFile], list[Skipped]]:
     pyarrow()
     files = [file_at(path) for path in found.paths]
-    reasons, entries = stray_files(files, reader, skip), entries_of(files, access)
-
-    def describe(file: _core.File, _: _core.Stop) -> TableFile | None:
-        try:
-            return None if file in reasons else kind(file, entries[file])
-        except CorruptDataError as error:
-            if not skip:
-                raise
-            reasons[file] = str(error)
-        finally:
-            if as_remote(file):
-                file.release()
-        return None
-
-    tables = map_files(
-        describe, files, [cost_of(file) if file.remote else 0 for file in files], "Opening"
-    )
-    for table in [table for table in tables if table and table.slow_path][:1]:
+    entries = entries_of(files, access)
+    tables, skipped = open_each(files, lambda file: kind(file, entries[file]), reader, skip)
+    for table in [table for table in tables if table.slow_path][:1]:
         warn(table.slow_path)
-    skipped = [Skipped(file.path, reasons[file]) for file in files if file in reasons]
-    return [*filter(None, tables)], skipped
+    return tables, skipped
 
 
 def _constants(table: TableFile, said: dict[str, Any]) -> list[TableFile]:

@@ -8,9 +8,9 @@ from batchmill.formats.tables.hugging_face import table_and_order
 from batchmill.formats.tables.parquet import ParquetFile
 from batchmill.formats.tables.source import TableSource, open_tables
 from batchmill.formats.tables.types import pyarrow
+from batchmill.schema import Columns
 from batchmill.sources.joins import concat
 from batchmill.sources.stored import skips_damage
-from batchmill.sources.tables.choice import Columns
 from batchmill.storage.access import Access, IndexPlace, StorageOptions
 from batchmill.storage.disk_cache import DiskCache
 from batchmill.storage.paths import Paths, listed

@@ -1,14 +1,22 @@
 """`Tar`: the members that share a name are one row."""
 
-from collections.abc import Iterable, Mapping
-
 import numpy as np
 
 from batchmill import _core
 from batchmill.base.messages import nearest_names
 from batchmill.errors import CorruptDataError, SchemaError
 from batchmill.formats.tar.fields import extension, fields_of
-from batchmill.schema import Fixed, Spec, VarLen, column_type, is_bytes, is_string, stand_in
+from batchmill.schema import (
+    Columns,
+    Fixed,
+    Spec,
+    VarLen,
+    column_type,
+    is_bytes,
+    is_string,
+    named_specs,
+    stand_in,
+)
 from batchmill.sources.handover import array_handover
 from batchmill.sources.records.frames import index_frames
 from batchmill.sources.records.source import RecordSource
@@ -42,17 +50,14 @@ class Tar(RecordSource):
     def __init__(
         self,
         paths: Paths,
-        columns: Iterable[str] | Mapping[str, Spec | None] | None = None,
+        columns: Columns = None,
         *,
         on_error: str = "raise",
         storage_options: StorageOptions = None,
         disk_cache: DiskCache | None = None,
         index: IndexPlace = None,
     ) -> None:
-        columns = [columns] if isinstance(columns, str) else columns
-        self._given: dict[str, Spec | None] | None = None
-        if columns is not None:
-            self._given = dict(columns) if isinstance(columns, Mapping) else dict.fromkeys(columns)
+        self._given = named_specs(columns)
         files = expand_paths(paths, Access(storage_options, disk_cache, index))
         super().__init__(files, on_error, self._find_schema, "Tar")
 
@@ -98,6 +103,9 @@ class Tar(RecordSource):
 
     def _index(self, files: list[_core.File]) -> list[_core.RecordIndex]:
         return index_frames(files, self._framing(), "auto", self._skip, self._access, manifest.TAR)
+
+    def _parsing(self) -> object:
+        return self._schema, self._given
 
     def _build(self, names: list[str]) -> _core.Source:
         given = self._given or {}

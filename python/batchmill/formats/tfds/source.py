@@ -3,7 +3,7 @@
 import contextlib
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from batchmill.base.messages import nearest_names
@@ -14,7 +14,7 @@ from batchmill.formats.tfrecord.features import named_features
 from batchmill.formats.tfrecord.inference import infer_features
 from batchmill.formats.tfrecord.sample import take_sample
 from batchmill.formats.tfrecord.source import TFRecord
-from batchmill.schema import Fixed, Spec, has_nan
+from batchmill.schema import Columns, Fixed, Spec, has_nan
 from batchmill.sources.joins import concat
 from batchmill.sources.meanings import Meaning
 from batchmill.storage.access import Access, IndexPlace, StorageOptions
@@ -50,7 +50,7 @@ class TFDS(TFRecord):
         path: Path,
         split: str,
         *,
-        features: Iterable[str] | Mapping[str, Spec | None] | None = None,
+        features: Columns = None,
         on_error: str = "raise",
         storage_options: StorageOptions = None,
         disk_cache: DiskCache | None = None,
@@ -75,7 +75,7 @@ class TFDS(TFRecord):
         }
 
         known = self._described.specs
-        named = None if features is None else named_features(features)
+        named = named_features(features)
         flags = {flag: name for name, flag in self._flags().items()}
         self._flagged = {flags[name] for name in named or () if name in flags}
         chosen = named and {flags.get(n, n): None for n in named} | {

@@ -1,10 +1,11 @@
 """From `features=` to the native Example parser."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 
 from batchmill import _core
 from batchmill.schema import (
+    Columns,
     Fixed,
     Sequence,
     Spec,
@@ -12,6 +13,7 @@ from batchmill.schema import (
     column_type,
     default_values,
     is_bytes,
+    named_specs,
     stand_in,
     value_bytes,
 )
@@ -24,17 +26,10 @@ Features = dict[str, Spec | None]
 _LENGTHS = Fixed("int64")
 
 
-def named_features(features: Iterable[str] | Mapping[str, Spec | None]) -> Features:
-    if isinstance(features, str):
-        features = [features]
-    named: Features = dict(features) if isinstance(features, Mapping) else dict.fromkeys(features)
+def named_features(features: Columns) -> Features | None:
+    if (named := named_specs(features)) is None:
+        return None
     for name, spec in named.items():
-        if not isinstance(name, str):
-            raise TypeError(f"a feature's name must be a str, not {name!r}")
-        if not isinstance(spec, Fixed | VarLen | Sequence | None):
-            raise TypeError(
-                f"feature {name!r} must be a bm.Fixed, bm.VarLen, bm.Sequence or None, not {spec!r}"
-            )
         if spec is not None:
             _feature_spec(name, spec)
     added = [spec.lengths for spec in named.values() if isinstance(spec, VarLen) and spec.lengths]

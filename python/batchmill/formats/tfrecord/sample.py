@@ -22,7 +22,7 @@ _Survey: TypeAlias = tuple[Any, ...]
 
 
 @dataclass
-class Seen:
+class Occurrences:
     records: int = 0
     fewest: float = math.inf
     most: int = 0
@@ -35,7 +35,7 @@ class Sample:
     foreign: bool = False
     first_error: str = ""
     # By name, and then by whether it is a feature list. Only those that have a kind somewhere.
-    features: dict[str, dict[bool, Seen]] = field(default_factory=dict)
+    features: dict[str, dict[bool, Occurrences]] = field(default_factory=dict)
     # Each name that occurs, even with no values, and whether as a feature list.
     keys: set[tuple[str, bool]] = field(default_factory=set)
 
@@ -54,7 +54,7 @@ def take_sample(
         return _survey(file, framing, whole, math.ceil(_RUNS / len(files)), stop)
 
     sample = Sample()
-    found: dict[tuple[str, bool], Seen] = {}
+    found: dict[tuple[str, bool], Occurrences] = {}
     sizes = [
         REMOTE_WORK if f.file.remote else f.bytes * bool(whole or f.index.blocks) for f in files
     ]
@@ -64,7 +64,7 @@ def take_sample(
         sample.foreign |= foreign
         sample.first_error = sample.first_error or (first_error and file.path + first_error)
         for name, is_list, having, fewest, most, places in features:
-            seen = found.setdefault((name, is_list), Seen())
+            seen = found.setdefault((name, is_list), Occurrences())
             seen.records += having
             seen.fewest, seen.most = min(seen.fewest, fewest), max(seen.most, most)
             seen.places = {dtype: file.path + place for dtype, place in places} | seen.places

@@ -1,12 +1,13 @@
 """TFRecord files of Example or SequenceExample records, or of any bytes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from batchmill import _core
+from batchmill.base.arguments import as_names
 from batchmill.formats.tfrecord.features import example_source, named_features, with_lengths
 from batchmill.formats.tfrecord.inference import check_present, infer_features
-from batchmill.schema import Fixed, Spec
+from batchmill.schema import Columns, Fixed, Spec
 from batchmill.sources.records.frames import index_frames
 from batchmill.sources.records.source import RecordSource
 from batchmill.storage.access import Access, IndexPlace, StorageOptions
@@ -33,7 +34,7 @@ class TFRecord(RecordSource):
     def __init__(
         self,
         paths: Paths,
-        features: Iterable[str] | Mapping[str, Spec | None] | None = None,
+        features: Columns = None,
         *,
         optional: str | Iterable[str] = (),
         compression: str | None = "auto",
@@ -48,9 +49,9 @@ class TFRecord(RecordSource):
             raise ValueError("raw=True gives the records unparsed, so it takes no features")
         self._compression = compression_name(compression, "auto", "zstd")
         self._raw = raw
-        self._optional = {optional} if isinstance(optional, str) else set(optional)
+        self._optional = set(as_names(optional))
         self._verify = bool(verify)
-        self._given = None if features is None else named_features(features)
+        self._given = named_features(features)
         files = expand_paths(paths, Access(storage_options, disk_cache, index))
         super().__init__(files, on_error, self._find_schema, "TFRecord")
 
@@ -82,6 +83,9 @@ class TFRecord(RecordSource):
     def _flags(self) -> dict[str, str]:
         """The features that are known to be optional, each with the name of its `valid` column."""
         return {}
+
+    def _parsing(self) -> object:
+        return self._schema, self._given, self._flags(), self._raw, self._verify, self._compression
 
     def _choices(self) -> Any:
         return super()._choices(), self._raw

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from batchmill._pickles import Call
+from batchmill.sources.arrays.entries import Unreadable
 from batchmill.sources.arrays.leaves import Budget
 from batchmill.sources.arrays.native import read_column
-from batchmill.sources.arrays.tables import Unreadable
 from batchmill.sources.arrays.tensors import StoredTensor
 
 MODULE = "torch.utils.data.dataset"

@@ -10,7 +10,7 @@ from batchmill._pickles import Call, Name, Persistent
 from batchmill.errors import CorruptDataError, UnsupportedError
 from batchmill.formats.numpy import pickled_values
 from batchmill.formats.torch import datasets
-from batchmill.sources.arrays.tables import Entry, Unreadable
+from batchmill.sources.arrays.entries import Entry, Unreadable
 from batchmill.sources.arrays.tensors import StoredTensor
 from batchmill.sources.arrays.tree import Walk
 from batchmill.storage.files import OpenFile

@@ -4,10 +4,10 @@ import contextlib
 from collections.abc import Iterator
 
 from batchmill import _core
-from batchmill.formats.zarr.roots import Root, store_paths
+from batchmill.formats.zarr.roots import ZarrRoot, store_paths
 from batchmill.formats.zarr.tree import ZarrTree
 from batchmill.sources.arrays.checks import check_columns
-from batchmill.sources.arrays.tables import Entry, Unreadable
+from batchmill.sources.arrays.entries import Entry, Unreadable
 from batchmill.sources.findings import Findings
 from batchmill.storage.access import Access
 
@@ -25,4 +25,4 @@ def check_store(path: str, found: Findings, stop: _core.Stop) -> None:
 @contextlib.contextmanager
 def store_tree(path: str) -> Iterator[ZarrTree]:
     access = Access().over([path])
-    yield ZarrTree(Root(store_paths([path], access)[0], access))
+    yield ZarrTree(ZarrRoot(store_paths([path], access)[0], access))

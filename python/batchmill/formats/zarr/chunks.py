@@ -13,9 +13,9 @@ from batchmill import _core
 from batchmill.columns import bytes_column
 from batchmill.errors import CorruptDataError, UnsupportedError
 from batchmill.formats.zarr.metadata import SHUFFLE, Metadata, NotReadError, strides_of
-from batchmill.formats.zarr.roots import Root
+from batchmill.formats.zarr.roots import ZarrRoot
+from batchmill.sources.arrays.entries import Array, Column, Entry, Grid, Shape, fixed, item_columns
 from batchmill.sources.arrays.lists import lists_column
-from batchmill.sources.arrays.tables import Array, Column, Entry, Grid, Shape, fixed, item_columns
 from batchmill.storage.checksums import compare
 from batchmill.storage.files import read_all
 from batchmill.storage.store import Together
@@ -29,7 +29,7 @@ _MOST_STRINGS = 1 << 28
 _LARGEST_BLOCK = 16 << 20
 
 
-def array_columns(place: str, store: Root, folder: str, meta: Metadata) -> dict[str, Entry]:
+def array_columns(place: str, store: ZarrRoot, folder: str, meta: Metadata) -> dict[str, Entry]:
     """Named "" or "/field". An array without axes has one row."""
     if not _core.can_undo(meta.filters):
         raise NotReadError("more than one compressor")
@@ -76,7 +76,7 @@ def _grid(shape: Shape, sides: Shape) -> Shape:
 
 
 def _stored(
-    place: str, store: Root, folder: str, meta: Metadata, is_scalar: bool
+    place: str, store: ZarrRoot, folder: str, meta: Metadata, is_scalar: bool
 ) -> tuple[Together, dict[str, Shape]]:
     """The objects, and the place in the grid of those that are chunks or shards."""
     grid = _grid(meta.shape, meta.sharding.shape if meta.sharding else meta.chunk_shape)

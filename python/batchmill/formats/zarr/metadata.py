@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from batchmill.sources.arrays.tables import Shape
+from batchmill.sources.arrays.entries import Shape
 
 # The core's numbers for filters. gzip and LZ4 are framed otherwise than in HDF5.
 ZLIB, SHUFFLE, _CRC32C = 1, 2, 65538

@@ -22,20 +22,21 @@ DOCUMENTS = ("zarr.json", ".zarray", ".zgroup", ".zattrs")
 _LARGEST_DOCUMENT = 1 << 30
 
 
-class Root:
+class ZarrRoot:
     """A folder or a zip file. A `folder` below it is empty or ends in a slash."""
 
     def __init__(self, path: str, access: Access) -> None:
         self._url = spelled(path).rstrip("/") or "/"
         self._store: Store = store_of(self._url, access)
         self.path = shown(self._url)
-        # What stands for it among a source's files.
-        self.file: _core.File = JoinedFile(FileList.of(self.path, [], []))
+        self.file: _core.File  # What stands for it among a source's files.
         is_zip = self.path.endswith(".zip") if is_url(self._url) else not os.path.isdir(self._url)
         if is_zip:
             self._store = Zipped(file_at(expand_paths(self._url, access)[0]))
             self.file = self._store.file
             self._url = self.file.path
+        else:
+            self.file = JoinedFile(FileList.of(self.path, [], []))
 
     def documents(self, folders: list[str], names: Iterable[str]) -> list[dict[str, bytes]]:
         """Those with these names that each folder has."""
@@ -97,7 +98,7 @@ def are_stores(given: list[str], access: Access) -> bool:
     with contextlib.suppress(FileNotFoundError, PermissionError, NotADirectoryError, Error):
         first = store_paths(given[:1], access)[0]
         if os.path.isdir(first) or is_url(first) or first.endswith(".zip"):
-            return bool(Root(first, access).documents([""], DOCUMENTS)[0])
+            return bool(ZarrRoot(first, access).documents([""], DOCUMENTS)[0])
     return False
 
 

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable
 from types import EllipsisType
 
 from batchmill.errors import CorruptDataError
-from batchmill.formats.zarr.roots import Root, store_paths
+from batchmill.formats.zarr.roots import ZarrRoot, store_paths
 from batchmill.formats.zarr.tree import ZarrTree
 from batchmill.sources.arrays.axes import Axis
+from batchmill.sources.arrays.entries import Part
 from batchmill.sources.arrays.source import ArraySource
-from batchmill.sources.arrays.tables import Part
 from batchmill.sources.arrays.variables import Choice, Variables, cure_for, parts_of
 from batchmill.sources.bare import Skipped
 from batchmill.sources.stored import skips_damage
@@ -55,7 +55,7 @@ def describe_stores(
     parts, skipped = [], []
     for path in paths:
         try:
-            parts += describe(ZarrTree(Root(path, access)))
+            parts += describe(ZarrTree(ZarrRoot(path, access)))
         except CorruptDataError as error:
             if not skip:
                 raise

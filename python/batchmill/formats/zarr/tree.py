@@ -12,10 +12,10 @@ from typing import Any
 from batchmill.errors import CorruptDataError, UnsupportedError
 from batchmill.formats.zarr.chunks import array_columns
 from batchmill.formats.zarr.metadata import NotReadError, lengths, parsed
-from batchmill.formats.zarr.roots import DOCUMENTS, Root
+from batchmill.formats.zarr.roots import DOCUMENTS, ZarrRoot
+from batchmill.sources.arrays.entries import Column, Part, Shape, SingleValue, Unreadable, join
 from batchmill.sources.arrays.hierarchy import Hierarchy
 from batchmill.sources.arrays.leaves import NO_ROWS
-from batchmill.sources.arrays.tables import Column, Part, Shape, SingleValue, Unreadable, join
 from batchmill.sources.arrays.unpacking import ATTRIBUTES, unpacked
 
 _DEEPEST = 64
@@ -41,7 +41,7 @@ class _Node:
 class ZarrTree(Hierarchy):
     noun = "array"
 
-    def __init__(self, store: Root) -> None:
+    def __init__(self, store: ZarrRoot) -> None:
         self._store = store
         self._nodes: dict[str, _Node | None] = {}
         self._load([""])

@@ -20,7 +20,7 @@ from batchmill.schema import (
     is_real,
     with_dtype,
 )
-from batchmill.sources.arrays.tables import (
+from batchmill.sources.arrays.entries import (
     Aside,
     Column,
     Entry,

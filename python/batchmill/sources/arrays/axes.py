@@ -17,8 +17,7 @@ from batchmill.sources.arrays.agreement import (
     readable,
     repeating,
 )
-from batchmill.sources.arrays.native import read_column
-from batchmill.sources.arrays.tables import (
+from batchmill.sources.arrays.entries import (
     NEW_AXIS,
     Array,
     Aside,
@@ -34,6 +33,7 @@ from batchmill.sources.arrays.tables import (
     aside,
     fixed,
 )
+from batchmill.sources.arrays.native import read_column
 
 One: TypeAlias = int | str | None
 Axis: TypeAlias = One | tuple[One, One]

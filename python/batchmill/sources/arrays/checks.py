@@ -6,8 +6,8 @@ import numpy as np
 
 from batchmill import _core
 from batchmill.errors import CorruptDataError
+from batchmill.sources.arrays.entries import Aside, Column, Entry, Readable, Unreadable
 from batchmill.sources.arrays.native import read_column
-from batchmill.sources.arrays.tables import Aside, Column, Entry, Readable, Unreadable
 from batchmill.sources.findings import Findings
 
 MOST_ROWS = 4096

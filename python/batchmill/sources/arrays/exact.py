@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from batchmill.sources.arrays.tables import Unreadable
+from batchmill.sources.arrays.entries import Unreadable
 
 INEXACT = Unreadable("no NumPy type holds all its numbers exactly. Save them as text, or apart")
 _FLOATS_SKIP_FROM = 2**53

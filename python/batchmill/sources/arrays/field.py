@@ -9,16 +9,16 @@ import numpy as np
 
 from batchmill.columns import bytes_column
 from batchmill.schema import with_dtype
-from batchmill.sources.arrays.exact import exact_array, exact_together
-from batchmill.sources.arrays.leaves import SCALARS, BFloat16, Budget, Mismatch
-from batchmill.sources.arrays.lists import grouped_column, joined_column, lists_column
-from batchmill.sources.arrays.tables import (
+from batchmill.sources.arrays.entries import (
     Array,
     Column,
     Entry,
     Unreadable,
     fixed,
 )
+from batchmill.sources.arrays.exact import exact_array, exact_together
+from batchmill.sources.arrays.leaves import SCALARS, BFloat16, Budget, Mismatch
+from batchmill.sources.arrays.lists import grouped_column, joined_column, lists_column
 from batchmill.sources.arrays.tensors import StoredTensor, listed_column
 
 _TENSORS = (np.ndarray, BFloat16, StoredTensor)

@@ -10,7 +10,7 @@ from batchmill import _core
 from batchmill.errors import CorruptDataError
 from batchmill.schema import Spec
 from batchmill.sources.arrays import native
-from batchmill.sources.arrays.tables import (
+from batchmill.sources.arrays.entries import (
     Aside,
     Column,
     Entry,

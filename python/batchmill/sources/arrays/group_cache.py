@@ -6,15 +6,15 @@ from collections.abc import Callable
 from typing import Any
 
 from batchmill import _core
-from batchmill.sources.arrays.tables import Part
+from batchmill.sources.arrays.entries import Part
 from batchmill.storage.index_cache import CacheEntry
 
-_VERSION = 2
+_VERSION = 3
 _FEWEST_PARTS = 256
 # All that an entry may name. Parts with anything else, such as a slow column, are not kept.
 _PLAIN = {
     "batchmill": "Fixed VarLen Sequence",
-    "batchmill.sources.arrays.tables": "Array Column Grid Part Runs SingleValue Turned Unreadable",
+    "batchmill.sources.arrays.entries": "Array Column Grid Part Runs SingleValue Turned Unreadable",
     "batchmill.sources.meanings": "Meaning",
     "batchmill.storage.mapped": "mappable",
     "numpy": "dtype ndarray",

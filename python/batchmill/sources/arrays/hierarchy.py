@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from batchmill import _core
 from batchmill.base.messages import nearest_names
 from batchmill.errors import SchemaError, UnsupportedError
-from batchmill.sources.arrays.tables import Part, Shape, Unreadable, join, text
+from batchmill.sources.arrays.entries import Part, Shape, Unreadable, join, text
 from batchmill.storage.shards import check_splits
 
 _DEEPEST = 64

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from batchmill.errors import UnsupportedError
-from batchmill.sources.arrays.tables import Column, Entry, Unreadable
+from batchmill.sources.arrays.entries import Column, Entry, Unreadable
 
 MAX_DEPTH = 32
 SCALARS = (numbers.Number, np.generic, str, bytes)

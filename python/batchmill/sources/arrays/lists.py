@@ -7,7 +7,7 @@ import numpy as np
 
 from batchmill.schema import Spec
 from batchmill.sources.arrays.agreement import list_spec, ragged_spec
-from batchmill.sources.arrays.tables import Array, Column, Readable, Runs, fixed, lookup
+from batchmill.sources.arrays.entries import Array, Column, Readable, Runs, fixed, lookup
 
 
 def lists_column(place: str, spec: Spec, steps: np.ndarray, offsets: np.ndarray) -> Column:

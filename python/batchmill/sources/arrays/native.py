@@ -8,9 +8,17 @@ from typing import Any, cast
 import numpy as np
 
 from batchmill import _core
-from batchmill.schema import Fixed, Spec, column_type, is_open, scalar_name, with_dtype
+from batchmill.schema import (
+    Fixed,
+    Spec,
+    column_type,
+    column_types,
+    is_open,
+    scalar_name,
+    with_dtype,
+)
 from batchmill.sources.arrays.agreement import list_spec
-from batchmill.sources.arrays.tables import (
+from batchmill.sources.arrays.entries import (
     Array,
     Column,
     Decoder,
@@ -124,4 +132,4 @@ def _build_runs(name: str, spec: Spec, parts: Sequence[Part], runs: list[Runs]) 
 
 
 def _build_fast(schema: dict[str, Spec], parts: Sequence[Part]) -> _core.Source:
-    return _core.array_source([column_type(*column) for column in schema.items()], [*schema], parts)
+    return _core.array_source(column_types(schema), [*schema], parts)

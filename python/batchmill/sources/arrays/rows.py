@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from batchmill.schema import is_bfloat16
+from batchmill.sources.arrays.entries import Aside, Entry, Readable, Unreadable, aside, join
 from batchmill.sources.arrays.exact import exact_array, exact_together
 from batchmill.sources.arrays.field import field_column
 from batchmill.sources.arrays.leaves import (
@@ -18,12 +19,11 @@ from batchmill.sources.arrays.leaves import (
     merge,
 )
 from batchmill.sources.arrays.lists import grouped_column
-from batchmill.sources.arrays.tables import Aside, Entry, Readable, Unreadable, aside, join
 
 _CONTAINERS = (dict, tuple, list, Mapping)
 
 
-class Rows:
+class RowFields:
     """One list's fields. A list within a row is an array if it can be, and otherwise like a tuple.
 
     Lists and tuples whose length differs from row to row make ragged columns.

@@ -13,14 +13,12 @@ import numpy as np
 
 from batchmill import _core
 from batchmill.base.digest import digest
-from batchmill.base.progress import REMOTE_WORK, map_files
-from batchmill.errors import CorruptDataError, SchemaError, UnsupportedError
+from batchmill.errors import CorruptDataError, SchemaError
 from batchmill.schema import as_dtype, is_real, with_dtype
 from batchmill.sources.arrays import native
 from batchmill.sources.arrays.agreement import common_schema, including
 from batchmill.sources.arrays.axes import as_rows
-from batchmill.sources.arrays.flags import build_complete, settle_flags
-from batchmill.sources.arrays.tables import (
+from batchmill.sources.arrays.entries import (
     CHUNK,
     Column,
     Entry,
@@ -33,16 +31,16 @@ from batchmill.sources.arrays.tables import (
     leaves_of,
     meaning_of,
 )
+from batchmill.sources.arrays.flags import build_complete, settle_flags
 from batchmill.sources.arrays.variables import Choice
 from batchmill.sources.bare import BareSource, Casts, Located, Skipped, Way
 from batchmill.sources.meanings import NOTHING, Agreed, Meaning, agreed
 from batchmill.sources.source import Source
-from batchmill.sources.stored import StoredSource
+from batchmill.sources.stored import StoredSource, open_each
 from batchmill.sources.views.select import column_spec
-from batchmill.storage.access import file_at, is_remote
+from batchmill.storage.access import file_at
 from batchmill.storage.checksums import LocalChecks
 from batchmill.storage.files import as_remote, sample_of
-from batchmill.storage.signatures import other_format
 from batchmill.storage.stored_bytes import StoredBytes
 
 _SAMPLED_ARRAYS, _SAMPLED_VALUES = 16, 512
@@ -57,9 +55,7 @@ _ONE_SAMPLE = (
 def describe_files(
     paths: list[str], describe: Callable[[_core.File], list[Part]], expected: str, skip: bool
 ) -> tuple[list[Part], list[Skipped]]:
-    """Describes each file of the `expected` format. With `skip`, those that are damaged, or of
-    another format than the rest, are listed instead."""
-    strays = []
+    """As `open_each`, for files of parts."""
 
     def sound_parts(file: _core.File) -> list[Part]:
         parts = describe(file)
@@ -69,34 +65,8 @@ def describe_files(
                 raise entry.error
         return parts
 
-    def described(path: str, _: object = None) -> list[Part] | Skipped:
-        remote = as_remote(file := file_at(path))
-        try:
-            return (
-                remote.opening(lambda: sound_parts(file), _is_all_fetched)
-                if remote
-                else sound_parts(file)
-            )
-        except CorruptDataError as error:
-            other = other_format(file, expected)
-            if other:
-                strays.append(stray := UnsupportedError(f"{path}: {other}"))
-            if not skip:
-                raise stray if other else error from error.__cause__
-            return Skipped(str(path), other or str(error))
-        finally:
-            if remote:
-                remote.release()
-
-    if any(map(is_remote, paths)):
-        results = map_files(described, paths, [REMOTE_WORK], "Opening")
-    else:
-        results = [described(path) for path in paths]
-    parts = [part for each in results if isinstance(each, list) for part in each]
-    skipped = [each for each in results if isinstance(each, Skipped)]
-    if strays and len(strays) == len(skipped) and not parts:
-        raise strays[0]
-    return parts, skipped
+    found, skipped = open_each([*map(file_at, paths)], sound_parts, expected, skip, _is_all_fetched)
+    return [part for parts in found for part in parts], skipped
 
 
 def _is_all_fetched(parts: list[Part]) -> bool:
@@ -132,8 +102,6 @@ class ArraySource(StoredSource):
     `cure` says how to choose columns, for the error that files which disagree give. `is_default`
     says that the user has named none. `categories` fixes the numbering of some columns' codes.
     """
-
-    _CACHED = (*StoredSource._CACHED, "_checks", "_agreements")
 
     def __init__(
         self,

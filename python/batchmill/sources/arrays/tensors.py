@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from batchmill.sources.arrays.agreement import ragged_spec
-from batchmill.sources.arrays.tables import Array, Column, Shape, Unreadable, fixed
+from batchmill.sources.arrays.entries import Array, Column, Shape, Unreadable, fixed
 from batchmill.storage.stored_bytes import StoredBytes
 
 _MAX_RANK = 64

@@ -10,6 +10,19 @@ import numpy as np
 from batchmill.columns import Bytes, Ragged
 from batchmill.errors import SchemaError
 from batchmill.sources.arrays.agreement import ragged_spec
+from batchmill.sources.arrays.entries import (
+    Array,
+    Column,
+    Entry,
+    Flag,
+    Readable,
+    SingleValue,
+    Unreadable,
+    fixed,
+    item_columns,
+    join,
+    value_column,
+)
 from batchmill.sources.arrays.field import number_column
 from batchmill.sources.arrays.leaves import (
     NO_ROWS,
@@ -24,20 +37,7 @@ from batchmill.sources.arrays.leaves import (
     merge,
 )
 from batchmill.sources.arrays.lists import lists_column
-from batchmill.sources.arrays.rows import Rows
-from batchmill.sources.arrays.tables import (
-    Array,
-    Column,
-    Entry,
-    Flag,
-    Readable,
-    SingleValue,
-    Unreadable,
-    fixed,
-    item_columns,
-    join,
-    value_column,
-)
+from batchmill.sources.arrays.rows import RowFields
 from batchmill.sources.arrays.tensors import StoredTensor
 
 
@@ -126,7 +126,7 @@ class Walk:
     def _row_columns(self, name: str, rows: list[Any]) -> dict[str, Entry]:
         if not rows:
             return {name: number_column(self._at(name), rows)} if name else {}
-        return Rows(self._place, self._resolve, self._budget).columns(name, rows)
+        return RowFields(self._place, self._resolve, self._budget).columns(name, rows)
 
     def _at(self, name: str) -> str:
         return f"{self._place}, column {name!r}"

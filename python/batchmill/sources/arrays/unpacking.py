@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from batchmill.schema import Fixed, scalar_name
-from batchmill.sources.arrays.native import decoded, viewed
-from batchmill.sources.arrays.tables import (
+from batchmill.sources.arrays.entries import (
     Column,
     Entry,
     SingleValue,
@@ -17,6 +16,7 @@ from batchmill.sources.arrays.tables import (
     fixed,
     text,
 )
+from batchmill.sources.arrays.native import decoded, viewed
 from batchmill.sources.arrays.times import counting, nanoseconds_in
 from batchmill.sources.meanings import Meaning
 

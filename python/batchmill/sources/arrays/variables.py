@@ -10,10 +10,7 @@ from batchmill.base.messages import listing, nearest_names
 from batchmill.errors import SchemaError, UnsupportedError
 from batchmill.sources.arrays.agreement import named, readable
 from batchmill.sources.arrays.axes import Axis, arranged, as_axis, cut_by, turned
-from batchmill.sources.arrays.hierarchy import Hierarchy
-from batchmill.sources.arrays.leaves import NO_ROWS
-from batchmill.sources.arrays.native import read_column
-from batchmill.sources.arrays.tables import (
+from batchmill.sources.arrays.entries import (
     Entry,
     Part,
     Readable,
@@ -22,6 +19,9 @@ from batchmill.sources.arrays.tables import (
     join,
     value_column,
 )
+from batchmill.sources.arrays.hierarchy import Hierarchy
+from batchmill.sources.arrays.leaves import NO_ROWS
+from batchmill.sources.arrays.native import read_column
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from batchmill.errors import CorruptDataError
 from batchmill.sources.records.indexing import index_files
 from batchmill.storage.access import Access
 from batchmill.storage.files import as_remote, edges_of
-from batchmill.storage.manifest import Entry
+from batchmill.storage.manifest import Published
 from batchmill.storage.published import entries_of
 
 _HEADER, _MARGINS = 12, 16
@@ -39,7 +39,7 @@ def index_frames(
 
 
 def _published(
-    file: _core.File, entry: Entry, compression: str, skip: bool
+    file: _core.File, entry: Published, compression: str, skip: bool
 ) -> _core.RecordIndex | None:
     records = entry.records
     if not records or not entry.tables or compression not in ("auto", records.compression):

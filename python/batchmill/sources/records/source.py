@@ -28,8 +28,6 @@ class IndexedFile(_core.RecordFile):
 class RecordSource(StoredSource):
     """Indexed files. The indexes are not pickled: another process finds them in the cache."""
 
-    _CACHED = (*StoredSource._CACHED, "_record_files")
-
     def __init__(
         self,
         paths: list[str],
@@ -83,7 +81,12 @@ class RecordSource(StoredSource):
         return record_files
 
     def _parsed_by(self, parser: _core.Parser) -> _core.Source:
-        return _core.records(self._record_files, self._framing(), parser)
+        reading = digest(self._kind(), parsing) if (parsing := self._parsing()) else ""
+        return _core.records(self._record_files, self._framing(), parser, reading)
+
+    def _parsing(self) -> object:
+        """The same for sources that would make the same of any record; None if it cannot say."""
+        return None
 
     def _build_outline(self) -> _core.Source:
         return _core.outline([rows for _, rows in self._parts], self._gaps)

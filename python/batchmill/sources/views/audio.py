@@ -1,20 +1,18 @@
 """The view that decodes audio clips."""
 
 import math
+from collections.abc import Collection
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from batchmill import _core
 from batchmill.base.arguments import as_count
 from batchmill.base.digest import digest
 from batchmill.errors import CorruptDataError, SchemaError, UnsupportedError
-from batchmill.schema import Fixed, Spec, VarLen, column_type, is_string
+from batchmill.schema import Fixed, Spec, VarLen, column_types, is_string
 from batchmill.sources.bare import BareSource
-from batchmill.sources.handover import array_handover
 from batchmill.sources.meanings import Meaning
+from batchmill.sources.views.row_map import RowMap, first_rows
 from batchmill.sources.views.select import column_spec
-from batchmill.sources.views.view import Build, View, arranged
 
 _CLIPS_TRIED = 256
 
@@ -31,7 +29,9 @@ class Listening(NamedTuple):
     zeros: bool
 
 
-class Audio(View):
+class Audio(RowMap):
+    _made: dict[str, Spec]
+
     def __init__(
         self,
         base: BareSource,
@@ -66,7 +66,7 @@ class Audio(View):
             zeros,
         )
         frame = () if mono else (channels,)
-        self._made: dict[str, Spec] = {column: VarLen("float32", shape=frame)}
+        self._taken, self._made = {column: spec}, {column: VarLen("float32", shape=frame)}
         if seconds:
             self._made[column] = Fixed("float32", (round(samples), *frame))
             self._made[f"{column}/length"] = Fixed("int64")
@@ -80,24 +80,11 @@ class Audio(View):
     def _columns(self) -> dict[str, Spec]:
         return self._base._schema | self._made
 
-    def _assemble(self, schema: dict[str, Spec], build: Build) -> _core.Source:
-        base, inputs = self._base, self._inputs(self._base, list(schema))
-        if schema.keys().isdisjoint(self._made):
-            return build(base, inputs)
-        # Where the base marks a clip as missing, it is empty, and so is not valid here either.
-        flag = [name for name in self._made if name in base._schema and name not in inputs]
-        stored, taken = ({n: base._schema[n] for n in names} for names in (inputs + flag, inputs))
-        made = self._made | {name: stored[name] for name in inputs[1:]}
-        types = [column_type(name, spec) for name, spec in made.items()]
-        clips = arranged(build(base, list(stored)), stored, taken)
-        return arranged(_core.audio(clips, types, self._options), made, schema)
+    def _specs(self, wanted: Collection[str]) -> dict[str, Spec]:
+        return self._made
 
-    def _inputs(self, base: BareSource, names: list[str]) -> list[str]:
-        passed = [name for name in names if name not in self._made]
-        return passed if len(passed) == len(names) else [self._column, *passed]
-
-    def _passes_on(self, name: str) -> bool:
-        return name not in self._made
+    def _map(self, rows: _core.Source, made: dict[str, Spec]) -> _core.Source:
+        return _core.audio(rows, column_types(made), self._options)
 
     def _draws(self) -> bool:
         return self._options.random or super()._draws()
@@ -106,21 +93,16 @@ class Audio(View):
         return self._column, self._options
 
     def _meanings(self, names: list[str]) -> dict[str, Meaning]:
-        found = self._base._meanings([name for name in names if name not in self._made])
-        return found | {
-            name: Meaning(rate=self._options.rate) for name in names if name == self._column
-        }
+        own = {name: Meaning(rate=self._options.rate) for name in names if name == self._column}
+        return super()._meanings(names) | own
 
 
 def _first_clip(base: BareSource, name: str) -> tuple[int, int]:
     """The rate and the channels of the first that can be opened. Reading says why others cannot."""
-    names = [name, *[flag for flag in [f"{name}/valid"] if flag in base._schema]]
-    clips, handover = base._build(names), array_handover({n: base._schema[n] for n in names})
-    rows = min(len(base), _CLIPS_TRIED)
-    for row in range(rows):
+    for row, clip in enumerate(first_rows(base, name, _CLIPS_TRIED)):
         try:
-            return _core.rate_and_channels(_core.read(clips, np.array([row]), handover)[name][0])
+            return _core.rate_and_channels(clip)
         except (CorruptDataError, UnsupportedError) as error:
-            if row == rows - 1:
-                raise type(error)(f'{clips.locate(row)}: "{name}": {error}') from None
+            if row + 1 == min(len(base), _CLIPS_TRIED):
+                raise type(error)(f'{base._build([]).locate(row)}: "{name}": {error}') from None
     return 16_000, 1  # There are no rows for it to matter to.

@@ -8,7 +8,7 @@ import numpy as np
 from batchmill import _core
 from batchmill.base.arguments import as_count
 from batchmill.errors import SchemaError
-from batchmill.schema import Spec, column_type, is_bytes, is_open
+from batchmill.schema import Spec, column_type, column_types, is_bytes, is_open
 from batchmill.sources.bare import BareSource
 from batchmill.sources.meanings import Meaning
 from batchmill.sources.tables.leaves import nested
@@ -30,7 +30,7 @@ class Hashed(View):
         return self._base._schema | self._specs
 
     def _assemble(self, schema: dict[str, Spec], build: Build) -> _core.Source:
-        types = [column_type(name, spec) for name, spec in schema.items()]
+        types = column_types(schema)
         buckets = [self._buckets.get(name, 0) for name in schema]
         read = build(self._base, list(schema))
         return _core.hashed(read, types, buckets) if any(buckets) else read

@@ -1,7 +1,7 @@
 """The view that decodes images and moves their pixels, masks and boxes."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,17 +17,17 @@ from batchmill.schema import (
     Spec,
     as_dtype,
     column_type,
+    column_types,
     dense_spec,
     is_bytes,
     is_real,
     is_string,
 )
 from batchmill.sources.bare import BareSource
-from batchmill.sources.handover import array_handover
 from batchmill.sources.meanings import NOTHING, Meaning
 from batchmill.sources.views import pillow
+from batchmill.sources.views.row_map import RowMap, first_rows
 from batchmill.sources.views.select import column_spec
-from batchmill.sources.views.view import Build, View, arranged
 
 MAX_PIXELS = 1 << 28
 
@@ -60,7 +60,7 @@ class Options(NamedTuple):
     on_error: str
 
 
-class Images(View):
+class Images(RowMap):
     def __init__(
         self,
         base: BareSource,
@@ -73,55 +73,47 @@ class Images(View):
         self._options = _checked(
             options._replace(box_format=options.box_format or _box_format(base, boxes))
         )
-        self._taken = [column, *masks, *boxes]
-        self._valid = [f"{column}/valid"] * (options.on_error == "zeros")
-        self._variants = _variants(steps, self._taken)
-        self._made = [name for each in self._variants for name in each.outputs] + self._valid
-        # Where the base marks an image as missing, it is empty, and so is not valid here either.
-        self._flag = {
-            name: s for name in self._valid if (s := base._schema.get(name)) == Fixed("bool")
-        }
-        kept = [name for name in base._schema if name not in (*self._taken, *self._flag)]
-        for names in (self._taken, self._made + kept):
+        self._column, taken = column, [column, *masks, *boxes]
+        self._valid: dict[str, Spec] = {}
+        if options.on_error == "zeros":
+            self._valid[f"{column}/valid"] = Fixed("bool")
+        self._variants = _variants(steps, taken)
+        self._made = [*(name for each in self._variants for name in each.outputs), *self._valid]
+        kept = [n for n, s in base._schema.items() if n not in taken and s != self._valid.get(n)]
+        for names in (taken, self._made + kept):
             if twice := [name for name, count in Counter(names).items() if count > 1]:
                 raise ValueError(f"two columns would be {twice[0]!r}. Rename one with select()")
 
         self._sides = _sides_of(column, column_spec(base, column), options.mode)
         self._masks = [_mask_pixel(base, name) for name in masks]
         self._boxes = [_box_spec(name, column_spec(base, name)) for name in boxes]
-        self._decodes = any(is_bytes(base._schema[name].dtype) for name in self._taken)
+        self._taken = {name: base._schema[name] for name in taken}
+        self._taken |= zip(boxes, self._boxes, strict=True)
         self._is_slow()  # It warns now.
         super().__init__(base)
 
     def _columns(self) -> dict[str, Spec]:
-        made = [self._specs(variant) for variant in self._variants]
+        made = [self._specs_of(variant) for variant in self._variants]
         specs: dict[str, Spec] = {}
         for name, spec in self._base._schema.items():
             if name in self._taken:
-                at = self._taken.index(name)
+                at = list(self._taken).index(name)
                 specs |= dict(list(own.items())[at] for own in made)
             else:
                 specs[name] = spec
-        return specs | {name: Fixed("bool") for name in self._valid}
+        return specs | self._valid
 
-    def _assemble(self, schema: dict[str, Spec], build: Build) -> _core.Source:
-        base, options = self._base, self._options
-        inputs = self._inputs(base, list(schema))
-        if schema.keys().isdisjoint(self._made):
-            return build(base, inputs)
-        stored = {name: base._schema[name] for name in inputs}
-        boxes = self._taken[1 + len(self._masks) :]
-        taken = stored | dict(zip(boxes, self._boxes, strict=True))
-        wanted = [each for each in self._variants if not schema.keys().isdisjoint(each.outputs)]
-        wanted = wanted or self._variants[:1]
-        made = {name: spec for each in wanted for name, spec in self._specs(each).items()}
-        made |= {name: Fixed("bool") for name in self._valid}
-        made |= {name: stored[name] for name in inputs[len(self._taken) :]}
+    def _specs(self, wanted: Collection[str]) -> dict[str, Spec]:
+        made = [self._specs_of(each) for each in self._wanted(wanted)]
+        return {name: spec for own in [*made, self._valid] for name, spec in own.items()}
+
+    def _map(self, rows: _core.Source, made: dict[str, Spec]) -> _core.Source:
+        options = self._options
         kind, y_first, relative = _BOX_FORMATS[str(options.box_format)]
-        painted = _core.images(
-            arranged(build(base, [*inputs, *self._flag]), stored | self._flag, taken),
-            [column_type(name, spec) for name, spec in made.items()],
-            [self._variant(variant) for variant in wanted],
+        return _core.images(
+            rows,
+            column_types(made),
+            [self._variant(variant) for variant in self._wanted(made)],
             masks=len(self._masks),
             boxes=len(self._boxes),
             box_format=_core.BoxFormat(_core.BoxKind.__members__[kind], y_first, relative),
@@ -133,14 +125,10 @@ class Images(View):
             decode=pillow.decode,
             calls_back=self._is_slow(),
         )
-        return arranged(painted, made, schema)
 
-    def _inputs(self, base: BareSource, names: list[str]) -> list[str]:
-        passed = [name for name in names if name not in self._made]
-        return passed if len(passed) == len(names) else self._taken + passed
-
-    def _passes_on(self, name: str) -> bool:
-        return name not in self._taken and name not in self._made
+    def _wanted(self, names: Collection[str]) -> list[_Variant]:
+        wanted = [each for each in self._variants if not set(names).isdisjoint(each.outputs)]
+        return wanted or self._variants[:1]
 
     def _draws(self) -> bool:
         plans = (plan for each in self._variants for plan in each.chain.plans(None))
@@ -148,26 +136,25 @@ class Images(View):
 
     def _slow_paths(self, names: list[str]) -> list[str]:
         is_slow = self._is_slow() and not set(names).isdisjoint(self._made)
-        return super()._slow_paths(names) + [f"{self._taken[0]!r} is decoded by Pillow"] * is_slow
+        return super()._slow_paths(names) + [f"{self._column!r} is decoded by Pillow"] * is_slow
 
     def _choices(self) -> Any:
-        return self._taken, self._variants, self._options
+        return list(self._taken), self._variants, self._options
 
     def _meanings(self, names: list[str]) -> dict[str, Meaning]:
-        found = self._base._meanings([name for name in names if name not in self._made])
         boxes = (name for each in self._variants for name in each.outputs[1 + len(self._masks) :])
         moved = Meaning(box_format=str(self._options.box_format))
-        return found | {name: moved for name in boxes if name in names}
+        return super()._meanings(names) | {name: moved for name in boxes if name in names}
 
     def _is_slow(self) -> bool:
-        return self._decodes and pillow.decodes_all()
+        return any(map(is_string, self._taken.values())) and pillow.decodes_all()
 
     def _variant(self, variant: _Variant) -> _core.Variant:
-        salt, mode = int(digest(self._taken[0], variant.outputs[0])[:16], 16), self._options.mode
+        salt, mode = int(digest(self._column, variant.outputs[0])[:16], 16), self._options.mode
         pixels = variant.chain.format(mode, self._options.layout == "CHW")
         return _core.Variant(variant.chain.plans(mode), pixels, salt)
 
-    def _specs(self, variant: _Variant) -> dict[str, Spec]:
+    def _specs_of(self, variant: _Variant) -> dict[str, Spec]:
         mode, normalize = self._options.mode, variant.chain.normalize
         self._variant(variant)  # Checks it against the mode.
         sides = _core.sides_after(variant.chain.plans(mode), self._sides) or (None, None)
@@ -178,10 +165,6 @@ class Images(View):
         )
         masks = [dense_spec(pixel.dtype, (*sides, *pixel.shape)) for pixel in self._masks]
         return dict(zip(variant.outputs, [image, *masks, *self._boxes], strict=True))
-
-
-def names_of(columns: str | Iterable[str]) -> list[str]:
-    return [columns] if isinstance(columns, str) else list(columns)
 
 
 def _box_format(base: BareSource, boxes: list[str]) -> str:
@@ -246,9 +229,7 @@ def _mask_pixel(base: BareSource, name: str) -> Fixed:
         raise SchemaError(
             f'{name!r} is {spec}, but masks are bm.Fixed("bytes"), or arrays [height, width]'
         )
-    masks, handover = base._build([name]), array_handover({name: spec})
-    for row in range(min(len(base), _MASKS_TRIED)):
-        mask = _core.read(masks, np.array([row]), handover)[name][0]
+    for mask in first_rows(base, name, _MASKS_TRIED):
         try:
             channels, value_bytes = _core.mask_type(mask, pillow.decode)
         except (CorruptDataError, UnsupportedError):

@@ -1,6 +1,6 @@
 """Views of several sources: end to end, or side by side."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -17,17 +17,9 @@ from batchmill.sources.views.view import Build, View, arranged
 
 class Concat(View):
     def _columns(self) -> dict[str, Spec]:
-        first, *others = _with_columns(bases := self._parents)
-        for base in others:
-            for name in {**first._schema, **base._schema}:
-                ours, theirs = first._schema.get(name), base._schema.get(name)
-                if ours is None or theirs is None or not same_columns(ours, theirs):
-                    raise SchemaError(
-                        f"{name!r} is {theirs or 'missing'} in {_describe(base, bases)}, but "
-                        f"{ours or 'missing'} in {_describe(first, bases)}. Make them agree with "
-                        "select() or features="
-                    )
-        return first._schema
+        read, bases = _with_columns(self._parents), self._parents
+        check_alike(read, lambda number: _describe(read[number], bases), "select() or features=")
+        return read[0]._schema
 
     def _assemble(self, schema: dict[str, Spec], build: Build) -> _core.Source:
         read = _with_columns(self._parents) if schema else self._parents
@@ -130,6 +122,19 @@ class Renumbered(View):
 
     def _located(self, name: str) -> Located | None:
         return None if name in self._common else self._base._located(name)
+
+
+def check_alike(sources: Sequence[BareSource], place: Callable[[int], str], cure: str) -> None:
+    """Refuses sources whose columns differ. `place` names one by its number."""
+    first = sources[0]._schema
+    for number, source in enumerate(sources[1:], 1):
+        for name in first | source._schema:
+            ours, theirs = first.get(name), source._schema.get(name)
+            if ours is None or theirs is None or not same_columns(ours, theirs):
+                raise SchemaError(
+                    f"{name!r} is {theirs or 'missing'} in {place(number)}, but "
+                    f"{ours or 'missing'} in {place(0)}. Make them agree with {cure}"
+                )
 
 
 def _with_columns(bases: Sequence[BareSource]) -> Sequence[BareSource]:

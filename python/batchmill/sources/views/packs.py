@@ -14,6 +14,7 @@ from batchmill.schema import (
     Fixed,
     Spec,
     column_type,
+    column_types,
     fill_bytes,
     is_bytes,
 )
@@ -30,8 +31,6 @@ _FEWEST_CACHED = 4096
 
 
 class Packs(View):
-    _CACHED = (*View._CACHED, "_plan")
-
     def __init__(
         self,
         base: BareSource,
@@ -89,7 +88,7 @@ class Packs(View):
     def _assemble(self, schema: dict[str, Spec], build: Build) -> _core.Source:
         every, read = self._schema, self._inputs(self._base, list(schema))
         made = {name: every[name] for name in [*read, *(_NUMBERS * (len(read) < len(schema)))]}
-        types = [column_type(name, spec) for name, spec in made.items()]
+        types = column_types(made)
         packs = _core.packs(
             build(self._base, read), types, self._plan, [self._fills[n] for n in read]
         )

@@ -9,7 +9,15 @@ from batchmill import _core
 from batchmill.base.arguments import as_count
 from batchmill.base.digest import digest
 from batchmill.errors import SchemaError
-from batchmill.schema import Fixed, Spec, column_type, fill_bytes, is_bytes, with_dtype
+from batchmill.schema import (
+    Fixed,
+    Spec,
+    column_type,
+    column_types,
+    fill_bytes,
+    is_bytes,
+    with_dtype,
+)
 from batchmill.sources.bare import BareSource, Located
 from batchmill.sources.handover import array_handover
 from batchmill.sources.indices import Int64s
@@ -91,7 +99,7 @@ class Patches(View):
         repeated = [name for name in schema if name not in cut and name != _CORNER]
         made = {n: with_dtype(schema[n], each.columns[0].spec.dtype) for n, each in located.items()}
         made |= {name: schema[name] for name in (*read, *repeated, _CORNER) if name in schema}
-        types = [column_type(name, spec) for name, spec in made.items()]
+        types = column_types(made)
         below = build(base, read + repeated)
         pads = self._pads({name: made[name] for name in (*located, *read)})
         patches = _core.patches(below, types, self._plan, [*located.values()], len(read), pads)

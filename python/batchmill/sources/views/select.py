@@ -28,7 +28,7 @@ Name: TypeAlias = str | int
 Choices: TypeAlias = Name | Iterable[Name] | Mapping[Any, Name | Iterable[Name]]
 
 
-class Request(NamedTuple):
+class Asked(NamedTuple):
     """One output as `select` was asked for it."""
 
     inputs: tuple[str, ...]
@@ -42,7 +42,7 @@ class Output(NamedTuple):
     inputs: tuple[str, ...]
 
 
-def requests(columns: Any, dtype: Any) -> dict[str, Request]:
+def requests(columns: Any, dtype: Any) -> dict[str, Asked]:
     if not isinstance(columns, Mapping):
         columns = {name: name for name in (columns if _is_list(columns) else [columns])}
     columns = {_as_name(name): chosen for name, chosen in columns.items()}
@@ -55,7 +55,7 @@ def requests(columns: Any, dtype: Any) -> dict[str, Request]:
     for name, chosen in columns.items():
         stacks, wanted = _is_list(chosen), dtype if for_all else dtype.get(name)
         inputs = tuple(map(_as_name, chosen if stacks else [chosen]))
-        asked[name] = Request(inputs, stacks, None if wanted is None else as_dtype(wanted), for_all)
+        asked[name] = Asked(inputs, stacks, None if wanted is None else as_dtype(wanted), for_all)
     return asked
 
 
@@ -70,7 +70,7 @@ def _as_name(name: Any) -> str:
     return name if isinstance(name, str) else str(name)
 
 
-def casts_of(asked: dict[str, Request]) -> Casts:
+def casts_of(asked: dict[str, Asked]) -> Casts:
     casts: Casts = {}
     for request in asked.values():
         for name in request.inputs:
@@ -79,7 +79,7 @@ def casts_of(asked: dict[str, Request]) -> Casts:
 
 
 class Select(View):
-    def __init__(self, base: BareSource, asked: dict[str, Request]) -> None:
+    def __init__(self, base: BareSource, asked: dict[str, Asked]) -> None:
         if not base._schema and len(base) == 0:
             asked = {}  # An empty shard has nothing to infer columns from, or to lose.
         for name in filter(lambda name: is_open(base._schema[name]), base._schema):
@@ -138,7 +138,7 @@ class Select(View):
         return None if is_stack or found.is_cast else found._replace(is_cast=True)
 
 
-def _output(base: BareSource, name: str, request: Request) -> Output:
+def _output(base: BareSource, name: str, request: Asked) -> Output:
     specs = {each: column_spec(base, each) for each in request.inputs}
     if request.stacks:
         shape = (*_common_shape(name, specs), len(request.inputs))

@@ -13,7 +13,7 @@ from batchmill import _core
 from batchmill.base.digest import digest
 from batchmill.errors import CorruptDataError, Error
 from batchmill.storage.access import Access
-from batchmill.storage.manifest import PAGE, Entry
+from batchmill.storage.manifest import PAGE, Published
 from batchmill.storage.remote.client import Stat
 from batchmill.storage.remote.event_loop import run, together
 from batchmill.storage.remote.fetcher import serve
@@ -67,7 +67,7 @@ class RemoteFile(_core.File):
     supply them; they are then compared with the object before anything else of it is read."""
 
     def __init__(
-        self, stored: RemoteObject, access: Access, published: Entry | None = None
+        self, stored: RemoteObject, access: Access, published: Published | None = None
     ) -> None:
         self.stored, self.published = stored, published
         self._access = Access(cache=access.cache, opened_ns=access.opened_ns)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from batchmill.base.digest import digest
 from batchmill.storage.access import Access
-from batchmill.storage.manifest import Entry
+from batchmill.storage.manifest import Published
 from batchmill.storage.remote.client import Client, Stat
 from batchmill.storage.remote.event_loop import run, together
 from batchmill.storage.remote.file import RemoteFile, RemoteObject
@@ -24,7 +24,9 @@ class Seen(NamedTuple):
     def __reduce__(self) -> tuple[Any, ...]:
         return Seen, (secret_url(self.url), *self[1:])
 
-    def file(self, access: Access, published: Entry | None = None, path: str = "") -> RemoteFile:
+    def file(
+        self, access: Access, published: Published | None = None, path: str = ""
+    ) -> RemoteFile:
         # Without a version, nothing that was cached can be trusted.
         identity = digest(self.url, self.stat.size, self.stat.tag or os.urandom(16))
         key = address_of(self.url).key

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from batchmill import _core
 from batchmill.storage.access import Access
 from batchmill.storage.joined import FileList
-from batchmill.storage.manifest import Entry
+from batchmill.storage.manifest import Published
 from batchmill.storage.names import Matches, names_in
 from batchmill.storage.remote.client import Client, Stat, client_for
 from batchmill.storage.remote.event_loop import run, together
@@ -91,7 +91,7 @@ class Remote(FileStore):
     def facts(self, path: str) -> tuple[int, int]:
         return self.seen[path].stat.size, 0
 
-    def file(self, path: str, name: str = "", published: Entry | None = None) -> _core.File:
+    def file(self, path: str, name: str = "", published: Published | None = None) -> _core.File:
         return self.seen[path].file(self._access, published, name)
 
     def joined(self, files: FileList, paths: list[str]) -> _core.File:

@@ -4,7 +4,7 @@ import bisect
 from collections.abc import Iterable
 
 from batchmill import _core
-from batchmill.storage.stored_bytes import StoredBytes, mismatch
+from batchmill.storage.stored_bytes import StoredBytes, is_sound, mismatch
 
 _HEADER = 4096  # What is fetched only for the sake of a checksum.
 
@@ -13,14 +13,12 @@ class Tally:
     """Adds up the checksums of a remote file's members from whatever pieces are fetched."""
 
     def __init__(self) -> None:
-        self._sums: dict[int, _Sum] = {}  # By offset.
+        self._sums: dict[int, _Sum | _Deflated] = {}  # By offset.
         self._offsets: list[int] = []
         self.unfinished: set[int] = set()  # Those of the members that are not known to be sound.
 
     def watch(self, members: Iterable[StoredBytes]) -> None:
-        self._sums = {
-            member.offset: _Sum(member) for member in members if not member.filters
-        } | self._sums
+        self._sums = {m.offset: (_Deflated if m.filters else _Sum)(m) for m in members} | self._sums
         self._offsets = sorted(self._sums)
         self.unfinished = {at for at, each in self._sums.items() if not each.is_sound}
 
@@ -33,6 +31,21 @@ class Tally:
             if self._sums[at].is_sound:
                 self.unfinished.discard(at)
         return lacking
+
+
+class _Deflated:
+    """It can only be inflated from its start, so it is always fetched whole."""
+
+    def __init__(self, member: StoredBytes) -> None:
+        self._member, self.is_sound = member, False
+
+    def add(self, offset: int, data: memoryview) -> list[tuple[int, int]]:
+        start, size = self._member.offset - offset, self._member.stored_size
+        if not self.is_sound and 0 <= start <= len(data) - size:
+            if not is_sound(self._member, [data[start : start + size]], _core.Stop()):
+                raise mismatch(self._member)
+            self.is_sound = True
+        return []
 
 
 class _Sum:

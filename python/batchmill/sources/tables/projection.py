@@ -1,7 +1,7 @@
 """Which columns a source has of its table's leaves."""
 
 import copy
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Self, TypeAlias
 
@@ -10,31 +10,19 @@ import numpy as np
 from batchmill import _core
 from batchmill.base.messages import nearest_names
 from batchmill.errors import SchemaError, UnsupportedError
-from batchmill.schema import Fixed, Sequence, Spec, VarLen, as_dtype, has_nan, with_dtype
+from batchmill.schema import Fixed, Spec, VarLen, as_dtype, has_nan, with_dtype
 from batchmill.sources.bare import Casts
 from batchmill.sources.source import Source
 from batchmill.sources.tables.leaves import Leaf, flag_name, nested
 from batchmill.sources.tables.outputs import Output, flag_output, value_output
 from batchmill.sources.views.view import arranged
 
-Columns: TypeAlias = str | Iterable[str] | Mapping[str, Spec | None] | None
 # Gives a native source of these outputs, each with the name of its leaf.
 Make: TypeAlias = Callable[[list[tuple[str, Output]]], _core.Source]
 
 
-def named_columns(columns: Columns) -> dict[str, Spec | None] | None:
-    if columns is None:
-        return None
-    names = [columns] if isinstance(columns, str) else columns
-    named = dict(names) if isinstance(names, Mapping) else dict.fromkeys(names)
-    for name, spec in named.items():
-        if not isinstance(name, str) or not isinstance(spec, Fixed | VarLen | Sequence | None):
-            raise TypeError(f"columns are names, each perhaps with a spec, not {name!r}: {spec!r}")
-    return named
-
-
 @dataclass(frozen=True)
-class Choice:
+class Projection:
     leaves: dict[str, Leaf]
     schema: dict[str, Spec]
     cast: frozenset[str] = frozenset()  # Those whose dtype the user has chosen.
@@ -119,20 +107,20 @@ class Choice:
         return arranged(_core.zip(parts), has, wanted)
 
 
-class Chosen(Source):
-    """A source whose columns are a choice of leaves."""
+class Projected(Source):
+    """A source whose columns are a projection of leaves."""
 
-    _choice: Choice
+    _projection: Projection
 
     def _including(self, casts: Casts) -> Self:
-        if (choice := self._choice.including(casts)) is self._choice:
+        if (projection := self._projection.including(casts)) is self._projection:
             return self
         wider = copy.copy(self)
-        wider._choice, wider._schema = choice, choice.schema
+        wider._projection, wider._schema = projection, projection.schema
         return wider
 
     def _left_out(self) -> dict[str, str]:
-        return self._choice.left_out()
+        return self._projection.left_out()
 
 
 def _whole(leaves: dict[str, Leaf]) -> dict[str, Spec]:
