@@ -32,7 +32,7 @@ CONDA_CREATE = $(firstword $(shell command -v micromamba || command -v mamba) co
   create --quiet --yes --channel conda-forge --prefix $(CURDIR)/$@
 
 .PHONY: test-native test-asan test-tsan test-aarch64 fuzz fuzz-cache build-asan build-tsan
-.PHONY: test-core test-packaging test-long test-stacks build-stacks
+.PHONY: test-core test-slow test-packaging test-long test-stacks build-stacks
 .PHONY: demo demo-bucket test check test-versions lint bench docs install pins
 .PRECIOUS: .venv/has-% build/python-%
 
@@ -43,7 +43,7 @@ demo-bucket: install .venv/has-demo .venv/has-bucket build/seaweedfs
 	$(BIN)/python -m examples.bucket
 
 test: install .venv/has-test .venv/has-alone build/seaweedfs
-	$(BIN)/pytest -n $(JOBS) --dist loadfile -m "not packaging" $(ARGS)
+	$(BIN)/pytest -n $(JOBS) --dist loadfile -m "not (slow or packaging)" $(ARGS)
 
 # The C++ unit tests, against the core that `install` has built. They need doctest.
 test-core: install
@@ -57,7 +57,10 @@ check: install .venv/has-check .venv/has-lint
 	$(BIN)/pytest --quiet $(CORE_TESTS) $(ARGS)
 
 # What takes too long for every change. Run it before a release.
-test-long: test-packaging test-native test-versions test-stacks
+test-long: test-slow test-packaging test-native test-versions test-stacks
+
+test-slow: install .venv/has-test
+	$(BIN)/pytest -m slow $(ARGS)
 
 # One of its tests links the system's codecs, and Debian 12 lacks some.
 test-packaging: install .venv/has-test build/system-codecs
@@ -169,7 +172,8 @@ pins: .venv/has-test .venv/has-alone .venv/has-lint .venv/has-docs
 	$(BIN)/pip freeze --exclude-editable --exclude torch >.ci/pins.txt
 
 .venv/has-%: pyproject.toml | .venv
-	$(BIN)/pip install --quiet $(PINS:%=--constraint %) $(if $(filter alone,$*),--no-deps) --group $*
+	$(BIN)/pip install --quiet --no-compile $(PINS:%=--constraint %) \
+	  $(if $(filter alone,$*),--no-deps) --group $*
 	touch $@
 
 .venv:

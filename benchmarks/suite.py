@@ -99,7 +99,8 @@ def _arrays(data: Data) -> Iterator[Comparison]:
         both = ours(data[name]), Run(getattr(arrays, name), data[name])
         yield Comparison(f"Arrays/{work}: {peer}", *both, target, headline=f"{work} / {peer}")
     run = Run(arrays.opening_groups, data["molecules"])
-    at, notes = "Arrays/opening 100,000 groups, each", {"{} µs from the index cache": run["again"]}
+    at = "Arrays/opening 100,000 groups, each"
+    notes = {"{} µs from the index cache": run["again"], "libhdf5 alone {} µs": run["h5py"]}
     yield Comparison(at, run["first"], at_most=40, unit="µs", notes=notes)
 
 

@@ -85,14 +85,18 @@ def volumes(data: Dataset) -> Figures:
 
 
 def opening_groups(data: Dataset) -> Figures:
-    """Microseconds for each group: at first, and from the index cache."""
+    """Microseconds for each group: at first, from the index cache, and for libhdf5 alone."""
     figures = {}
     with tempfile.TemporaryDirectory(dir=data.setup.derived("")) as os.environ["BATCHMILL_CACHE"]:
         for name in ("first", "again"):
             start = time.perf_counter()
             groups = len(bm.HDF5(data.paths, "positions", groups="m*", axis=None))
             figures[name] = 1e6 * (time.perf_counter() - start) / groups
-    return figures
+    with h5py.File(data.paths[0]) as file:
+        start = time.perf_counter()
+        for number in range(groups):
+            h5py.h5o.open(file.id, b"m%d/positions" % number).get_offset()
+        return figures | {"h5py": 1e6 * (time.perf_counter() - start) / groups}
 
 
 def zarr(data: Dataset) -> Figures:

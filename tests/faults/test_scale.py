@@ -75,6 +75,7 @@ FEW_DESCRIPTORS = """
 
 
 @pytest.mark.integration
+@pytest.mark.slow
 def test_100_000_shards_with_256_descriptors(tmp_path):
     records = [frames(example(n=[n])) for n in range(100)]
     for shard in range(100_000):

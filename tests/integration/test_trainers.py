@@ -94,6 +94,7 @@ def test_fabric_launches_ranks_that_divide_the_rows_and_the_cores(tmp_path):
     assert first["threads"] == second["threads"] == 4
 
 
+@pytest.mark.slow
 def test_ray_train_resumes_from_its_checkpoint_after_a_failure(tmp_path):
     launch("fit_ray.py", tmp_path)
     before, after = (reports(tmp_path / attempt) for attempt in ("first", "resumed"))

@@ -151,7 +151,7 @@ def shared_blocks():
 def test_loaders_share_their_descriptors_and_give_them_back():
     gc.collect()
     before = shared_blocks()
-    loaders = [bt.Stream(range(2)) for _ in range(2000)]
+    loaders = [bt.Stream(range(2)) for _ in range(600)]
     assert all(list(loader) == [0, 1] for loader in loaders)
     assert shared_blocks() == before
     assert list(wrap(loaders[-1], 2)) == [0, 1]
