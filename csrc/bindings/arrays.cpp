@@ -31,7 +31,7 @@ std::vector<Filter> to_filters(const Filters& given) {
   return filters;
 }
 
-// `grid` is a tables.Grid.
+// `grid` is an entries.Grid.
 ArrayPtr stored_array(std::string place, py::handle grid) {
   const auto table = field<std::string>(grid, "chunks");
   std::vector<Chunk> chunks(table.size() / sizeof(Chunk));
@@ -72,7 +72,7 @@ ArrayPtr memory_array(std::string place, const py::array& values) {
   return owning(std::make_shared<Array>(std::move(spec)), values);
 }
 
-// `given` is a tables.Column.
+// `given` is an entries.Column.
 ArrayColumn column_of(py::handle given) {
   const auto array = field<ArrayPtr>(given.attr("array"), "native");
   const Sizes& shape = array->spec().shape;
@@ -92,7 +92,7 @@ ArrayColumn column_of(py::handle given) {
           .split = field<uint64_t>(given, "strings")};
 }
 
-// `given` has a tables.Part for each part, and `names` says which of its columns to take.
+// `given` has an entries.Part for each part, and `names` says which of its columns to take.
 SourcePtr make_source(Schema schema, const py::list& names, const py::iterable& given) {
   std::vector<ArrayPart> parts;
   for (const py::handle described : given) {

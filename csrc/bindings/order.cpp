@@ -97,7 +97,6 @@ void bind_options(py::module_& module) {
       .def_readwrite("seed", &OrderOptions::seed)
       .def_readwrite("drop_last", &OrderOptions::drop_last)
       .def_readwrite("even", &OrderOptions::even)
-      .def("copy", [](const OrderOptions& options) { return options; })
       .def_readwrite("spans", &OrderOptions::spans)
       .def_readwrite("scattered", &OrderOptions::scattered)
       .def_readwrite("carry_over", &OrderOptions::carry_over)

@@ -75,7 +75,6 @@ void bind_storage(py::module_& module) {
                                return py::make_tuple(to_text(file.location()), file.size(),
                                                      file.version().modified_ns);
                              })
-      .def_property_readonly("sample", [](const File& file) { return file.version().sample; })
       .def("check", &File::check_location)
       .def("release", &File::release)
       .def(py::pickle(&file_state, &file_from_state));

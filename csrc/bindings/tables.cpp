@@ -13,7 +13,7 @@
 namespace batchmill::tables {
 namespace {
 
-// `given` is a sources.tables.leaves.Storage.
+// `given` is a formats.tables.types.Storage.
 Leaf leaf_from(py::handle given) {
   Leaf leaf{{}, field<Leaf::Layout>(given, "layout"), field<uint64_t>(given, "width")};
   for (const auto& [kind, size] :

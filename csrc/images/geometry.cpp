@@ -109,10 +109,6 @@ bool can_join(const Stage& stage, const Move& move) {
 
 }  // namespace
 
-bool Stage::resizes() const {
-  return std::ranges::any_of(lines, [](const Line& line) { return line.length != line.resized; });
-}
-
 Sides Stage::sides() const {
   return {static_cast<int32_t>(lines[kY].picks.size()),
           static_cast<int32_t>(lines[kX].picks.size())};

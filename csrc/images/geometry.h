@@ -26,7 +26,6 @@ struct Stage {
   uint32_t fill = 0;
   Filter filter = Filter::kBilinear;
 
-  bool resizes() const;
   Sides sides() const;
 };
 
