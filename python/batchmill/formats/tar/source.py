@@ -104,16 +104,13 @@ class Tar(RecordSource):
     def _index(self, files: list[_core.File]) -> list[_core.RecordIndex]:
         return index_frames(files, self._framing(), "auto", self._skip, self._access, manifest.TAR)
 
-    def _parsing(self) -> object:
-        return self._schema, self._given
-
     def _build(self, names: list[str]) -> _core.Source:
         given = self._given or {}
         fields = [
             _field(name, self._schema[name], given.get(name) is not None, name + _VALID in names)
             for name in names
         ]
-        return self._parsed_by(_core.tar_parser(fields))
+        return self._parsed_by(_core.tar_parser(fields), (self._schema, self._given))
 
 
 def _field(name: str, spec: Spec, casts: bool, is_flagged: bool = False) -> _core.FieldSpec:

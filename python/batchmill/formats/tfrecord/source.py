@@ -1,5 +1,6 @@
 """TFRecord files of Example or SequenceExample records, or of any bytes."""
 
+import functools
 from collections.abc import Iterable
 from typing import Any
 
@@ -71,21 +72,19 @@ class TFRecord(RecordSource):
         return index_frames(files, self._framing(), self._compression, self._skip, self._access)
 
     def _build(self, names: list[str]) -> _core.Source:
+        flags = self._flags()
+        parsing = self._schema, self._given, flags, self._raw, self._verify, self._compression
+        parsed_by = functools.partial(self._parsed_by, parsing=parsing)
         if self._raw and names:
-            return self._parsed_by(_core.raw_parser())
+            return parsed_by(_core.raw_parser())
         if self._raw or (self._schema and not names):
-            return _core.select(self._parsed_by(_core.raw_parser()), [])
+            return _core.select(parsed_by(_core.raw_parser()), [])
         files, framing = self._record_files, self._framing()
-        return example_source(
-            self._parsed_by, self._schema, names, self._given, self._flags(), files, framing
-        )
+        return example_source(parsed_by, self._schema, names, self._given, flags, files, framing)
 
     def _flags(self) -> dict[str, str]:
         """The features that are known to be optional, each with the name of its `valid` column."""
         return {}
-
-    def _parsing(self) -> object:
-        return self._schema, self._given, self._flags(), self._raw, self._verify, self._compression
 
     def _choices(self) -> Any:
         return super()._choices(), self._raw

@@ -80,13 +80,10 @@ class RecordSource(StoredSource):
             record_files.append(IndexedFile(file, index, self._framing()))
         return record_files
 
-    def _parsed_by(self, parser: _core.Parser) -> _core.Source:
-        reading = digest(self._kind(), parsing) if (parsing := self._parsing()) else ""
+    def _parsed_by(self, parser: _core.Parser, parsing: object = None) -> _core.Source:
+        """Sources with the same `parsing` make the same of any record, and are read as one."""
+        reading = digest(self._kind(), parsing) if parsing else ""
         return _core.records(self._record_files, self._framing(), parser, reading)
-
-    def _parsing(self) -> object:
-        """The same for sources that would make the same of any record; None if it cannot say."""
-        return None
 
     def _build_outline(self) -> _core.Source:
         return _core.outline([rows for _, rows in self._parts], self._gaps)
